@@ -1,0 +1,1 @@
+"""The data about creators: profiles, videos, watchers, imports and what is derived from them."""

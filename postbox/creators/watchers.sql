@@ -1,0 +1,25 @@
+-- name: watch_each
+with made as (
+    insert into creators.watchers (workspace_id, name, made_for)
+    select $2::bigint, coalesce(nullif(p.title, ''), p.handle, p.external_id), p.id
+    from creators.profiles p
+    where p.id = any($1::bigint[]) and not $2::bigint = any(array(
+        select (select workspace_id from creators.watchers where id = l.watcher_id)
+        from creators.watcher_profiles l where l.profile_id = p.id
+    ))
+    order by p.id
+    on conflict (workspace_id, made_for) do update set name = watchers.name
+    returning id, made_for
+)
+insert into creators.watcher_profiles (watcher_id, profile_id) select id, made_for from made
+on conflict do nothing;
+
+-- name: link
+insert into creators.watcher_profiles (watcher_id, profile_id)
+select $2, id from creators.profiles where id = any($1::bigint[]) order by id
+on conflict do nothing;
+
+-- name: revive
+-- A profile that was set aside because nobody wanted it is wanted now.
+update creators.profiles set active = true, deactivated_at = null, deactivation_reason = null
+where id = any($1::bigint[]) and not active and deactivation_reason is distinct from 'not_found';

@@ -1,0 +1,1 @@
+"""One thin client per outside service."""

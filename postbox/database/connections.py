@@ -1,0 +1,68 @@
+"""Opening connections. There are no JSON codecs: json and jsonb go in and come out as text."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+
+import asyncpg
+
+if TYPE_CHECKING:
+    Connection: TypeAlias = asyncpg.Connection[asyncpg.Record] | asyncpg.pool.PoolConnectionProxy[asyncpg.Record]
+    Pool: TypeAlias = asyncpg.Pool[asyncpg.Record]
+else:
+    Connection, Pool = asyncpg.Connection, asyncpg.Pool
+
+CONNECT_TIMEOUT = 5
+
+UNREACHABLE: tuple[type[Exception], ...] = (
+    OSError,  # refused, reset, timed out, or a name that does not resolve
+    asyncpg.PostgresConnectionError,
+    asyncpg.CannotConnectNowError,
+    asyncpg.AdminShutdownError,
+    asyncpg.CrashShutdownError,
+    asyncpg.InsufficientResourcesError,  # no connection slot, disk or memory left
+    asyncpg.ReadOnlySQLTransactionError,  # a former primary, after a failover
+)
+"""The database is away, and the same statement may work later."""
+
+
+class Database(Protocol):
+    """A pool or a connection."""
+
+    async def execute(self, query: str, /, *args: Any) -> str: ...
+    async def fetch(self, query: str, /, *args: Any) -> list[asyncpg.Record]: ...
+    async def fetchrow(self, query: str, /, *args: Any) -> asyncpg.Record | None: ...
+    async def fetchval(self, query: str, /, *args: Any) -> Any: ...
+
+
+async def connect(url: str, **options: Any) -> asyncpg.Connection[asyncpg.Record]:
+    """Open a connection in UTC. `options` go to asyncpg."""
+    settings = {"application_name": "postbox", "timezone": "UTC", **options.pop("server_settings", {})}
+    options = {"timeout": CONNECT_TIMEOUT, "server_settings": settings, **options}
+    connection: asyncpg.Connection[asyncpg.Record] = await asyncpg.connect(url, **options)
+    try:
+        if not await is_pooled(connection):
+            return connection
+    except BaseException:
+        connection.terminate()
+        raise
+    # A pooler may hand each transaction to another server process, which lacks our prepared statements.
+    await connection.close()
+    return await asyncpg.connect(url, **options | {"statement_cache_size": 0})
+
+
+async def is_pooled(connection: Connection) -> bool:
+    """Whether a pooler such as PgBouncer is in between: it makes up the process id that it tells its clients."""
+    status = await connection.execute(
+        f"select where pg_backend_pid() = {connection.get_server_pid():d}", timeout=CONNECT_TIMEOUT
+    )
+    return status == "SELECT 0"
+
+
+async def create_pool(url: str, *, size: int, **options: Any) -> Pool:
+    """A pool that connects on first use."""
+    return await asyncpg.create_pool(url, min_size=0, max_size=size, connect=connect, reset=_keep_session, **options)
+
+
+async def _keep_session(connection: object) -> None:
+    """Skip asyncpg's reset query, a round trip on every release. It still rolls back an open transaction."""

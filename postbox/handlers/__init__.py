@@ -1,0 +1,1 @@
+"""The built-in jobs. Every Job class in a module below here is found at start-up."""

@@ -1,0 +1,1 @@
+"""The HTTP interface. Every module below here with a `routes` table is served."""

@@ -48,7 +48,8 @@ async def connect(url: str, **options: Any) -> asyncpg.Connection[asyncpg.Record
         raise
     # A pooler may hand each transaction to another server process, which lacks our prepared statements.
     await connection.close()
-    return await asyncpg.connect(url, **options | {"statement_cache_size": 0})
+    options["statement_cache_size"] = 0
+    return await asyncpg.connect(url, **options)
 
 
 async def is_pooled(connection: Connection) -> bool:
@@ -61,7 +62,9 @@ async def is_pooled(connection: Connection) -> bool:
 
 async def create_pool(url: str, *, size: int, **options: Any) -> Pool:
     """A pool that connects on first use."""
-    return await asyncpg.create_pool(url, min_size=0, max_size=size, connect=connect, reset=_keep_session, **options)
+    options |= {"connect": connect, "reset": _keep_session}
+    pool: Pool = await asyncpg.create_pool(url, min_size=0, max_size=size, **options)
+    return pool
 
 
 async def _keep_session(connection: object) -> None:

@@ -1,0 +1,76 @@
+"""The whole of config.toml."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, field
+
+from postbox.config.collectors import CollectorSettings
+from postbox.config.discovery import DiscoverySettings
+from postbox.config.gemini import GeminiSettings
+from postbox.config.http import HttpSettings
+from postbox.config.mail import MailSettings
+from postbox.config.matomo import MatomoSettings
+from postbox.config.pipeline import PipelineSettings
+from postbox.config.queues import LimitSettings, QueueSettings, ScheduleSettings, SupervisorSettings, WorkerSettings
+from postbox.config.section import Secret, Section
+from postbox.config.youtube import YouTubeSettings
+
+
+class DatabaseSettings(Section):
+    """PostgreSQL 15 or later."""
+
+    url: Annotated[
+        Secret, Meta(description="Empty: a private server in ./.postbox, from this machine's PostgreSQL programs.")
+    ] = ""
+    listen_url: Annotated[Secret, Meta(description="A direct connection for LISTEN, when url is a pooler's.")] = ""
+    pool_size: Annotated[
+        int, Meta(ge=1, description="Connections for handlers and HTTP. The engine opens a few more of its own.")
+    ] = 10
+    private: Annotated[bool, Meta(description="false: an empty url is an error, as it is in the container.")] = True
+
+    def __post_init__(self) -> None:
+        for key, url in (("url", self.url), ("listen_url", self.listen_url)):
+            if url and not url.startswith(("postgresql://", "postgres://")):
+                raise ValueError(f"database.{key} must look like postgresql://user:password@host:5432/database")
+
+
+class LogSettings(Section):
+    """The log, which goes to standard error."""
+
+    level: Annotated[Literal["debug", "info", "warning", "error"], Meta(description="The least that is logged.")] = (
+        "info"
+    )
+    format: Annotated[
+        Literal["auto", "json", "text"], Meta(description="auto: text on a terminal, otherwise one JSON object a line.")
+    ] = "auto"
+
+
+class CreatorSettings(Section):
+    """The built-in tracking of YouTube and Instagram creators."""
+
+    enabled: Annotated[
+        bool, Meta(description="false: a plain job system, with none of the built-in jobs, tables or pages.")
+    ] = True
+
+
+class Settings(Section):
+    jobs: Annotated[
+        tuple[str, ...],
+        Meta(description="Modules with your jobs, found from the working folder. One may define lifespan()."),
+    ] = ()
+    database: DatabaseSettings = field(default_factory=DatabaseSettings)
+    worker: WorkerSettings = field(default_factory=WorkerSettings)
+    http: HttpSettings = field(default_factory=HttpSettings)
+    log: LogSettings = field(default_factory=LogSettings)
+    queues: dict[str, QueueSettings] = {}
+    supervisors: dict[str, SupervisorSettings] = {}
+    limits: dict[str, LimitSettings] = {}
+    schedules: dict[str, ScheduleSettings] = {}
+    creators: CreatorSettings = field(default_factory=CreatorSettings)
+    youtube: YouTubeSettings = field(default_factory=YouTubeSettings)
+    collectors: CollectorSettings = field(default_factory=CollectorSettings)
+    discovery: DiscoverySettings = field(default_factory=DiscoverySettings)
+    gemini: GeminiSettings = field(default_factory=GeminiSettings)
+    mail: MailSettings = field(default_factory=MailSettings)
+    matomo: MatomoSettings = field(default_factory=MatomoSettings)
+    pipeline: PipelineSettings = field(default_factory=PipelineSettings)

@@ -10,7 +10,7 @@ from postbox.config.section import Secret, Section
 class YouTubeSettings(Section):
     """The YouTube Data API, channel feeds and WebSub."""
 
-    api_key: Annotated[Secret, Meta(description="Data API key; without one, jobs that need it wait")] = Secret("")
+    api_key: Annotated[Secret, Meta(description="Data API key; without one, jobs that need it wait")] = ""
     api_url: Annotated[str, Meta(description="The Data API, up to /youtube/v3")] = (
         "https://youtube.googleapis.com/youtube/v3"
     )

@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
 
+from postbox.creators.urls import Platform
 from postbox.database import Database, Queries, clean_text, to_json
 
 sql = Queries(__file__)
-
-Platform = Literal["youtube", "instagram"]
 
 NOT_FOUND = "not_found"
 NOT_FOUND_DAYS = 3

@@ -1,0 +1,38 @@
+"""One HTTP exchange, with a bounded wait and a bounded reply."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import aiohttp
+
+from postbox.clients.errors import Retryable
+
+TIMEOUT = aiohttp.ClientTimeout(total=20)
+MAX_REPLY_BYTES = 8 * 2**20
+LONGEST_PAUSE = 6 * 3600
+
+
+@dataclass(slots=True, frozen=True)
+class Reply:
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+    def retry_after(self, default: int) -> int:
+        seconds = self.headers.get("Retry-After", "")
+        return min(max(int(seconds), 1), LONGEST_PAUSE) if seconds.isdecimal() and len(seconds) < 10 else default
+
+
+async def exchange(session: aiohttp.ClientSession, service: str, method: str, url: str, **options: Any) -> Reply:
+    try:
+        async with session.request(method, url, timeout=TIMEOUT, **options) as response:
+            body = bytearray()
+            async for piece in response.content.iter_any():
+                body += piece
+                if len(body) > MAX_REPLY_BYTES:
+                    raise Retryable(f"{service} sent more than {MAX_REPLY_BYTES // 2**20} MiB")
+            return Reply(response.status, response.headers, bytes(body))
+    except (aiohttp.ClientError, TimeoutError) as error:
+        # The error's own text may quote the request, headers included.
+        raise Retryable(f"no complete answer from {service} ({type(error).__name__})") from None

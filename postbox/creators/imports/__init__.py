@@ -1,0 +1,1 @@
+"""Lists of profiles to import: reading them, and recording what became of each row."""

@@ -1,0 +1,110 @@
+"""Turns the bytes of a text file or a workbook into numbered rows of cells."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import charset_normalizer
+from python_calamine import CalamineError, CalamineWorkbook
+
+MAX_BYTES = 50 * 2**20
+MAX_UNPACKED_BYTES = 256 * 2**20
+MAX_SHEET_CELLS = 20_000_000
+TOO_LARGE = "an import is limited to 50 MiB"
+
+ZIP, OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+# Every usual separator splits, so none has to be guessed. A quote counts only if it closes at the end of a cell,
+# so a stray one spoils its own row and not the rest of the file.
+SEPARATOR = re.compile(r"[,;\t|]")
+CELL = re.compile(r'(?: *+"((?:[^"]++|"")*+)" *+|([^,;\t|\n]*+))([,;\t|\n])')
+FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
+
+
+class Row(NamedTuple):
+    number: int
+    text: str
+    cells: list[str]
+
+
+class ImportRefused(ValueError):
+    """Nothing can be imported from this input; the message says why."""
+
+
+def read_rows(data: bytes) -> Iterator[Row]:
+    if len(data) > MAX_BYTES:
+        raise ImportRefused(TOO_LARGE)
+    return _workbook_rows(data) if data.startswith((ZIP, OLD_EXCEL)) else _text_rows(_decode(data))
+
+
+def _decode(data: bytes) -> str:
+    # Valid UTF-8 is never left to a guess, which lists of ids and emoji would mislead.
+    if b"\0" not in data[:64]:
+        try:
+            return data.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            pass
+    match = charset_normalizer.from_bytes(data, threshold=0.5).best()
+    if match is None:
+        raise ImportRefused("this is neither text nor a workbook: give a plain list, CSV or Excel file")
+    return str(match)
+
+
+def _text_rows(text: str) -> Iterator[Row]:
+    text = text.replace("\r\n", "\n").replace("\r", "\n") + "\n"
+    start, number = 0, 1
+    while start < len(text):
+        end = text.index("\n", start)
+        line = text[start:end]
+        if '"' in line:
+            cells, end = _quoted_cells(text, start)
+            line = text[start:end]
+        else:
+            cells = SEPARATOR.split(line)
+        yield Row(number, line, cells)
+        start, number = end + 1, number + 1 + line.count("\n")
+
+
+def _quoted_cells(text: str, start: int) -> tuple[list[str], int]:
+    cells = []
+    for match in CELL.finditer(text, start):
+        quoted, plain, after = match.groups()
+        cells.append(plain if quoted is None else quoted.replace('""', '"'))
+        if after == "\n":
+            break
+    return cells, match.end() - 1
+
+
+def _workbook_rows(data: bytes) -> Iterator[Row]:
+    try:
+        if data.startswith(ZIP):
+            _check_extent(data)
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        for name in workbook.sheet_names:
+            for number, values in enumerate(workbook.get_sheet_by_name(name).to_python(skip_empty_area=False), 1):
+                cells = [str(value) for value in values]
+                yield Row(number, ", ".join(filter(None, cells)), cells)
+    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+        raise ImportRefused(
+            f"this is no readable workbook ({error}); from a ZIP archive, give the file in it"
+        ) from None
+
+
+def _check_extent(data: bytes) -> None:
+    """A sheet is loaded as a full rectangle, so a tiny file with one far-off cell could use up all memory."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+            raise ImportRefused("a workbook is limited to 256 MiB unpacked")
+        for name in archive.namelist():
+            columns, height = {b"A"}, 0
+            for cell in FILLED_CELL.finditer(archive.read(name)):
+                columns.add(cell[1])
+                height = max(height, int(cell[2]))
+            if height * max(map(_column_number, columns)) > MAX_SHEET_CELLS:
+                raise ImportRefused(f"a sheet is limited to {MAX_SHEET_CELLS:,} cells, counting empty ones")
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))

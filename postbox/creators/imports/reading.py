@@ -1,0 +1,131 @@
+"""Finds the profile that each row names. Columns are told by what they hold, so headers may be in any language."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import NamedTuple
+
+from postbox.creators.imports.files import ImportRefused, Row, read_rows
+from postbox.creators.urls import NotAProfile, Platform, Target, parse_target
+
+MAX_ROWS = 500_000
+MAX_HEADING_ROWS = 20
+SHOWN_LENGTH = 300
+
+SUREST_FIRST = ("id", "handle", "user", "video", "playlist", "custom")
+LOOKS_LIKE_A_LINK = re.compile(
+    r"://|\w\.[a-z]{2,}/|^\W*@|^\W*UC\S{10}|\b(?:youtube\.com|youtu\.be|instagram\.com)", re.I
+)
+COLUMN_NAME = re.compile(
+    r"(?:(?:youtube|instagram|channel|kanal|canal|chaîne|profile?|creator|account|handle|user|name|url|link|id)s?"
+    r"[\W_]*){1,3}",
+    re.I,
+)
+
+
+class Item(NamedTuple):
+    row: int
+    text: str
+    target: Target
+
+
+class Problem(NamedTuple):
+    row: int
+    text: str
+    reason: str
+
+
+@dataclass(slots=True)
+class ImportList:
+    items: list[Item] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+    def require_items(self) -> None:
+        if self.items:
+            return
+        if not self.problems:
+            raise ImportRefused("no channel or profile found: there are no rows to import")
+        row, text, reason = next((p for p in self.problems if LOOKS_LIKE_A_LINK.search(p.text)), self.problems[0])
+        raise ImportRefused(f"no channel or profile found; row {row} ({text[:60]!r}): {reason}")
+
+
+def read_file(data: bytes, platform: Platform | None = None) -> ImportList:
+    return _collect(_below_heading(row for row in read_rows(data) if "".join(row.cells).strip()), platform)
+
+
+def read_urls(urls: Iterable[str], platform: Platform | None = None) -> ImportList:
+    return _collect((Row(number, url, [url]) for number, url in enumerate(urls, 1) if url.strip()), platform)
+
+
+def _collect(rows: Iterable[Row], platform: Platform | None) -> ImportList:
+    found = ImportList()
+    seen: set[Target] = set()
+    for row in _within_limit(rows):
+        try:
+            target = _surest_target(row, platform)
+        except NotAProfile as error:
+            found.problems.append(Problem(row.number, row.text.strip()[:SHOWN_LENGTH], str(error)))
+            continue
+        if target not in seen:
+            seen.add(target)
+            found.items.append(Item(row.number, row.text.strip()[:SHOWN_LENGTH], target))
+    return found
+
+
+def _within_limit(rows: Iterable[Row]) -> list[Row]:
+    """Count before parsing, so that a list that is too long is refused at once."""
+    kept: list[Row] = []
+    for row in rows:
+        if len(kept) == MAX_ROWS:
+            raise ImportRefused(f"an import is limited to {MAX_ROWS:,} rows")
+        kept.append(row)
+    return kept
+
+
+def _below_heading(rows: Iterator[Row]) -> Iterator[Row]:
+    """Drop a header and any title above it. Other rows without a link stay, and are reported."""
+    leading: list[Row] = []
+    first: list[Row] = []
+    for row in rows:
+        if len(leading) == MAX_HEADING_ROWS or any(LOOKS_LIKE_A_LINK.search(cell) for cell in row.cells):
+            first = [row]
+            break
+        leading.append(row)
+    width = max(2, _width(first[0])) if first else 2
+    named = [n for n, row in enumerate(leading) if any(COLUMN_NAME.fullmatch(cell.strip()) for cell in row.cells)]
+    wide = [n for n, row in enumerate(leading) if _width(row) >= width]
+    header = max(named[-1:] + wide[:1], default=-1)
+    return chain(leading[header + 1 :], first, rows)
+
+
+def _width(row: Row) -> int:
+    return sum(1 for cell in row.cells if cell.strip())
+
+
+def _surest_target(row: Row, platform: Platform | None) -> Target:
+    links = [cell.strip() for cell in row.cells if LOOKS_LIKE_A_LINK.search(cell)]
+    candidates: list[tuple[bool, int, int, Target]] = []
+    errors = []
+    for position, cell in enumerate(links):
+        try:
+            target = _parse_cell(cell, platform)
+        except NotAProfile as error:
+            errors.append(error)
+            continue
+        if target.kind == "id":
+            return target
+        # A bare @name may only be the row's title, so any URL is surer.
+        candidates.append((cell.startswith("@"), SUREST_FIRST.index(target.kind), position, target))
+    if candidates:
+        return min(candidates)[-1]
+    raise errors[0] if errors else NotAProfile("no YouTube or Instagram URL, channel id or @handle in this row")
+
+
+def _parse_cell(cell: str, platform: Platform | None) -> Target:
+    words = cell.split()
+    if len(words) > 1 and not cell.startswith("#"):
+        # A URL or id with a remark beside it. An @name among other words is only a mention.
+        links = [word for word in words if LOOKS_LIKE_A_LINK.search(word) and not word.startswith("@")]
+        cell = links[0].strip("()[]") if links else cell
+    return parse_target(cell, platform)

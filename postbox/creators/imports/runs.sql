@@ -1,0 +1,50 @@
+-- name: create
+insert into creators.import_runs (workspace_id, watcher_id, source, total, failed) values ($1, $2, $3, $4, $5)
+returning id;
+
+-- name: start
+update creators.import_runs set started_at = coalesce(started_at, postbox.now()) where id = $1
+returning
+    array(
+        select id from creators.import_items
+        where run_id = $1 and platform = 'youtube' and state <> 'done' order by kind <> 'id', kind, id
+    ) as youtube_items,
+    array(
+        select value from creators.import_items
+        where run_id = $1 and platform = 'instagram' and state = 'pending' order by id
+    ) as instagram_handles;
+
+-- name: open_targets
+select id, platform, kind, value from creators.import_items
+where id = any($1::bigint[]) and state <> 'done' and platform = 'youtube';
+
+-- name: pending
+select id from creators.import_items where run_id = $1 and state = 'pending' and platform = coalesce($2, platform);
+
+-- name: waiting_for
+select id from creators.import_items where state = 'pending' and platform = 'instagram' and value = $1;
+
+-- name: finish
+with before as (
+    select id, state from creators.import_items where id = any($1::bigint[]) and state <> 'done' order by id for update
+), changed as (
+    update creators.import_items i
+    set state = case when o.profile_id is null then 'failed' else 'done' end, profile_id = o.profile_id, reason = o.reason
+    from unnest($1::bigint[], $2::bigint[], $3::text[]) as o(id, profile_id, reason) join before using (id)
+    where i.id = o.id and i.id = any($1::bigint[])
+    returning i.run_id, i.profile_id, before.state = 'failed' as had_failed
+)
+select changed.*, r.workspace_id, r.watcher_id from changed join creators.import_runs r on r.id = changed.run_id;
+
+-- name: count
+with before as (
+    select id, finished_at from creators.import_runs where id = $1 for no key update
+), counted as (
+    update creators.import_runs r
+    set done = done + $2, failed = failed + $3,
+        finished_at = coalesce(r.finished_at, case when done + $2 + failed + $3 = total then postbox.now() end)
+    from before where r.id = before.id
+    returning r.*, before.finished_at is null and r.finished_at is not null as just_ended
+)
+select c.id, s.owner_id, c.total, c.failed
+from counted c join creators.workspaces s on s.id = c.workspace_id where just_ended;

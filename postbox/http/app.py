@@ -1,0 +1,78 @@
+"""Builds the web application from the route tables, and serves it."""
+
+from __future__ import annotations
+
+import logging
+import socket
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
+
+import anyio
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+
+from postbox.access.tokens import TokenChecker
+from postbox.handlers.deps import Deps
+from postbox.http.call import BACKEND, Backend
+from postbox.http.endpoint import endpoint
+from postbox.http.problems import answer_problems
+from postbox.http.routing import Routes
+from postbox.modules import import_all
+
+if TYPE_CHECKING:
+    from postbox import Postbox
+
+SHUTDOWN_TIMEOUT = 5
+SECURITY_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+log = logging.getLogger(__name__)
+# A client that speaks broken HTTP has had its 400. Its bytes, which may hold a token, stay out of the log.
+log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
+
+
+def find_routes(*, creators: bool = True) -> list[Routes]:
+    found = dict.fromkeys(vars(module).get("routes") for module in import_all("postbox.http"))
+    return [routes for routes in found if isinstance(routes, Routes) and (creators or not routes.creators)]
+
+
+def create_app(box: Postbox, deps: Deps, tables: Iterable[Routes] | None = None) -> web.Application:
+    tables = find_routes(creators=deps.settings.creators.enabled) if tables is None else list(tables)
+    table = [route for routes in tables for route in routes.table]
+    app = web.Application(middlewares=[answer_problems, *(each for routes in tables for each in routes.middlewares)])
+    app[BACKEND] = Backend(box, deps, table, TokenChecker(box.db))
+    app.on_response_prepare.append(_add_security_headers)
+    # Both with the prefix and without, so that it does not matter whether the proxy strips it.
+    for prefix in dict.fromkeys(("", deps.settings.http.prefix)):
+        for route in table:
+            paths = [prefix + route.path, prefix] if prefix and route.path == "/" else [prefix + route.path]
+            app.add_routes(web.route(route.method, path, endpoint(route)) for path in paths)
+    for routes in tables:
+        for prepare in routes.setups:
+            prepare(app)
+    return app
+
+
+@asynccontextmanager
+async def serving(app: web.Application, listener: socket.socket) -> AsyncIterator[None]:
+    """On leaving, requests in flight get a few seconds to finish."""
+    # Bodies are unpacked by `read_body`, which stops at the route's limit.
+    runner = web.AppRunner(app, access_log=None, logger=log, auto_decompress=False, shutdown_timeout=SHUTDOWN_TIMEOUT)
+    await runner.setup()
+    try:
+        await web.SockSite(runner, listener, backlog=1024).start()
+        yield
+    finally:
+        app[BACKEND].stopping = True
+        with anyio.CancelScope(shield=True):
+            await runner.cleanup()
+
+
+async def _add_security_headers(request: web.Request, response: web.StreamResponse) -> None:
+    for name, value in SECURITY_HEADERS.items():
+        response.headers.setdefault(name, value)

@@ -1,0 +1,94 @@
+"""Runs a route: check the caller, convert the input, call the function, encode its reply."""
+
+import logging
+from typing import Any
+
+import msgspec
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from postbox.access.audit import record_request
+from postbox.config.errors import suggestion
+from postbox.database import UNREACHABLE, clean_text
+from postbox.http.call import CALL
+from postbox.http.guard import authorize
+from postbox.http.kinds import fields_of
+from postbox.http.routing import Call, Problem, Route
+
+log = logging.getLogger(__name__)
+
+
+def endpoint(route: Route) -> Handler:
+    status = route.success
+
+    async def handle(request: web.Request) -> web.StreamResponse:
+        call = request[CALL] = Call(request, route)
+        try:
+            if route.scopes:
+                await authorize(call, route)
+            reply = await route.function(call, **await _arguments(call, route))
+        finally:
+            call.close()
+        if not isinstance(reply, web.StreamResponse):
+            reply = web.Response(status=status) if reply is None else json_response(reply, status)
+        if route.is_audited and reply.status < 400:
+            await _audit(call, route)
+        return reply
+
+    return handle
+
+
+def json_response(value: object, status: int = 200) -> web.Response:
+    return web.Response(status=status, body=msgspec.json.encode(value), content_type="application/json")
+
+
+async def _arguments(call: Call, route: Route) -> dict[str, Any]:
+    types = route.types
+    arguments = {name: _path_part(call, name, types[name]) for name in route.path_parts if name in types}
+    if "query" in types:
+        arguments["query"] = _query(call, route, types["query"])
+    if "body" in types:
+        arguments["body"] = await (call.read() if types["body"] is bytes else call.parse(types["body"]))
+    return arguments
+
+
+def _path_part(call: Call, name: str, kind: Any) -> Any:
+    try:
+        return msgspec.convert(_storable(name, call.request.match_info[name]), kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise Problem(404, f"There is nothing with that {name}: {error}") from None
+
+
+def _query(call: Call, route: Route, kind: Any) -> Any:
+    given, lists = call.request.query, fields_of(kind, msgspec.inspect.CollectionType)
+    values: dict[str, object] = {}
+    for name in given:
+        if name not in lists:
+            if route.page or not route.scopes:
+                continue  # links pick up tracking parameters, and hubs add their own
+            raise Problem(400, f"Unknown parameter {name}.{suggestion(name, lists)}")
+        texts = [_storable(name, text) for text in given.getall(name) if text or not route.page]
+        if lists[name]:
+            values[name] = texts
+        elif len(texts) > 1:
+            raise Problem(400, f"{name} is given more than once.")
+        elif texts:
+            values[name] = texts[0]
+    try:
+        return msgspec.convert(values, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise Problem(400, f"Bad parameter: {str(error).replace('`$.', '`')}") from None
+
+
+def _storable(name: str, text: str) -> str:
+    if clean_text(text) != text:
+        raise Problem(400, f"{name} holds a NUL or is not UTF-8.")
+    return text
+
+
+async def _audit(call: Call, route: Route) -> None:
+    action = f"{route.method} {route.plain_path.format_map(call.request.match_info)}"
+    try:
+        await record_request(call.db, call.token, call.address, action, {**call.request.query, **call.audit_detail})
+    except UNREACHABLE:  # the change itself is made, so the caller must not be told to repeat it
+        log.warning("An audit entry could not be stored", extra={"action": action, "token_id": call.token.id})

@@ -8,7 +8,7 @@ Secret = Annotated[str, msgspec.Meta(extra={"secret": True})]
 """Text that is masked in logs."""
 
 
-class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Section(msgspec.Struct, forbid_unknown_fields=True):
     """A table of settings. Each field has a default and a `Meta(description=...)`, from which the docs are made."""
 
     def __repr__(self) -> str:

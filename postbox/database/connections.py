@@ -49,7 +49,8 @@ async def connect(url: str, **options: Any) -> asyncpg.Connection[asyncpg.Record
     # A pooler may hand each transaction to another server process, which lacks our prepared statements.
     await connection.close()
     options["statement_cache_size"] = 0
-    return await asyncpg.connect(url, **options)
+    pooled: asyncpg.Connection[asyncpg.Record] = await asyncpg.connect(url, **options)
+    return pooled
 
 
 async def is_pooled(connection: Connection) -> bool:

@@ -51,6 +51,7 @@ async def read_form(request: web.Request, limit: int, patience: float) -> Form:
 async def _arriving(request: web.Request, patience: float) -> AsyncIterator[None]:
     """Gives up on a body that drips in, while a large one on a slow line may take as long as it needs."""
     loop = asyncio.get_running_loop()
+    timer: asyncio.TimerHandle
 
     def check(before: int) -> None:
         nonlocal timer

@@ -27,15 +27,22 @@ def endpoint(route: Route) -> Handler:
             if route.scopes:
                 await authorize(call, route)
             reply = await route.function(call, **await _arguments(call, route))
+        except web.HTTPRedirection as redirect:
+            reply = web.Response(status=redirect.status, headers=redirect.headers)
         finally:
             call.close()
-        if not isinstance(reply, web.StreamResponse):
-            reply = web.Response(status=status) if reply is None else json_response(reply, status)
-        if route.is_audited and reply.status < 400:
+        response = _as_response(reply, status)
+        if route.is_audited and response.status < 400 and hasattr(call, "token"):
             await _audit(call, route)
-        return reply
+        return response
 
     return handle
+
+
+def _as_response(reply: object, status: int) -> web.StreamResponse:
+    if isinstance(reply, web.StreamResponse):
+        return reply
+    return web.Response(status=status) if reply is None else json_response(reply, status)
 
 
 def json_response(value: object, status: int = 200) -> web.Response:

@@ -52,7 +52,7 @@ class _Schemas:
         return kind if isinstance(kind, dict) else self._schemas[self._types.index(kind)]
 
     def resolved(self, kind: Any) -> Json:
-        return self.components[self[kind]["$ref"].rpartition("/")[2]]
+        return dict(self.components[self[kind]["$ref"].rpartition("/")[2]])
 
 
 def _types(route: Route) -> Iterator[Any]:

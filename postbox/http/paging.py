@@ -49,11 +49,11 @@ def page(items: Sequence[T], query: PageQuery, key: Callable[[T], object]) -> Pa
     return Page(shown, urlsafe_b64encode(msgspec.json.encode(key(shown[-1]))).decode().rstrip("="))
 
 
-def from_rows(rows: Iterable[Record | Mapping[str, Any]], kind: type[T]) -> list[T]:
+def from_rows(rows: Iterable[Record | Mapping[str, Any]], kind: Callable[..., T]) -> list[T]:
     """Rows as structs. JSON columns arrive as text, and are decoded for fields that cannot be text."""
     fields = fields_of(kind, DictType, CollectionType, StructType, AnyType)
     structured = [name for name, is_structured in fields.items() if is_structured]
-    items = []
+    items: list[T] = []
     for row in rows:
         values = dict(row.items())
         for name in structured:

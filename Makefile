@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: run demo test lint reference wheel-check constraints
+
+run: .venv/run.stamp ## Start the service
+	@scripts/need postgresql fonts
+	@exec $(BIN)/postbox serve
+
+demo: .venv/run.stamp ## Start it with made-up data and no network
+	@scripts/need postgresql fonts
+	@exec $(BIN)/postbox demo
+
+test: .venv/dev.stamp ## Run the tests; pass more to pytest with ARGS="..."
+	@DATABASE_URL= scripts/need postgresql fonts
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --quiet $(ARGS)
+
+lint: .venv/dev.stamp ## Check style, types and the direction of imports
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+reference: .venv/dev.stamp ## Write config.toml and the reference pages from the code
+	$(BIN)/python -m scripts.reference
+
+wheel-check: .venv/dev.stamp ## Install from a wheel and from git, and run each from another folder
+	scripts/check-install
+
+constraints: .venv/dev.stamp ## Pin the versions that are installed now
+	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
+
+$(BIN)/pip:
+	@PYTHON=$(PYTHON) scripts/need python
+	$(PYTHON) -m venv .venv
+
+.venv/run.stamp: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/dev.stamp: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable '.[dev]'
+	@touch $@ .venv/run.stamp

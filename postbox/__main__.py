@@ -1,0 +1,3 @@
+from postbox.cli.main import main
+
+main()

@@ -1,0 +1,33 @@
+"""Says in one line why a command failed."""
+
+import asyncpg
+import click
+
+from postbox.cli.support import SETTINGS
+from postbox.config import ConfigError
+from postbox.config.keys import secrets_of
+from postbox.database import UNREACHABLE, DatabaseSetupError
+from postbox.logs import Masker
+
+
+def explain(error: BaseException, context: click.Context) -> click.ClickException:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, click.ClickException):
+        return error
+    settings = context.meta.get(SETTINGS)
+    return click.ClickException(Masker(secrets_of(settings) if settings else ())(_describe(error)))
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, ConfigError | DatabaseSetupError):
+        return str(error)
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, asyncpg.InsufficientPrivilegeError):
+        return f"The database refused: {error}. The role needs CREATE on the database, and must own Postbox's schemas."
+    if isinstance(error, UNREACHABLE):
+        return f"The database went away: {error or type(error).__name__}"
+    if type(error).__module__.startswith("postbox."):  # ours are written for people
+        return str(error)
+    return f"{type(error).__name__}: {error} (--debug shows the traceback)"

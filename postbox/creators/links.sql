@@ -1,0 +1,32 @@
+-- name: store
+insert into creators.contact_links (profile_id, kind, value, platform, target_kind, target)
+select * from unnest($1::bigint[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[])
+on conflict do nothing;
+
+-- name: get
+select * from creators.contact_links where id = $1;
+
+-- name: list
+select * from creators.contact_links
+where ($1::bigint is null or profile_id = $1) and ($2::text is null or state = $2) and id > $3
+order by id limit $4;
+
+-- name: review
+update creators.contact_links set state = $2, workspace_id = $3 where id = $1 returning *;
+
+-- name: to_discover
+select l.id
+from creators.contact_links l join creators.profiles p on p.id = l.profile_id
+where l.platform = $1 and l.followed_at is null and l.state = 'parsed' and p.tracked
+order by l.id limit $2;
+
+-- name: known_profile
+select id from creators.profiles
+where platform = $1 and (($2 = 'id' and external_id = $3) or ($2 = 'handle' and handle = $3))
+order by refreshed_at desc nulls last limit 1;
+
+-- name: record_followed
+update creators.contact_links set followed_at = postbox.now(), linked_profile_id = $2, problem = $3 where id = $1;
+
+-- name: settle_waiting
+update creators.waiting_links set linked_profile_id = $2, problem = $3 where target = $1 returning *;

@@ -62,7 +62,7 @@ class Commands(click.Group):
 def build_commands() -> click.Group:
     group = Commands(
         "postbox",
-        help="Background jobs on PostgreSQL. `postbox serve` runs everything; `postbox demo` shows it with made-up data.",
+        help="Background jobs on PostgreSQL. Start with `postbox serve`, or try `postbox demo`.",
         params=[*_common_options()],
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )

@@ -15,9 +15,8 @@ from postbox.config.keys import secrets_of
 MASK = "***"
 _SHORTEST_SECRET = 6  # masking a shorter one everywhere would give it away, and ruin the log
 _URL_PASSWORD = r"(?<=://)([^\s:/@]*:)([^\s/]+)(?=@)"
-_PATTERNS = re.compile(
-    rf"{_URL_PASSWORD}|pbx_[\w-]{{20,}}|((?:[?&](?:key|api_key|token|token_auth|password)=|Bearer |/websub/))[^\s&'\"]+"
-)
+_BEFORE_A_SECRET = r"[?&](?:key|api_key|token|token_auth|password)=|Bearer |/(?:websub|unsubscribe)/(?!\w+\.py|\{)"
+_PATTERNS = re.compile(rf"{_URL_PASSWORD}|pbx_[\w-]{{20,}}|({_BEFORE_A_SECRET})[^\s&'\"]+")
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "taskName"}
 
 

@@ -4,16 +4,13 @@ import asyncio
 import os
 import shutil
 import uuid
-from pathlib import Path
 
 import psycopg
 import pytest
 
-import postbox
 from postbox.database import connect, create_pool, migrate
 from postbox.database.private import PrivateServer
-
-SCHEMA_FOLDERS = {"postbox": "queues", "access": "access", "creators": "creators"}
+from postbox.storage import SCHEMA_FOLDERS
 
 
 @pytest.fixture(scope="session")
@@ -39,7 +36,7 @@ def create_database(postgres):
         connection = await connect(url)
         try:
             for schema in schemas:
-                await migrate(connection, schema, Path(postbox.__file__).parent / SCHEMA_FOLDERS[schema])
+                await migrate(connection, schema, SCHEMA_FOLDERS[schema])
         finally:
             await connection.close()
 

@@ -42,6 +42,16 @@ class HttpSettings(Section):
                 raise ValueError(f"http.trusted_proxies: {proxy} is not like 10.0.0.1 or 10.0.0.0/8") from None
 
     @property
+    def base_url(self) -> str:
+        """Where links point, with no slash at the end."""
+        return self.public_url.rstrip("/") or self.local_url(self.port)
+
+    def local_url(self, port: int) -> str:
+        """Where this machine reaches the service."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+    @property
     def prefix(self) -> str:
         """The public URL's path, with no slash at the end."""
         return urlsplit(self.public_url).path.rstrip("/")

@@ -45,8 +45,8 @@ class SupervisorSettings(Section):
     concurrency: Annotated[Count, Meta(description="Slots in the pool.")] = 20
     minimum: Annotated[int, Meta(ge=0, description="Slots that each queue keeps.")] = 1
     maximum: Annotated[Count | None, Meta(description="The most slots that one queue gets.")] = None
-    shift: Annotated[Count | None, Meta(description="The most slots that auto moves in one step.")] = None
-    cooldown: Annotated[Seconds, Meta(description="Seconds between those steps.")] = 1
+    shift: Annotated[Count, Meta(description="The most slots that a queue gains or loses in one step of auto.")] = 1
+    cooldown: Annotated[Seconds, Meta(description="Seconds between those steps.")] = 3
     tries: Annotated[Count | None, Meta(description="The default for these queues.")] = None
     timeout: Annotated[Seconds | None, Meta(description="The default for these queues, in seconds.")] = None
 
@@ -65,12 +65,14 @@ class LimitSettings(Section):
     rate: Annotated[Count | None, Meta(description="Charges in any window of `per` seconds.")] = None
     per: Annotated[Seconds | None, Meta(description="The rate's window, in seconds.")] = None
     concurrency: Annotated[Count | None, Meta(description="Jobs that may run at once.")] = None
-    daily: Annotated[Count | None, Meta(description="Charges in a day.")] = None
+    daily: Annotated[Annotated[int, Meta(ge=0)] | None, Meta(description="Charges in a day.")] = None
     timezone: Annotated[str | None, Meta(description="Where that day begins at midnight.")] = None
     shares: Annotated[
-        dict[str, int] | None, Meta(description="Percent of `daily` that is kept for each named use.")
+        dict[str, float] | None, Meta(description="Percent of `daily` that is kept for each named use.")
     ] = None
     per_key: Annotated[bool | None, Meta(description="Count each value of a job's `limit_by` apart.")] = None
+    failures: Annotated[Count | None, Meta(description="So many failures within `per` hold the limit.")] = None
+    rest: Annotated[Seconds | None, Meta(description="Seconds that such a hold lasts.")] = None
 
 
 class ScheduleSettings(Section):
@@ -80,6 +82,7 @@ class ScheduleSettings(Section):
     timezone: Annotated[str | None, Meta(description="The zone in which it is read.")] = None
     job: Annotated[str | None, Meta(description="The job to queue.")] = None
     args: Annotated[dict[str, object] | None, Meta(description="Its arguments.")] = None
+    queue: Annotated[str | None, Meta(description="A queue other than the job's own.")] = None
     enabled: Annotated[bool, Meta(description="false turns it off.")] = True
 
 

@@ -74,3 +74,12 @@ class Settings(Section):
     mail: MailSettings = field(default_factory=MailSettings)
     matomo: MatomoSettings = field(default_factory=MatomoSettings)
     pipeline: PipelineSettings = field(default_factory=PipelineSettings)
+
+    def __post_init__(self) -> None:
+        owners: dict[str, str] = {}
+        for name, supervisor in self.supervisors.items():
+            for queue in supervisor.queues:
+                if owners.setdefault(queue, name) != name:
+                    raise ValueError(f"Queue {queue} is in both supervisors.{owners[queue]} and supervisors.{name}.")
+                if queue in self.queues and self.queues[queue].concurrency:
+                    raise ValueError(f"queues.{queue}.concurrency would have no effect: supervisors.{name} sets it.")

@@ -40,6 +40,13 @@ class PrivateServer:
     def exists(self) -> bool:
         return self.data.exists()
 
+    def has_died(self) -> bool:
+        with _opened(self.data) as data:
+            return _try_lock(data)
+
+    def programs(self) -> Path:
+        return find_programs(int((self.data / "PG_VERSION").read_text()))
+
     def url(self, database: str = "postgres") -> str:
         return f"postgresql://postbox@/{database}?host={quote(str(self._socket_folder))}&port=5432"
 
@@ -106,7 +113,7 @@ class PrivateServer:
         draft.rename(self.data)
 
     def _launch(self, data: int) -> None:
-        programs = find_programs(int((self.data / "PG_VERSION").read_text()))
+        programs = self.programs()
         sockets = self._socket_folder
         with suppress(FileExistsError):
             sockets.mkdir(mode=0o700)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
 if TYPE_CHECKING:
     from aiohttp import ClientSession
@@ -14,26 +14,27 @@ Client = TypeVar("Client")
 
 
 class Deps:
-    """The settings, the shared HTTP session, and one instance of each client.
+    """The settings, one HTTP session, and one instance of each client. The last two are made on first use."""
 
-    What a job module's `lifespan()` yields is `own`. Its attributes and keys can also be read from here.
-    """
-
-    def __init__(self, settings: Settings, session: ClientSession, own: Any = None) -> None:
+    def __init__(self, settings: Settings, session: ClientSession | None = None) -> None:
         self.settings = settings
-        self.session = session
-        self.own = own
+        self._session = session
         self._clients: dict[object, object] = {}
+
+    @property
+    def session(self) -> ClientSession:
+        if self._session is None:
+            import aiohttp
+
+            timeout = aiohttp.ClientTimeout(total=60, sock_connect=10)
+            self._session = aiohttp.ClientSession(timeout=timeout, cookie_jar=aiohttp.DummyCookieJar())
+        return self._session
 
     def client(self, kind: Callable[[ClientSession, Settings], Client]) -> Client:
         if kind not in self._clients:
             self._clients[kind] = kind(self.session, self.settings)
         return cast(Client, self._clients[kind])
 
-    def __getitem__(self, key: object) -> Any:
-        return self.own[key]
-
-    if not TYPE_CHECKING:  # so that mypy still catches a misspelt attribute in the built-in jobs
-
-        def __getattr__(self, name):
-            return getattr(vars(self).get("own"), name)
+    async def aclose(self) -> None:
+        if self._session:
+            await self._session.close()

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import asyncio
+import errno
 import logging
 import socket
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING
 
 import anyio
@@ -13,6 +15,8 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from postbox.access.tokens import TokenChecker
+from postbox.config import ConfigError
+from postbox.config.http import HttpSettings
 from postbox.handlers.deps import Deps
 from postbox.http.call import BACKEND, Backend
 from postbox.http.endpoint import endpoint
@@ -34,6 +38,16 @@ SECURITY_HEADERS = {
 log = logging.getLogger(__name__)
 # A client that speaks broken HTTP has had its 400. Its bytes, which may hold a token, stay out of the log.
 log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
+
+
+def listen(http: HttpSettings) -> socket.socket:
+    try:
+        family, _, _, _, address = socket.getaddrinfo(http.host, http.port, type=socket.SOCK_STREAM)[0]
+        return socket.create_server(address[:2], family=family, backlog=1024)
+    except (OSError, UnicodeError) as error:
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            raise ConfigError(f"Port {http.port} is already in use. Free it, or set http.port.") from None
+        raise ConfigError(f"Cannot listen on http.host {http.host}, port {http.port}: {error}") from None
 
 
 def find_routes(*, creators: bool = True) -> list[Routes]:
@@ -59,18 +73,34 @@ def create_app(box: Postbox, deps: Deps, tables: Iterable[Routes] | None = None)
 
 
 @asynccontextmanager
-async def serving(app: web.Application, listener: socket.socket) -> AsyncIterator[None]:
-    """On leaving, requests in flight get a few seconds to finish."""
+async def serving(app: web.Application, listener: socket.socket, *, linger: float = 0) -> AsyncIterator[None]:
+    """On leaving, open connections get `linger` seconds to send a request, and requests a few more to finish."""
     # Bodies are unpacked by `read_body`, which stops at the route's limit.
     runner = web.AppRunner(app, access_log=None, logger=log, auto_decompress=False, shutdown_timeout=SHUTDOWN_TIMEOUT)
     await runner.setup()
+    site = web.SockSite(runner, listener.dup(), backlog=1024)
     try:
-        await web.SockSite(runner, listener, backlog=1024).start()
+        await site.start()
         yield
     finally:
         app[BACKEND].stopping = True
         with anyio.CancelScope(shield=True):
+            await site.stop()
+            await _hear_out(runner, listener, linger)
             await runner.cleanup()
+
+
+async def _hear_out(runner: web.AppRunner, listener: socket.socket, linger: float) -> None:
+    """Serve whoever has already connected. A proxy may repeat a POST that was refused, but not one that was cut off."""
+    waiting = []
+    with listener, suppress(OSError):
+        listener.setblocking(False)
+        while True:
+            waiting.append(listener.accept()[0])
+    assert runner.server
+    for connection in waiting:
+        await asyncio.get_running_loop().connect_accepted_socket(runner.server, connection)
+    await asyncio.sleep(linger)
 
 
 async def _add_security_headers(request: web.Request, response: web.StreamResponse) -> None:

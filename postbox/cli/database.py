@@ -1,0 +1,66 @@
+"""migrate, database:dump and database:shell."""
+
+import click
+
+from postbox.cli.support import load_settings, run
+
+
+@click.command("migrate")
+def migrate() -> None:
+    """Create the tables, or bring them up to date. `serve` does this too."""
+    from postbox.storage import open_storage
+
+    async def apply() -> list[str]:
+        async with open_storage(load_settings(), migrate=True) as storage:
+            return storage.applied
+
+    applied = run(apply())
+    click.echo("\n".join(f"Applied {step}" for step in applied) or "The database is up to date.")
+
+
+@click.command("database:dump")
+@click.argument("file", type=click.Path(dir_okay=False))
+def dump(file: str) -> None:
+    """Back the database up to a new FILE, which pg_restore reads. It is safe while jobs run."""
+    import os
+    from pathlib import Path
+
+    with open(file, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as output:
+        try:
+            if _run_client("pg_dump", ["--format=custom", "--no-owner", "--no-privileges"], output.fileno()):
+                raise click.ClickException("pg_dump failed, so there is no backup.")
+            os.fsync(output.fileno())
+        except BaseException:
+            Path(file).unlink()
+            raise
+    click.echo(f"Wrote {file}")
+
+
+@click.command("database:shell", context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+def shell(arguments: tuple[str, ...]) -> None:
+    """Open psql on the database. ARGUMENTS go to psql."""
+    import signal
+
+    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is psql's, to cancel a query
+    raise click.exceptions.Exit(_run_client("psql", list(arguments)))
+
+
+def _run_client(program: str, arguments: list[str], output: int | None = None) -> int:
+    import os
+    import re
+    import shutil
+    import subprocess
+    from urllib.parse import unquote
+
+    from postbox.storage import locate_database
+
+    with locate_database(load_settings()) as (url, server):
+        path = shutil.which(program, path=server.programs() if server else None)
+        if path is None:
+            raise click.ClickException(f"{program} is not installed. Run `sudo apt-get install postgresql-client`.")
+        # Other users can read a command line, so the password goes by the environment.
+        environment = dict(os.environ)
+        if found := re.match(r"(\w+://[^:/@]*):([^@/]*)(@.*)", url):
+            url, environment["PGPASSWORD"] = found[1] + found[3], unquote(found[2])
+        return subprocess.run([path, f"--dbname={url}", *arguments], env=environment, stdout=output).returncode

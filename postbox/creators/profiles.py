@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from postbox.creators.urls import Platform
-from postbox.database import Database, Queries, clean_text, to_json
+from postbox.database import Database, Queries, to_json
 
 sql = Queries(__file__)
 
@@ -33,9 +33,6 @@ class ProfileSnapshot:
     observed_at: datetime | None = None
 
     def __post_init__(self) -> None:
-        for name in ("handle", "title", "description", "avatar_url", "declared_country", "declared_keywords"):
-            if text := getattr(self, name):
-                setattr(self, name, clean_text(text))
         self.handle = self.handle.removeprefix("@").lower() if self.handle else None
 
 
@@ -80,3 +77,9 @@ async def deactivate(db: Database, profile_ids: Sequence[int], reason: str) -> l
 async def take_due_retries(db: Database, limit: int) -> list[int]:
     """Return inactive profiles that are due another try, and double the wait for the one after."""
     return [row["id"] for row in await db.fetch(sql.take_due_retries, limit)]
+
+
+async def identity_of(db: Database, profile_id: int) -> tuple[Platform, str | None] | None:
+    """A profile's platform and handle."""
+    row = await db.fetchrow(sql.identity, profile_id)
+    return (row["platform"], row["handle"]) if row else None

@@ -95,3 +95,6 @@ where id = any(array(
     order by retry_at limit $1 for no key update skip locked
 ))
 returning id;
+
+-- name: identity
+select platform, handle from creators.profiles where id = $1;

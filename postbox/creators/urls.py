@@ -24,55 +24,12 @@ YOUTUBE_HOSTS = {
 INSTAGRAM_HOSTS = {"instagram.com", "www.instagram.com", "m.instagram.com", "instagr.am", "www.instagr.am", "ig.me"}
 
 YOUTUBE_VIDEO_PATHS = {"watch", "shorts", "live", "embed", "v", "e"}
-YOUTUBE_OWN_PAGES = {
-    *[
-        "about",
-        "account",
-        "ads",
-        "attribution_link",
-        "clip",
-        "creators",
-        "feed",
-        "feeds",
-        "gaming",
-        "hashtag",
-        "howyoutubeworks",
-        "kids",
-        "logout",
-    ],
-    *[
-        "movies",
-        "music",
-        "oembed",
-        "paid_memberships",
-        "post",
-        "premium",
-        "redirect",
-        "reporthistory",
-        "results",
-        "signin",
-        "t",
-        "trending",
-    ],
-    *["tv", "upload", "xml"],
-}
+YOUTUBE_OWN_PAGES = re.compile(
+    "about|account|ads|attribution_link|clip|creators|feeds?|gaming|hashtag|howyoutubeworks|kids|logout|movies|music"
+    "|oembed|paid_memberships|post|premium|redirect|reporthistory|results|signin|t|trending|tv|upload|xml"
+)
 INSTAGRAM_POST_PATHS = {"p", "reel", "reels", "tv"}
-INSTAGRAM_OWN_PAGES = {
-    *[
-        "about",
-        "accounts",
-        "api",
-        "challenge",
-        "developer",
-        "direct",
-        "explore",
-        "legal",
-        "s",
-        "share",
-        "stories",
-        "web",
-    ]
-}
+INSTAGRAM_OWN_PAGES = re.compile("about|accounts|api|challenge|developer|direct|explore|legal|s|share|stories|web")
 
 
 class Target(NamedTuple):
@@ -180,7 +137,7 @@ def _youtube(host: str, segments: list[str], query: str) -> Target:
         return _playlist(_parameter(query, "list"))
     if section in YOUTUBE_VIDEO_PATHS:
         return _video(second)
-    if section in YOUTUBE_OWN_PAGES:
+    if YOUTUBE_OWN_PAGES.fullmatch(section):
         raise NotAProfile(f"YouTube's /{section} page names no channel")
     return Target("youtube", "custom", _youtube_name(first, "custom name"))
 
@@ -229,6 +186,6 @@ def _instagram(host: str, segments: list[str]) -> Target:
         return instagram_handle(second)
     if section in INSTAGRAM_POST_PATHS:
         raise NotAProfile("a link to an Instagram post does not name its owner: give the profile's URL")
-    if section in INSTAGRAM_OWN_PAGES or host == "ig.me":
+    if INSTAGRAM_OWN_PAGES.fullmatch(section) or host == "ig.me":
         raise NotAProfile("this Instagram page names no profile")
     return instagram_handle(section.removeprefix("@"))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from postbox.database import Database, Queries, clean_text, to_json
+from postbox.database import Database, Queries, to_json
 
 sql = Queries(__file__)
 
@@ -23,23 +23,24 @@ class VideoSnapshot:
     likes: int | None = None
     comments: int | None = None
 
-    def __post_init__(self) -> None:
-        self.external_id = clean_text(self.external_id)
-        self.code = self.code and clean_text(self.code)
-        self.title = self.title and clean_text(self.title)
-
 
 @dataclass(slots=True, frozen=True)
 class StoredVideo:
     id: int
     profile_id: int
     external_id: str
+    title: str | None
     published_at: datetime | None
+    first_seen_at: datetime
+    available: bool
     is_new: bool
 
 
 async def store_videos(db: Database, snapshots: Sequence[VideoSnapshot]) -> list[StoredVideo]:
-    """Store details only, for sources that carry no statistics. Exactly one caller ever sees a video as new."""
+    """Store details only, for sources that carry no statistics.
+
+    Return the videos that are new, changed or unavailable. Exactly one caller ever sees a video as new.
+    """
     if not snapshots:
         return []
     return [StoredVideo(*row) for row in await db.fetch(sql.store, to_json(snapshots))]

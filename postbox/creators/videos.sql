@@ -12,7 +12,12 @@ with written as (
         title = coalesce(excluded.title, v.title),
         published_at = coalesce(excluded.published_at, v.published_at),
         duration_seconds = coalesce(excluded.duration_seconds, v.duration_seconds)
-    returning id, profile_id, external_id, published_at, xmax = 0 as is_new
+    -- Most of a polled feed is known already, and is not written again.
+    where not v.available or (v.code, v.title, v.published_at, v.duration_seconds) is distinct from (
+        coalesce(excluded.code, v.code), coalesce(excluded.title, v.title),
+        coalesce(excluded.published_at, v.published_at), coalesce(excluded.duration_seconds, v.duration_seconds)
+    )
+    returning id, profile_id, external_id, title, published_at, first_seen_at, available, xmax = 0 as is_new
 ), latest as (
     update creators.profiles p
     set last_post_at = greatest(p.last_post_at, (select max(published_at) from written where profile_id = p.id))

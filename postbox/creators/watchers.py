@@ -1,13 +1,23 @@
 """Linking profiles to watchers, which is what makes them tracked."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
-from postbox.database import Database, Queries
+import msgspec
+
+from postbox.creators.owners import DEFAULT_WORKSPACE as DEFAULT_WORKSPACE
+from postbox.creators.owners import NoSuchRecord
+from postbox.database import Database, Queries, clean_text
 
 sql = Queries(__file__)
 
-DEFAULT_OWNER = 1
-DEFAULT_WORKSPACE = 1
+
+class Watcher(msgspec.Struct):
+    id: int
+    workspace_id: int
+    name: str
+    profile_ids: list[int]
+    created_at: datetime
 
 
 async def watch(
@@ -19,3 +29,47 @@ async def watch(
     else:
         await db.execute(sql.link, profile_ids, watcher_id)
     await db.execute(sql.revive, profile_ids)
+
+
+async def unwatch(db: Database, watcher_id: int, profile_id: int) -> None:
+    if not await db.fetchval(sql.unlink, watcher_id, profile_id):
+        raise NoSuchRecord(f"link from watcher {watcher_id} to profile", profile_id)
+
+
+async def destination(db: Database, workspace_id: int | None, watcher_id: int | None) -> int:
+    """Check where profiles are to be linked, and return the workspace."""
+    if watcher_id is None:
+        workspace_id = workspace_id or DEFAULT_WORKSPACE
+        if not await db.fetchval(sql.workspace_exists, workspace_id):
+            raise NoSuchRecord("workspace", workspace_id)
+        return workspace_id
+    home: int | None = await db.fetchval(sql.workspace_of, watcher_id)
+    if home is None:
+        raise NoSuchRecord("watcher", watcher_id)
+    if workspace_id not in (None, home):
+        raise NoSuchRecord(f"watcher {watcher_id} in workspace", workspace_id or 0)
+    return home
+
+
+async def require_profiles(db: Database, profile_ids: Sequence[int]) -> None:
+    if unknown := await db.fetchval(sql.first_unknown_profile, profile_ids):
+        raise NoSuchRecord("profile", unknown)
+
+
+async def list_watchers(
+    db: Database, workspace_id: int | None = None, after: int | None = None, limit: int | None = None
+) -> list[Watcher]:
+    return [Watcher(**row) for row in await db.fetch(sql.list, workspace_id, after or 0, limit)]
+
+
+async def create_watcher(db: Database, workspace_id: int, name: str, profile_ids: Sequence[int] = ()) -> Watcher:
+    await require_profiles(db, profile_ids)
+    watcher_id = await db.fetchval(sql.create, await destination(db, workspace_id, None), clean_text(name))
+    await watch(db, profile_ids, workspace_id, watcher_id)
+    return (await list_watchers(db, workspace_id, watcher_id - 1, 1))[0]
+
+
+async def remove_watcher(db: Database, watcher_id: int) -> None:
+    """Profiles that no other watcher links are no longer tracked. Their history stays."""
+    if not await db.fetchval(sql.remove, watcher_id):
+        raise NoSuchRecord("watcher", watcher_id)

@@ -23,3 +23,27 @@ on conflict do nothing;
 -- A profile that was set aside because nobody wanted it is wanted now.
 update creators.profiles set active = true, deactivated_at = null, deactivation_reason = null
 where id = any($1::bigint[]) and not active and deactivation_reason is distinct from 'not_found';
+
+-- name: unlink
+delete from creators.watcher_profiles where watcher_id = $1 and profile_id = $2 returning true;
+
+-- name: workspace_exists
+select exists (select from creators.workspaces where id = $1);
+
+-- name: workspace_of
+select workspace_id from creators.watchers where id = $1;
+
+-- name: first_unknown_profile
+select wanted from unnest($1::bigint[]) wanted where not exists (select from creators.profiles where id = wanted) limit 1;
+
+-- name: list
+select id, workspace_id, name, created_at,
+    array(select profile_id from creators.watcher_profiles where watcher_id = w.id order by profile_id) as profile_ids
+from creators.watchers w
+where ($1::bigint is null or workspace_id = $1) and id > $2 order by id limit $3;
+
+-- name: create
+insert into creators.watchers (workspace_id, name) values ($1, $2) returning id;
+
+-- name: remove
+delete from creators.watchers where id = $1 returning true;

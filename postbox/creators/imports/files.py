@@ -7,9 +7,6 @@ import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import charset_normalizer
-from python_calamine import CalamineError, CalamineWorkbook
-
 MAX_BYTES = 50 * 2**20
 MAX_UNPACKED_BYTES = 256 * 2**20
 MAX_SHEET_CELLS = 20_000_000
@@ -46,6 +43,8 @@ def _decode(data: bytes) -> str:
             return data.decode("utf-8-sig")
         except UnicodeDecodeError:
             pass
+    import charset_normalizer
+
     match = charset_normalizer.from_bytes(data, threshold=0.5).best()
     if match is None:
         raise ImportRefused("this is neither text nor a workbook: give a plain list, CSV or Excel file")
@@ -78,6 +77,8 @@ def _quoted_cells(text: str, start: int) -> tuple[list[str], int]:
 
 
 def _workbook_rows(data: bytes) -> Iterator[Row]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
     try:
         if data.startswith(ZIP):
             _check_extent(data)

@@ -1,6 +1,8 @@
 """Finds the profile that each row names. Columns are told by what they hold, so headers may be in any language."""
 
+import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
@@ -10,8 +12,10 @@ from postbox.creators.imports.files import ImportRefused, Row, read_rows
 from postbox.creators.urls import NotAProfile, Platform, Target, parse_target
 
 MAX_ROWS = 500_000
+TOO_MANY_ROWS = f"an import is limited to {MAX_ROWS:,} rows"
 MAX_HEADING_ROWS = 20
 SHOWN_LENGTH = 300
+IDS_PER_UNIT = 50
 
 SUREST_FIRST = ("id", "handle", "user", "video", "playlist", "custom")
 LOOKS_LIKE_A_LINK = re.compile(
@@ -41,6 +45,13 @@ class ImportList:
     items: list[Item] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 
+    def estimate_units(self) -> int:
+        """About how many Data API units it takes to resolve the items."""
+        kinds = Counter(item.target.kind for item in self.items if item.target.platform == "youtube")
+        by_id = kinds["id"] + kinds["custom"] + kinds["video"] + kinds["playlist"]
+        packed = sum(math.ceil(count / IDS_PER_UNIT) for count in (by_id, kinds["video"], kinds["playlist"]))
+        return packed + kinds["handle"] + kinds["user"]
+
     def require_items(self) -> None:
         if self.items:
             return
@@ -56,6 +67,18 @@ def read_file(data: bytes, platform: Platform | None = None) -> ImportList:
 
 def read_urls(urls: Iterable[str], platform: Platform | None = None) -> ImportList:
     return _collect((Row(number, url, [url]) for number, url in enumerate(urls, 1) if url.strip()), platform)
+
+
+def combine(lists: Iterable[ImportList]) -> ImportList:
+    combined, items = ImportList(), dict[Target, Item]()
+    for found in lists:
+        combined.problems += found.problems
+        for item in found.items:
+            items.setdefault(item.target, item)
+    combined.items = list(items.values())
+    if len(combined.items) + len(combined.problems) > MAX_ROWS:
+        raise ImportRefused(TOO_MANY_ROWS)
+    return combined
 
 
 def _collect(rows: Iterable[Row], platform: Platform | None) -> ImportList:
@@ -78,7 +101,7 @@ def _within_limit(rows: Iterable[Row]) -> list[Row]:
     kept: list[Row] = []
     for row in rows:
         if len(kept) == MAX_ROWS:
-            raise ImportRefused(f"an import is limited to {MAX_ROWS:,} rows")
+            raise ImportRefused(TOO_MANY_ROWS)
         kept.append(row)
     return kept
 

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
+from heapq import merge
+from operator import itemgetter
 
 from postbox.creators.imports.reading import ImportList
 from postbox.creators.urls import Target
@@ -39,9 +40,10 @@ async def create_run(
     run_id: int = await connection.fetchval(
         sql.create, workspace_id, watcher_id, clean_text(source)[:200], total, len(found.problems)
     )
-    records = chain(
+    records = merge(
         ((run_id, row, clean_text(text), *target, "pending", None) for row, text, target in found.items),
         ((run_id, row, clean_text(text), None, None, None, "failed", why) for row, text, why in found.problems),
+        key=itemgetter(1),
     )
     await connection.copy_records_to_table(
         "import_items", schema_name="creators", columns=ITEM_COLUMNS, records=records

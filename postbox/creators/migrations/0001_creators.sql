@@ -214,3 +214,36 @@ create table creators.import_items (
 );
 create index on creators.import_items (run_id, id);
 create index on creators.import_items (value) where state = 'pending' and platform = 'instagram';
+
+create table creators.youtube_channels (
+    profile_id bigint primary key references creators.profiles on delete cascade,
+    followed_since timestamptz not null default postbox.now(),
+    poll_tried_at timestamptz,
+    polled_at timestamptz,
+    uploads_page text  -- where a full sync goes on
+);
+
+create table creators.youtube_subscriptions (
+    profile_id bigint primary key references creators.profiles on delete cascade,
+    token text not null unique,  -- the secret part of the callback
+    secret text not null,
+    pending_mode text check (pending_mode in ('subscribe', 'unsubscribe')),
+    requested_under text not null,  -- the public URL of the last request, and of the last verified one
+    verified_under text,
+    expires_at timestamptz,
+    ask_again_at timestamptz,
+    unanswered integer not null default 0,
+    problem text
+);
+
+create function creators.channel_polling(public_url text, plain_minutes integer, subscribed_minutes integer)
+returns table (id bigint, subscribed boolean, problem text, minutes integer, due_at timestamptz)
+language sql stable as $$
+    select p.id, subscribed, s.problem, minutes, c.poll_tried_at + make_interval(mins => minutes)
+    from creators.profiles p
+    left join creators.youtube_channels c on c.profile_id = p.id
+    left join creators.youtube_subscriptions s on s.profile_id = p.id,
+    lateral (select coalesce(s.expires_at > (select postbox.now()) and s.verified_under = public_url, false)) a(subscribed),
+    lateral (select case when subscribed then subscribed_minutes else plain_minutes end) b(minutes)
+    where p.platform = 'youtube' and p.tracked
+$$;

@@ -1,0 +1,161 @@
+"""Commands that import channels and profiles, and show what became of them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from postbox.cli.support import json_option, print_listing, with_service
+
+if TYPE_CHECKING:
+    from postbox.creators.imports.reading import ImportList
+    from postbox.creators.imports.reports import ImportRun
+    from postbox.creators.urls import Platform
+    from postbox.service import Service
+
+RECORD_ID = click.IntRange(1, 2**63 - 1)
+FILE_ENDINGS = (".csv", ".tsv", ".txt", ".xls", ".xlsx", ".ods")
+ITEM_COLUMNS = ("row", "text", "state", "profile_id", "reason")
+PATIENCE_SECONDS = 15
+POLL_SECONDS = 0.2
+
+
+@click.command("import")
+@click.argument("sources", metavar="FILE|URL...", nargs=-1, required=True)
+@click.option("--platform", type=click.Choice(["youtube", "instagram"]), help="Whose a bare @name is.")
+@click.option("--workspace", type=RECORD_ID, help="Where the watchers go.  [default: 1]")
+@click.option("--watcher", type=RECORD_ID, help="Link everything to this watcher, instead of one for each profile.")
+@click.option("--dry-run", is_flag=True, help="Show what would be imported, and its cost. Needs no database.")
+@click.option("--wait/--no-wait", default=True, help="Follow the import, or only print its id.")
+@json_option
+def import_profiles(sources: tuple[str, ...], platform: Platform | None, dry_run: bool, **options: Any) -> None:
+    """Import YouTube channels and Instagram profiles.
+
+    A file may be a plain list, CSV or Excel, and - is standard input.
+    """
+    found = _read(sources, platform)
+    if dry_run:
+        _preview(found, options["as_json"])
+    else:
+        found.require_items()
+        _start(found=found, source=" ".join(sources), **options)
+
+
+@click.command("import:list")
+@json_option
+@with_service
+async def list_imports(service: Service, as_json: bool) -> None:
+    """List imports, newest first."""
+    from postbox.creators.imports import reports
+
+    print_listing(await reports.list_runs(service.db), as_json, ("id", "state", "total", "done", "failed", "source"))
+
+
+@click.command("import:show")
+@click.argument("run_id", metavar="ID", type=RECORD_ID)
+@click.option("--state", type=click.Choice(["pending", "done", "failed"]), help="Only these items.")
+@json_option
+@with_service
+async def show_import(service: Service, run_id: int, state: Any, as_json: bool) -> None:
+    """List what became of each row of an import."""
+    from postbox.creators.imports import reports
+
+    print_listing(await reports.list_items(service.db, run_id, state), as_json, ITEM_COLUMNS)
+
+
+def _read(sources: tuple[str, ...], platform: Platform | None) -> ImportList:
+    from os.path import exists
+
+    from postbox.creators.imports.files import MAX_BYTES
+    from postbox.creators.imports.reading import combine, read_file, read_urls
+
+    lists, urls = [], []
+    for source in sources:
+        is_file = source == "-" or exists(source) or ("/" not in source and source.lower().endswith(FILE_ENDINGS))
+        if is_file or (source.startswith(("/", "./", "../")) and not source.startswith("//")):
+            with click.open_file(source, "rb") as file:
+                lists.append(read_file(file.read(MAX_BYTES + 1), platform))
+        else:
+            urls.append(source)
+    return combine([*lists, read_urls(urls, platform)])
+
+
+def _preview(found: ImportList, as_json: bool) -> None:
+    import json
+
+    problems = [problem._asdict() for problem in found.problems]
+    if as_json:
+        items = [item.target._asdict() for item in found.items]
+        click.echo(json.dumps({"items": items, "problems": problems}))
+    else:
+        for rows in ([{"row": item.row, **item.target._asdict()} for item in found.items], problems):
+            if rows:
+                print_listing(rows, as_json=False)
+    found.require_items()
+    click.echo(
+        f"{len(found.items):,} to import, {len(problems):,} with problems. "
+        f"Resolving them takes about {found.estimate_units():,} of youtube-data's daily units.",
+        err=True,
+    )
+
+
+@with_service
+async def _start(
+    service: Service,
+    found: ImportList,
+    source: str,
+    workspace: int | None,
+    watcher: int | None,
+    wait: bool,
+    as_json: bool,
+) -> None:
+    from postbox.creators.imports import reports
+    from postbox.handlers.imports.jobs import start_import
+
+    run_id = await start_import(service.box, service.settings, found, source, workspace, watcher)
+    if not wait:
+        click.echo(f'{{"id": {run_id}}}' if as_json else run_id)
+        return
+    run = await _follow(service, run_id)
+    print_listing(await reports.list_items(service.db, run_id), as_json, ITEM_COLUMNS)
+    click.echo(f"Import {run_id}: {run.done:,} done, {run.failed:,} failed.", err=True)
+    if waiting := run.total - run.done - run.failed:
+        click.echo(
+            f"{waiting:,} still wait: {await _why_waiting(service, run)}. "
+            f"They go on by themselves; see `postbox import:show {run_id}`.",
+            err=True,
+        )
+    elif not run.done:
+        raise click.ClickException("Nothing could be imported.")
+
+
+async def _follow(service: Service, run_id: int) -> ImportRun:
+    """Until the run ends or stalls: a collector or tomorrow's quota may be hours away."""
+    import anyio
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from postbox.creators.imports import reports
+
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    run = await reports.get_run(service.db, run_id)
+    with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
+        bar = progress.add_task(f"Import {run_id}", total=run.total, completed=run.failed)
+        with anyio.move_on_after(PATIENCE_SECONDS) as patience:
+            while run.state != "finished":
+                await anyio.sleep(POLL_SECONDS)
+                before, run = run, await reports.get_run(service.db, run_id)
+                if run != before:
+                    patience.deadline = anyio.current_time() + PATIENCE_SECONDS
+                    progress.update(bar, completed=run.done + run.failed)
+    return run
+
+
+async def _why_waiting(service: Service, run: ImportRun) -> str:
+    from postbox.creators.imports import reports
+
+    if run.state == "queued":
+        return "no worker has started the import, so check that `postbox serve` is running"
+    return await reports.wait_reason(service.db, run.id)

@@ -1,0 +1,160 @@
+"""Commands for owners, workspaces and watchers."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from postbox.cli.imports import RECORD_ID
+from postbox.cli.support import json_option, print_listing, with_service
+
+if TYPE_CHECKING:
+    from postbox.service import Service
+
+
+def _checked(value: object, kind: Any) -> Any:
+    import msgspec
+
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        raise click.UsageError(str(error)) from None
+
+
+def _owner_options(command: Any) -> Any:
+    for option in (
+        click.option("--pro/--no-pro", default=None, help="Refresh this owner's profiles first, and more often."),
+        click.option("--quiet", metavar="22:00-07:00", help="Hours in which no mail is sent; empty for none."),
+        click.option("--timezone", help="An IANA name.  [default: UTC]"),
+        click.option("--email", help="Where notifications go; empty for none."),
+    ):
+        command = option(command)
+    return command
+
+
+def _owner_fields(quiet: str | None, **given: Any) -> dict[str, Any]:
+    fields = {name: value for name, value in given.items() if value is not None}
+    if fields.get("email") == "":
+        fields["email"] = None
+    if quiet is not None:
+        start, _, end = quiet.partition("-")
+        fields |= {
+            "quiet_from": f"{start:0>5}:00" if quiet else None,
+            "quiet_until": f"{end:0>5}:00" if quiet else None,
+        }
+    return fields
+
+
+@click.command("owner:list")
+@json_option
+@with_service
+async def list_owners(service: Service, as_json: bool) -> None:
+    """List owners."""
+    from postbox.creators import owners
+
+    print_listing(await owners.list_owners(service.db), as_json, ("id", *owners.OwnerFields.__struct_fields__))
+
+
+@click.command("owner:create")
+@click.argument("name")
+@_owner_options
+@with_service
+async def create_owner(service: Service, **options: Any) -> None:
+    """Add an owner, and print the id."""
+    from postbox.creators import owners
+
+    click.echo((await owners.create_owner(service.db, _checked(_owner_fields(**options), owners.OwnerFields))).id)
+
+
+@click.command("owner:update")
+@click.argument("owner_id", metavar="ID", type=RECORD_ID)
+@click.option("--name")
+@_owner_options
+@with_service
+async def update_owner(service: Service, owner_id: int, **options: Any) -> None:
+    """Change an owner's details."""
+    from postbox.creators import owners
+
+    owner = await owners.get_owner(service.db, owner_id)
+    fields = {name: getattr(owner, name) for name in owners.OwnerFields.__struct_fields__} | _owner_fields(**options)
+    await owners.replace_owner(service.db, owner_id, _checked(fields, owners.OwnerFields))
+
+
+@click.command("owner:remove")
+@click.argument("owner_id", metavar="ID", type=RECORD_ID)
+@with_service
+async def remove_owner(service: Service, owner_id: int) -> None:
+    """Remove an owner, with their workspaces and watchers. Profiles and history stay."""
+    from postbox.creators import owners
+
+    await owners.remove_owner(service.db, owner_id)
+
+
+@click.command("workspace:list")
+@click.option("--owner", type=RECORD_ID)
+@json_option
+@with_service
+async def list_workspaces(service: Service, owner: int | None, as_json: bool) -> None:
+    """List workspaces."""
+    from postbox.creators import owners
+
+    print_listing(await owners.list_workspaces(service.db, owner), as_json)
+
+
+@click.command("workspace:create")
+@click.argument("name")
+@click.option("--owner", type=RECORD_ID, default=1, show_default=True)
+@with_service
+async def create_workspace(service: Service, name: str, owner: int) -> None:
+    """Add a workspace, and print its id."""
+    from postbox.creators import owners
+
+    click.echo((await owners.create_workspace(service.db, owner, _checked(name, owners.Name))).id)
+
+
+@click.command("workspace:remove")
+@click.argument("workspace_id", metavar="ID", type=RECORD_ID)
+@with_service
+async def remove_workspace(service: Service, workspace_id: int) -> None:
+    """Remove a workspace, with its watchers. Profiles and history stay."""
+    from postbox.creators import owners
+
+    await owners.remove_workspace(service.db, workspace_id)
+
+
+@click.command("watcher:list")
+@click.option("--workspace", type=RECORD_ID)
+@json_option
+@with_service
+async def list_watchers(service: Service, workspace: int | None, as_json: bool) -> None:
+    """List watchers, with the profiles that they link."""
+    from postbox.creators import watchers
+
+    print_listing(await watchers.list_watchers(service.db, workspace), as_json)
+
+
+@click.command("watcher:create")
+@click.argument("name")
+@click.option("--workspace", type=RECORD_ID, default=1, show_default=True)
+@click.option("--profile", "profiles", type=RECORD_ID, multiple=True, help="A stored profile to link; may repeat.")
+@with_service
+async def create_watcher(service: Service, name: str, workspace: int, profiles: tuple[int, ...]) -> None:
+    """Add a watcher, and print its id."""
+    from postbox.creators import owners, watchers
+
+    click.echo((await watchers.create_watcher(service.db, workspace, _checked(name, owners.Name), profiles)).id)
+
+
+@click.command("watcher:remove")
+@click.argument("watcher_id", metavar="ID", type=RECORD_ID)
+@click.option("--profile", type=RECORD_ID, help="Only take this profile off the watcher.")
+@with_service
+async def remove_watcher(service: Service, watcher_id: int, profile: int | None) -> None:
+    """Remove a watcher. Profiles and history stay."""
+    from postbox.creators import watchers
+
+    if profile:
+        await watchers.unwatch(service.db, watcher_id, profile)
+    else:
+        await watchers.remove_watcher(service.db, watcher_id)

@@ -1,0 +1,11 @@
+-- name: runs
+select id, state, total, done, failed, source, workspace_id, watcher_id, created_at, finished_at
+from creators.import_runs where id <= coalesce($1, 9223372036854775807) order by id desc limit $2;
+
+-- name: items
+select id, row, text, platform, kind, value, state, reason, profile_id
+from creators.import_items where run_id = $1 and ($2::text is null or state = $2) and id > $3 order by id limit $4;
+
+-- name: wait_reason
+select coalesce(error, wait_reason) from postbox.jobs
+where name = 'ImportWatcherFromUrl' and finished_at is null and args ->> 'item_id' = $1 limit 1;

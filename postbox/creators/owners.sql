@@ -1,0 +1,26 @@
+-- name: owners
+select id, name, email, timezone, quiet_from, quiet_until, pro, created_at from creators.owners
+where id > $1 order by id limit $2;
+
+-- name: create_owner
+insert into creators.owners (name, email, timezone, quiet_from, quiet_until, pro) values ($1, $2, $3, $4, $5, $6)
+returning id, name, email, timezone, quiet_from, quiet_until, pro, created_at;
+
+-- name: replace_owner
+update creators.owners set (name, email, timezone, quiet_from, quiet_until, pro) = ($1, $2, $3, $4, $5, $6)
+where id = $7
+returning id, name, email, timezone, quiet_from, quiet_until, pro, created_at;
+
+-- name: remove_owner
+delete from creators.owners where id = $1 returning true;
+
+-- name: workspaces
+select id, owner_id, name, created_at from creators.workspaces
+where owner_id = coalesce($1, owner_id) and id > $2 order by id limit $3;
+
+-- name: create_workspace
+insert into creators.workspaces (owner_id, name) select id, $2 from creators.owners where id = $1
+returning id, owner_id, name, created_at;
+
+-- name: remove_workspace
+delete from creators.workspaces where id = $1 returning true;

@@ -1,0 +1,1 @@
+"""What is recorded to keep YouTube channels current: subscriptions, polls, and the work that is due."""

@@ -1,0 +1,1 @@
+"""Imports: from a list of URLs to watched profiles."""

@@ -1,0 +1,60 @@
+"""The hourly schedules for channel metrics and video statistics, and the optional end of their keeping."""
+
+from collections.abc import Callable, Sequence
+
+from postbox import Context, Job
+from postbox.clients.youtube.api import IDS_PER_CALL
+from postbox.creators.youtube.channels import delete_statistics, refresh_work, statistics_work
+from postbox.creators.youtube.planning import Work, plan_hour
+from postbox.handlers.youtube.channels import RefreshSocialProfile, YouTubeApiJob
+from postbox.handlers.youtube.quota import DATA, STATS
+from postbox.handlers.youtube.statistics import CHANNELS_PER_CHUNK, SyncYouTubeVideoStats
+
+DAY = 86_400
+
+
+class ScheduleYouTubeRefreshes(YouTubeApiJob, Job):
+    """Queue this hour's part of the day's channel refreshes."""
+
+    schedule = "0 * * * *"
+    unique = True
+
+    async def handle(self, ctx: Context) -> None:
+        calls = await ctx.available(DATA, share="refreshes", within=DAY)
+        work = await refresh_work(ctx.db, ctx.deps.settings.youtube)
+        chosen = plan_hour(work, calls * IDS_PER_CALL, await ctx.now(), group=IDS_PER_CALL)
+        await _queue(ctx, chosen, "imports-youtube", lambda profile_id: RefreshSocialProfile(profile_id=profile_id))
+
+
+class ScheduleYouTubeVideoStats(YouTubeApiJob, Job):
+    """Queue this hour's part of the day's video statistics."""
+
+    schedule = "0 * * * *"
+    unique = True
+
+    async def handle(self, ctx: Context) -> None:
+        calls = await ctx.available(STATS, within=DAY)
+        work = await statistics_work(ctx.db, ctx.deps.settings.youtube)
+        chosen = plan_hour(work, calls * IDS_PER_CALL, await ctx.now(), group=CHANNELS_PER_CHUNK)
+        await _queue(
+            ctx, chosen, "imports-youtube-video", lambda profile_id: SyncYouTubeVideoStats(profile_id=profile_id)
+        )
+
+
+class PruneYouTubeStatistics(Job):
+    """Delete YouTube statistics that are older than youtube.retention_days, if that is set."""
+
+    schedule = "30 3 * * *"
+    timeout = 3600
+    unique = True
+
+    async def handle(self, ctx: Context) -> None:
+        if days := ctx.deps.settings.youtube.retention_days:
+            await delete_statistics(ctx.db, days)
+
+
+async def _queue(ctx: Context, chosen: Sequence[Work], queue: str, job_for: Callable[[int], Job]) -> None:
+    await ctx.dispatch_many(
+        [job_for(w.profile_id) for w in chosen if w.priority], queue=f"{queue}-priority", priority=10
+    )
+    await ctx.dispatch_many([job_for(w.profile_id) for w in chosen if not w.priority], queue=queue)

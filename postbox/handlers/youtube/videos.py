@@ -1,0 +1,112 @@
+"""New videos: stored and announced as soon as a push or a poll names them, and filled in fifty to a call."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Self
+
+from postbox import Context, Job, Postbox, Release
+from postbox.clients.youtube.api import IDS_PER_CALL
+from postbox.clients.youtube.atom import Feed
+from postbox.clients.youtube.resources import Video
+from postbox.config import Settings
+from postbox.creators.videos import VideoSnapshot, mark_unavailable, store_videos, store_videos_with_statistics
+from postbox.creators.youtube.channels import KnownVideo, known_videos, profiles_of_channels
+from postbox.database import Connection
+from postbox.handlers.mail.notify import notify_new_video
+from postbox.handlers.youtube.channels import YouTubeApiJob
+from postbox.handlers.youtube.quota import DATA, one_call
+
+API_LAG = timedelta(hours=1)
+LOOK_AGAIN_SECONDS = 300
+
+
+class FetchNewYouTubeVideo(YouTubeApiJob, Job):
+    """Fill in a video that a push or a poll named."""
+
+    video_id: str
+
+    tries = 3
+    unique = True
+    unique_for = 600
+    chunk = IDS_PER_CALL
+    chunk_wait = 60
+
+    @classmethod
+    async def handle_many(cls, jobs: Sequence[Self], ctx: Context) -> list[Exception | None]:
+        ids = [job.video_id for job in jobs]
+        async with one_call(ctx, DATA, "pushes") as api:
+            found = await api.videos(ids)
+        known = await known_videos(ctx.db, ids)
+        owners = await profiles_of_channels(ctx.db, [video.channel_id or "" for video in found.values()])
+        snapshots = [
+            snapshot_of(video, profile_id)
+            for video in found.values()
+            if (profile_id := known[video.id].profile_id if video.id in known else owners.get(video.channel_id))
+        ]
+        await store_videos_with_statistics(ctx.db, snapshots)
+        awaited = await give_up_on(ctx, [video for video in known.values() if video.external_id not in found])
+        not_yet = Release(LOOK_AGAIN_SECONDS, "the YouTube API does not know this video yet")
+        return [not_yet if job.video_id in awaited else None for job in jobs]
+
+
+async def give_up_on(ctx: Context, absent: Sequence[KnownVideo]) -> set[str]:
+    """Mark videos that the API left out as unavailable, except those so new that it may lag, which are returned."""
+    if not absent:
+        return set()
+    now = await ctx.now()
+    awaited = {
+        video.external_id
+        for video in absent
+        if now - video.first_seen_at < API_LAG and is_recent(video.published_at, now, ctx.deps.settings)
+    }
+    await mark_unavailable(ctx.db, [(v.profile_id, v.external_id) for v in absent if v.external_id not in awaited])
+    return awaited
+
+
+async def take_in(
+    box: Postbox,
+    connection: Connection,
+    settings: Settings,
+    feeds: Sequence[tuple[int, Feed]],
+    backlog_until: datetime | None = None,
+) -> None:
+    """Store what pushes or polls say about profiles, in the caller's transaction. This costs no quota."""
+    named = [
+        VideoSnapshot(profile_id=profile_id, external_id=e.video_id, title=e.title, published_at=e.published_at)
+        for profile_id, feed in feeds
+        for e in feed.entries
+    ]
+    stored = await store_videos(connection, named)
+    await mark_unavailable(connection, [(profile_id, video) for profile_id, feed in feeds for video in feed.deleted])
+    if backlog_until:
+        stored = [video for video in stored if video.published_at and video.published_at > backlog_until]
+    for video in stored:
+        if video.is_new and is_recent(video.published_at, video.first_seen_at, settings):
+            await notify_new_video(
+                box,
+                connection,
+                settings,
+                profile_id=video.profile_id,
+                external_id=video.external_id,
+                title=video.title or "",
+            )
+    # An unavailable video that is named again may be public again.
+    if fetches := [FetchNewYouTubeVideo(video_id=v.external_id) for v in stored if v.is_new or not v.available]:
+        await box.dispatch_many(fetches, connection=connection)
+
+
+def is_recent(published_at: datetime | None, now: datetime, settings: Settings) -> bool:
+    return published_at is not None and now - published_at < timedelta(hours=settings.youtube.new_video_hours)
+
+
+def snapshot_of(video: Video, profile_id: int) -> VideoSnapshot:
+    return VideoSnapshot(
+        profile_id=profile_id,
+        external_id=video.id,
+        title=video.title,
+        published_at=video.published_at,
+        duration_seconds=video.duration_seconds,
+        views=video.views,
+        likes=video.likes,
+        comments=video.comments,
+    )

@@ -4,13 +4,23 @@ import asyncio
 import os
 import shutil
 import uuid
+from functools import partial
 
+import anyio
 import psycopg
 import pytest
 
 from postbox.database import connect, create_pool, migrate
 from postbox.database.private import PrivateServer
 from postbox.storage import SCHEMA_FOLDERS
+from tests import pooler
+from tests.project import Project
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--pooled", action="store_true", help="connect through PgBouncer, as a role that is not a superuser"
+    )
 
 
 @pytest.fixture(scope="session")
@@ -28,9 +38,23 @@ def postgres(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def create_database(postgres):
+def pooled_url(postgres, require_program):
+    pooler.create_role(postgres)
+    with pooler.pgbouncer(require_program("pgbouncer"), postgres) as url_of:
+        yield url_of
+
+
+@pytest.fixture(scope="session")
+def url_of(request, postgres):
+    """Gives a function from a database's name to its URL."""
+    return request.getfixturevalue("pooled_url") if request.config.option.pooled else postgres.url
+
+
+@pytest.fixture(scope="session")
+def create_database(request, postgres, url_of):
     """Gives a function that makes a database with the named schemas, as a copy of a migrated template."""
     templates = {(): "template0"}
+    owner = pooler.ROLE if request.config.option.pooled else "postbox"
 
     async def migrate_all(url, schemas):
         connection = await connect(url)
@@ -42,14 +66,14 @@ def create_database(postgres):
 
     def copy(template):
         name = f"test_{uuid.uuid4().hex}"
-        administer(postgres, f"create database {name} template {template}")
+        administer(postgres, f"create database {name} template {template} owner {owner}")
         return name
 
     def create(schemas):
         if schemas not in templates:
             template = copy("template0")
             with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-                runner.run(migrate_all(postgres.url(template), schemas))
+                runner.run(migrate_all(postgres.url(template).replace("postbox@", f"{owner}@"), schemas))
             templates[schemas] = template
         return copy(templates[schemas])
 
@@ -68,9 +92,9 @@ def schemas():
 
 
 @pytest.fixture
-def database_url(postgres, create_database, schemas):
+def database_url(postgres, create_database, url_of, schemas):
     name = create_database(tuple(schemas))
-    yield postgres.url(name)
+    yield url_of(name)
     administer(postgres, f"drop database {name} with (force)")
 
 
@@ -92,3 +116,22 @@ def require_program():
         return path
 
     return find
+
+
+@pytest.fixture
+async def start_service(database_url):
+    """Gives `await start_service(jobs=[classes or modules], work=False, **tables of config.toml)`."""
+    from tests.service import run_service
+
+    stop = anyio.Event()
+    async with anyio.create_task_group() as tasks:
+        yield lambda **options: tasks.start(partial(run_service, database_url, stop, **options))
+        stop.set()
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A folder with a job module, for the real command. It has no database until it is given one."""
+    project = Project(tmp_path)
+    yield project
+    project.close()

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
+    import anyio
+
     from postbox.config import Settings
 
 T = TypeVar("T")
@@ -33,9 +35,38 @@ def load_settings() -> Settings:
 
 
 def run(coroutine: Coroutine[Any, Any, T]) -> T:
+    import asyncio
+
     import uvloop
 
-    return uvloop.run(coroutine)
+    try:
+        return uvloop.run(coroutine)
+    except asyncio.CancelledError:
+        raise click.Abort from None
+
+
+def stop_on_signals() -> anyio.Event:
+    """An event that SIGTERM or Ctrl-C sets. A second Ctrl-C does not wait for running jobs."""
+    import asyncio
+    import logging
+    import signal
+
+    import anyio
+
+    stop, loop, task = anyio.Event(), asyncio.get_running_loop(), asyncio.current_task()
+    assert task
+
+    def on_signal() -> None:
+        if not stop.is_set():
+            logging.getLogger("postbox").info("Stopping, once the running jobs have finished")
+            stop.set()
+            # A terminal's Ctrl-C may come twice at once: directly, and passed on by a parent process.
+            loop.call_later(0.5, loop.add_signal_handler, signal.SIGINT, task.cancel)
+
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN or number is not signal.SIGHUP:  # nohup stays in force
+            loop.add_signal_handler(number, on_signal)
+    return stop
 
 
 def with_service(command: Callable[..., Awaitable[None]]) -> Callable[..., None]:

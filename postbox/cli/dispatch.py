@@ -1,0 +1,39 @@
+"""dispatch and job:list."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from postbox.cli.support import json_option, load_settings, print_listing, with_service
+
+if TYPE_CHECKING:
+    from postbox.service import Service
+
+
+@click.command("dispatch")
+@click.argument("name")
+@click.argument("arguments", metavar="[JSON]", default="{}")
+@click.option("--queue", help="A queue other than the job's own.")
+@click.option("--delay", type=float, metavar="SECONDS", help="Run it no sooner than this from now.")
+@click.option("--priority", type=int, help="Higher runs first.")
+@with_service
+async def dispatch(service: Service, name: str, arguments: str, **options: Any) -> None:
+    """Queue the job NAME, and print its id. JSON holds its arguments; - reads them from standard input."""
+    from postbox.queues.arguments import MAX_BYTES
+
+    text = click.get_binary_stream("stdin").read(2 * MAX_BYTES + 1) if arguments == "-" else arguments
+    if len(text) > 2 * MAX_BYTES:
+        raise click.ClickException("Job arguments are limited to 1 MiB.")
+    job = service.box.registry.build(name, text)
+    click.echo(await service.box.dispatch(job, **{key: value for key, value in options.items() if value is not None}))
+
+
+@click.command("job:list")
+@json_option
+def list_jobs(as_json: bool) -> None:
+    """List the known jobs, with their effective settings. Times are in seconds."""
+    from postbox.inventory import take_inventory
+
+    print_listing(take_inventory(load_settings()).registry().describe(), as_json)

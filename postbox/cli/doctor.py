@@ -1,0 +1,80 @@
+"""doctor and health."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING
+
+import click
+
+from postbox.cli.support import json_option, load_settings, print_listing, run
+
+if TYPE_CHECKING:
+    from postbox.config import Settings
+    from postbox.doctor.findings import Finding
+
+_COLOURS = {"ok": "green", "off": None, "warning": "yellow", "error": "red"}
+
+
+@click.command("doctor")
+@click.option("--try-keys", is_flag=True, help="Spend one request on each API key, to see that it is accepted.")
+@json_option
+def doctor(try_keys: bool, as_json: bool) -> None:
+    """Check the installation, and say how to mend what is wrong. Exits with 1 on an error."""
+    from postbox.config.keys import secrets_of
+    from postbox.logs import Masker
+
+    settings = load_settings()
+    mask = Masker(secrets_of(settings))
+
+    async def gather() -> list[Finding]:
+        findings = []
+        async for finding in _examine(settings, try_keys):
+            finding.detail = " ".join(mask(finding.detail).split())
+            findings.append(finding)
+            if not as_json:
+                status = click.style(f"{finding.status:8}", fg=_COLOURS[finding.status])
+                click.echo(f"{status} {finding.check:13} {finding.detail}")
+                if finding.remedy:
+                    click.echo(f"{'':22} {finding.remedy}")
+        return findings
+
+    findings = run(gather())
+    if as_json:
+        print_listing(findings, as_json)
+    raise click.exceptions.Exit(int(any(finding.status == "error" for finding in findings)))
+
+
+async def _examine(settings: Settings, try_keys: bool) -> AsyncIterator[Finding]:
+    from contextlib import aclosing
+
+    from postbox.doctor.database import check_database
+    from postbox.doctor.jobs import check_job_modules
+    from postbox.doctor.services import check_services
+    from postbox.handlers.deps import Deps
+
+    for finding in check_job_modules(settings):
+        yield finding
+    async for finding in check_database(settings):
+        yield finding
+    async with aclosing(Deps(settings)) as deps:
+        async for finding in check_services(deps, try_keys=try_keys):
+            yield finding
+
+
+@click.command("health")
+def health() -> None:
+    """Exit with 0 if `serve` on this machine is ready. For a container's health check."""
+    from http.client import HTTPConnection, HTTPException
+
+    http = load_settings().http
+    url = http.local_url(http.port)
+    try:
+        connection = HTTPConnection(url.removeprefix("http://"), timeout=4)
+        connection.request("GET", "/readyz")
+        status = connection.getresponse().status
+    except (OSError, HTTPException) as error:
+        raise click.ClickException(f"{url} does not answer: {error}") from None
+    if status != 200:
+        raise click.ClickException(f"{url} is not ready ({status}).")
+    click.echo("ready")

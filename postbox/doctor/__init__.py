@@ -1,0 +1,1 @@
+"""`postbox doctor`: checks an installation, and says how to mend what is wrong."""

@@ -1,0 +1,65 @@
+import socket
+
+import pytest
+
+from tests.project import free_port
+
+
+def one_line(result):
+    assert result.returncode in (1, 2) and result.stdout == ""
+    (line,) = result.stderr.splitlines()
+    return line
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["srve"], "Did you mean serve?"),
+        (["job", "list"], "Did you mean job:list?"),
+        (["job:list", "--jsno"], "Did you mean '--json'?"),
+        (["token:create"], "Missing option '--scope'. Choose from: admin, read"),
+        (["token:list"], "There is no database here"),
+        (["--config", "other.toml", "job:list"], "Cannot read other.toml"),
+        (["job:list", "--config", "shop.py"], "shop.py is not valid TOML"),
+    ],
+)
+def test_a_mistyped_command_gets_one_line(project, arguments, expected):
+    assert expected in one_line(project.run(*arguments))
+    assert not (project.folder / ".postbox").exists()
+
+
+@pytest.mark.parametrize(
+    ("environ", "expected"),
+    [
+        ({"DATABASE_URL": "postgresql://me:hunter22@127.0.0.1:1/app"}, "Cannot reach the database at 127.0.0.1:1/app"),
+        ({"DATABASE_URL": "postgresql://me:hunter22/x@127.0.0.1:1/app"}, "The database URL is malformed"),
+        ({"POSTBOX_DATABASE__PRIVATE": "false"}, "Set DATABASE_URL"),
+        ({"POSTBOX_JOBS": "shp"}, "No module named 'shp'"),
+        ({"POSTBOX_JOBS": "broken"}, "ZeroDivisionError: division by zero (FOLDER/broken.py, line 2)"),
+        ({"POSTBOX_SCHEDULES__GREET__CRON": "often"}, "Bad cron line 'often'"),
+    ],
+)
+def test_serve_refuses_a_broken_set_up_in_one_line(project, environ, expected):
+    (project.folder / "broken.py").write_text("\n1 / 0")
+    line = one_line(project.run("serve", "--port", "0", **environ))
+    assert expected.replace("FOLDER", str(project.folder)) in line and "hunter22" not in line
+    assert not (project.folder / ".postbox").exists()
+
+
+def test_a_busy_port_is_named(project):
+    port = free_port()
+    with socket.create_server(("127.0.0.1", port)):
+        assert f"Port {port} is already in use" in one_line(project.run("serve", "--port", str(port)))
+
+
+def test_dispatch_names_a_wrong_job_or_field(project, database_url):
+    project.environ["DATABASE_URL"] = database_url
+    assert "Greet" in one_line(project.run("dispatch", "Gret"))
+    assert "name" in one_line(project.run("dispatch", "Greet", '{"name": 1}'))
+    assert "1 MiB" in one_line(project.run("dispatch", "Greet", "-", input='{"name": "%s"}' % ("a" * 2**20)))
+
+
+def test_help_imports_nothing_heavy(project):
+    imported = project.run("--help", PYTHONPROFILEIMPORTTIME="1").stderr.split()
+    assert "click" in imported
+    assert not {"asyncio", "asyncpg", "aiohttp", "msgspec", "rich"} & set(imported)

@@ -1,0 +1,50 @@
+"""Background jobs on PostgreSQL. Names are imported on first use, so that the command line starts quickly."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from postbox.queues.admin.jobs import JobFilter as JobFilter
+    from postbox.queues.box import Postbox as Postbox
+    from postbox.queues.context import Context as Context
+    from postbox.queues.errors import DatabaseAway as DatabaseAway
+    from postbox.queues.errors import DefinitionError as DefinitionError
+    from postbox.queues.errors import DispatchError as DispatchError
+    from postbox.queues.errors import Fail as Fail
+    from postbox.queues.errors import Held as Held
+    from postbox.queues.errors import Hold as Hold
+    from postbox.queues.errors import JobFailed as JobFailed
+    from postbox.queues.errors import LeaseLost as LeaseLost
+    from postbox.queues.errors import Release as Release
+    from postbox.queues.errors import UnknownId as UnknownId
+    from postbox.queues.events import Event as Event
+    from postbox.queues.flows import batch as batch
+    from postbox.queues.flows import chain as chain
+    from postbox.queues.job import Job as Job
+    from postbox.queues.options import Group as Group
+    from postbox.queues.options import Limit as Limit
+    from postbox.queues.options import QueueDefaults as QueueDefaults
+    from postbox.queues.options import Schedule as Schedule
+    from postbox.queues.options import WorkOptions as WorkOptions
+else:
+    _NAMES = {
+        "admin.jobs": "JobFilter",
+        "box": "Postbox",
+        "context": "Context",
+        "errors": "DatabaseAway DefinitionError DispatchError Fail Held Hold JobFailed LeaseLost Release UnknownId",
+        "events": "Event",
+        "flows": "batch chain",
+        "job": "Job",
+        "options": "Group Limit QueueDefaults Schedule WorkOptions",
+    }
+    _MODULES = {name: f"postbox.queues.{module}" for module, names in _NAMES.items() for name in names.split()}
+    __all__ = sorted(_MODULES)
+
+    def __getattr__(name):
+        if name not in _MODULES:
+            raise AttributeError(f"module 'postbox' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(_MODULES[name]), name)
+        return globals()[name]
+
+    def __dir__():
+        return __all__

@@ -1,0 +1,63 @@
+"""Chains and batches, once they are stored."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import TYPE_CHECKING, Literal
+
+import msgspec
+
+from postbox.database import Queries
+from postbox.queues.admin.jobs import JobFilter, Retried
+from postbox.queues.admin.rows import records
+from postbox.queues.errors import UnknownId
+
+if TYPE_CHECKING:
+    from postbox.queues.box import Postbox
+
+sql = Queries(__file__)
+
+
+class FlowInfo(msgspec.Struct):
+    """A nested flow counts as one member."""
+
+    id: int
+    root: int
+    parent: int | None
+    step: int | None
+    kind: Literal["chain", "batch"]
+    name: str | None
+    state: Literal["waiting", "running", "succeeded", "failed", "cancelled"]
+    allow_failures: bool
+    total: int
+    succeeded: int
+    failed: int
+    cancelled: int
+    created_at: datetime
+    finished_at: datetime | None
+
+    @property
+    def progress(self) -> float:
+        """The share of its members that have ended."""
+        return (self.succeeded + self.failed + self.cancelled) / self.total if self.total else 1.0
+
+
+class Flows:
+    def __init__(self, box: Postbox) -> None:
+        self._box = box
+
+    async def get(self, flow_id: int) -> FlowInfo:
+        rows = await self._box.db.fetch(sql.get, flow_id) if 0 < flow_id < 2**63 else None
+        if not rows:
+            raise UnknownId(f"There is no chain or batch {flow_id}.")
+        return records(rows, FlowInfo)[0]
+
+    async def cancel(self, flow_id: int) -> bool:
+        """Cancel every member at every depth, running ones too. False if it had settled already."""
+        await self.get(flow_id)
+        return bool(await self._box.links.upkeep.fetchval(sql.cancel, flow_id))
+
+    async def retry(self, flow_id: int) -> Retried:
+        """Retry its failed members at every depth, which revives what they cancelled."""
+        await self.get(flow_id)
+        return await self._box.jobs.retry(JobFilter(ids=await self._box.db.fetchval(sql.failed_members, flow_id)))

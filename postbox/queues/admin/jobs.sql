@@ -1,0 +1,56 @@
+-- name: select
+-- Secret arguments are masked here, so that no caller can show one.
+select id, j.name, queue,
+    args || coalesce((select jsonb_object_agg(field, '********') from unnest(k.secret) field where args ? field), '{}') as args,
+    state, wait_reason, attempts, error, created_at, started_at, finished_at, priority, ready_at, tags, flow, progress, result
+from (select * from postbox.job_details j where {conditions} order by id desc limit {limit}) j
+left join postbox.kinds k on k.name = j.name order by id desc
+
+-- name: ids
+select array(select id from postbox.job_details j where {conditions} order by id desc limit {limit})
+
+-- name: count
+select count(*) from (select from postbox.job_details j where {conditions} limit {limit}) matching
+
+-- name: attempts
+select attempt, started_at, at as failed_at, error, traceback from postbox.errors where job = $1 order by at
+
+-- name: ahead
+select count(*) from (
+    select from postbox.live me, postbox.live j
+    where me.id = $1 and j.queue = me.queue and j.process is null and j.ready_at <= (select postbox.now())
+        and (-j.priority, j.ready_at, j.id) < (-me.priority, me.ready_at, me.id)
+    limit 10000
+) ahead
+
+-- name: outcome
+select state, result, error from postbox.job_details where id = $1
+union all select state, null, format('%s %s', kind, state) from postbox.flows where id = $1
+
+-- name: retry
+select job, holder from postbox.retry($1)
+
+-- name: replace_args
+update postbox.stopped s set args = $2,
+    unique_key = postbox.unique_key(s.name, $2, $3::text[]), limit_key = postbox.limit_key($2, $4::text[])
+where id = $1
+
+-- name: stored_args
+select name, args from postbox.stopped where id = $1
+
+-- name: cancel
+select postbox.cancel($1)
+
+-- name: run_now
+with moved as (
+    update postbox.live set ready_at = postbox.now(), held_by = null, wait_reason = null
+    where id = any($1::bigint[]) and process is null and ready_at > postbox.now() and ready_at < 'infinity' returning id
+)
+select array(select id from moved), pg_notify('postbox', '[]')
+
+-- name: delete
+with stopped as (delete from postbox.stopped where id = any($1::bigint[]) returning id),
+    succeeded as (delete from postbox.history where id = any($1::bigint[]) returning id),
+    gone as (select id from stopped union all select id from succeeded),
+    errors as (delete from postbox.errors where job in (select id from gone))
+select array(select id from gone)

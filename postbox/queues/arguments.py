@@ -1,0 +1,96 @@
+"""Turns jobs into lines of JSON, and refuses those that would not come back the same."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from postbox.queues.errors import DispatchError
+from postbox.queues.job import Job
+from postbox.queues.kinds import Kind
+
+MAX_BYTES = 2**20
+MAX_DEPTH = 64
+MASK = "********"
+
+_encoder = msgspec.json.Encoder()
+_canonical = msgspec.json.Encoder(order="deterministic")
+
+
+def encode_lines(kind: Kind, jobs: Sequence[Job]) -> str:
+    """A line for each job, all of one class. The slow checks run only where a quick sign calls for them."""
+    try:
+        lines = _encoder.encode_lines(jobs)
+        decoded = kind.decoder.decode_lines(lines)
+    except (TypeError, ValueError, OverflowError, RecursionError, msgspec.MsgspecError) as error:
+        _refuse_unstorable(jobs)
+        raise DispatchError(f"{kind.name}: {error}") from None
+
+    if b"\\u0000" in lines or (b"null" in lines and decoded != jobs):
+        _refuse_unstorable(jobs)
+    if len(lines) > MAX_BYTES or lines.count(b"{") + lines.count(b"[") >= len(jobs) + MAX_DEPTH:
+        for job, line in zip(jobs, lines.split(b"\n"), strict=False):
+            if len(line) > MAX_BYTES:
+                raise DispatchError(
+                    f"{kind.name}: job arguments are limited to 1 MiB, and these are {len(line):,} bytes"
+                )
+            if line.count(b"{") + line.count(b"[") > MAX_DEPTH:
+                _refuse_unstorable([job])
+    if kind.keys:
+        lines = _canonical.encode_lines(decoded)  # equal arguments must make equal keys
+    return lines[:-1].decode()
+
+
+def encode_result(result: object) -> msgspec.Raw:
+    encoded = _encoder.encode(result)
+    if len(encoded) > MAX_BYTES:
+        raise ValueError("a job's result is limited to 1 MiB")
+    if fault := _fault(result, 1):
+        raise ValueError(f"the result {fault}")
+    return msgspec.Raw(encoded)
+
+
+def secrets_of(job: Job) -> list[str]:
+    """The texts to keep out of this job's stored errors."""
+    hooked = getattr(job, "job", None)
+    values = [getattr(job, field) for field in job.__kind__.secret]
+    texts = [text for value in values for text in _texts(msgspec.to_builtins(value)) if text]
+    return texts + (secrets_of(hooked) if isinstance(hooked, Job) else [])
+
+
+def _texts(value: Any) -> list[str]:
+    if isinstance(value, dict | list | tuple):
+        return [text for item in (value.values() if isinstance(value, dict) else value) for text in _texts(item)]
+    return [] if value is None else [str(value), repr(value).strip("'\"")]
+
+
+def _refuse_unstorable(jobs: Sequence[Job]) -> None:
+    for job in jobs:
+        for field in job.__struct_fields__:
+            if fault := _fault(getattr(job, field), 2):
+                raise DispatchError(f"{job.__kind__.name}: argument {field} {fault}") from None
+
+
+def _fault(value: Any, depth: int) -> str | None:
+    match value:
+        case None | int():
+            return None
+        case str():
+            unstorable = "\0" in value or value.encode(errors="ignore").decode() != value
+            return "holds a NUL or half a surrogate pair, which PostgreSQL cannot store" if unstorable else None
+        case float():
+            return None if math.isfinite(value) else f"holds {value}, which JSON cannot store"
+        case dict() | list() | tuple() | set() | frozenset() if depth <= MAX_DEPTH:
+            items = [*value, *value.values()] if isinstance(value, dict) else value
+            return next(filter(None, (_fault(item, depth + 1) for item in items)), None)
+        case dict() | list() | tuple() | set() | frozenset():
+            return f"is nested past the limit of {MAX_DEPTH} levels"
+    try:
+        return _fault(msgspec.to_builtins(value), depth)
+    except RecursionError:
+        return f"is nested past the limit of {MAX_DEPTH} levels"
+    except TypeError:
+        return f"holds a {type(value).__name__}, which JSON cannot store"

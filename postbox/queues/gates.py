@@ -1,0 +1,82 @@
+"""Paces this process's use of each limit. The database stays the authority across hosts."""
+
+from __future__ import annotations
+
+import math
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+import anyio
+
+if TYPE_CHECKING:
+    from aiolimiter import AsyncLimiter
+
+BURST_SECONDS = 0.1
+SLACK = 0.25  # of one charge, so that waking a little late loses no rate
+
+
+class Gate:
+    def __init__(self) -> None:
+        self.rule: dict[str, Any] = {}
+        self.closed_until = 0.0
+        self.opens_at = 0.0  # as far as is known; it is asked again sooner, at closed_until
+        self._pacer: AsyncLimiter | None = None
+        self._burst = 1
+        self._waiting = 0
+
+    @property
+    def per_key(self) -> bool:
+        return "per_key" in self.rule
+
+    @property
+    def lacks_slot(self) -> bool:
+        """Closed until a running job ends, rather than until a known time."""
+        return self.opens_at == math.inf
+
+    @property
+    def interval(self) -> float:
+        return self.rule["per"] / self.rule["rate"] if self._pacer else 0.0
+
+    def follow(self, rule: dict[str, Any]) -> None:
+        if rule != self.rule:
+            self.rule = rule
+            self.reset()
+
+    def reset(self) -> None:
+        from aiolimiter import AsyncLimiter
+
+        self.closed_until, self._pacer = 0, None
+        if "rate" in self.rule and not self.per_key:
+            interval = self.rule["per"] / self.rule["rate"]
+            self._burst = max(1, min(math.floor(BURST_SECONDS / interval), self.rule["rate"] // 10))
+            self._pacer = AsyncLimiter(self._burst + SLACK, (self._burst + SLACK) * interval)
+
+    def room(self, wanted: int) -> int:
+        """How many calls may start now. Running jobs that wait their turn go first."""
+        if monotonic() < self.closed_until:
+            return 0
+        if self._pacer is None:
+            return wanted
+        room = 0 if self._waiting else min(wanted, self._burst)
+        while room and not self._pacer.has_capacity(room):
+            room //= 2
+        if not room:
+            self.close(self.interval, look_after=min(self.interval * self._burst * SLACK / 2, 1))
+        return room
+
+    def close(self, seconds: float, *, look_after: float = math.inf) -> None:
+        self.opens_at, self.closed_until = monotonic() + seconds, monotonic() + min(seconds, look_after)
+
+    async def count(self, calls: int) -> None:
+        """Notes calls that have started. It never waits."""
+        if self._pacer and self._pacer.has_capacity(calls):
+            await self._pacer.acquire(calls)
+
+    async def take_turn(self, units: int) -> None:
+        self._waiting += 1
+        try:
+            while pacer := self._pacer:
+                with anyio.move_on_after(1):  # a new rule, or a jump of the clock, replaces the pacer
+                    return await pacer.acquire(min(units, self._burst))
+        finally:
+            self._waiting -= 1

@@ -1,0 +1,67 @@
+"""The class that every job extends."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, ClassVar, Literal, dataclass_transform
+
+import msgspec
+
+from postbox.queues.errors import DefinitionError, Duration
+from postbox.queues.kinds import Kind
+from postbox.queues.options import Schedule
+
+Middleware = Callable[[Any, Any, Callable[[], Awaitable[Any]]], Awaitable[Any]]
+"""`async def middleware(job, ctx, proceed)`, which awaits `proceed()` to run the handler."""
+
+
+@dataclass_transform(kw_only_default=True, field_specifiers=(msgspec.field,))
+class JobType(msgspec.StructMeta):
+    """Makes annotated fields keyword-only arguments, and checks the settings when the class is defined."""
+
+    def __new__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any], **options: Any) -> JobType:
+        options = {"kw_only": True, "forbid_unknown_fields": True, **options}
+        job: Any = super().__new__(cls, name, bases, namespace, **options)
+        if any(isinstance(base, JobType) for base in bases):
+            for field in job.__struct_fields__:
+                if hasattr(Job, field) or (field in ("handle", "handle_many", "failed") and not job.remote):
+                    raise DefinitionError(
+                        f"{name}.{field} is annotated, so it would be an argument, but {field} belongs to every job. "
+                        "Drop the annotation to set it, or give the argument another name."
+                    )
+            job.__kind__ = Kind(job)
+        return job  # type: ignore[no-any-return]
+
+
+class Job(msgspec.Struct, metaclass=JobType):
+    """Annotated fields are the arguments. Define `handle(self, ctx)`, and `failed(self, ctx, error)` if you like."""
+
+    __kind__: ClassVar[Kind]
+
+    job_name: ClassVar[str | None] = None  # the class's name; never inherited
+    former_names: ClassVar[Sequence[str]] = ()
+    queue: ClassVar[str | None] = None  # "default"
+    priority: ClassVar[int] = 0
+    tags: ClassVar[Sequence[str]] = ()  # may name arguments: "book:{book_id}"
+    tries: ClassVar[int | None] = None  # the queue's, else 3; 0 is no bound
+    timeout: ClassVar[Duration | None] = None  # the queue's, else 60; 0 is no bound
+    backoff: ClassVar[Duration | Sequence[Duration] | None] = None  # (10, 60, 300)
+    retry_for: ClassVar[Duration | None] = None
+    unique: ClassVar[bool | Literal["until_started"]] = False
+    unique_by: ClassVar[Sequence[str] | None] = None
+    unique_for: ClassVar[Duration | None] = None
+    limits: ClassVar[Sequence[str]] = ()
+    limit_by: ClassVar[Sequence[str] | None] = None  # the arguments that make the key of `per_key` limits
+    without_overlapping: ClassVar[bool | Sequence[str]] = False  # one at a time, for each value of these arguments
+    chunk: ClassVar[int | None] = None  # with the classmethod `handle_many(jobs, ctx)`
+    chunk_wait: ClassVar[Duration] = 0
+    schedule: ClassVar[str | Schedule | None] = None
+    middleware: ClassVar[Sequence[Middleware]] = ()
+    secret: ClassVar[Sequence[str]] = ()  # arguments to mask wherever they would be shown
+    process: ClassVar[bool] = False  # run a plain `def handle` in a child process, not in a thread
+    remote: ClassVar[bool] = False  # claimed through `box.remote`, never by a worker
+
+    @classmethod
+    def missing(cls, deps: Any) -> str | None:
+        """Why this host cannot run the job, such as a missing key. It is then left to other hosts."""
+        return None

@@ -1,0 +1,136 @@
+"""A job class's settings, checked and in the form that the engine uses."""
+
+from __future__ import annotations
+
+import inspect
+import string
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import msgspec
+
+from postbox.queues.checks import check_int, check_name, check_names, unknown
+from postbox.queues.errors import DefinitionError, to_seconds
+from postbox.queues.options import QueueDefaults, Schedule
+
+if TYPE_CHECKING:
+    from postbox.queues.job import Job
+
+FALLBACK = QueueDefaults(tries=3, timeout=60, backoff=(10, 60, 300))
+
+
+class Policy(NamedTuple):
+    """How a job is retried and timed on one queue. Zero tries or timeout is no bound."""
+
+    tries: int
+    timeout: float
+    backoff: tuple[float, ...]
+
+
+class Kind:
+    def __init__(self, cls: type[Job]) -> None:
+        self.cls = self.owner = cls  # a hook's owner is the job that failed
+        self.name = check_name(vars(cls).get("job_name") or cls.__name__, "A job's name")
+        self.former_names = check_names(vars(cls).get("former_names", ()), self._its("former_names"))
+        self.queue = check_name("default" if cls.queue is None else cls.queue, self._its("queue"))
+        self.priority = check_int(cls.priority, self._its("priority"))
+        self.retry_for = self._seconds("retry_for")
+        self.unique_for = self._seconds("unique_for")
+        self.chunk = 1 if cls.chunk is None else check_int(cls.chunk, self._its("chunk"), 1)
+        self.chunk_wait = self._seconds("chunk_wait") or 0
+        self.secret = self._fields("secret", cls.secret)
+        self.tags = check_names(cls.tags, self._its("tags"))
+        named = [name for tag in self.tags for _, name, _, _ in string.Formatter().parse(tag) if name is not None]
+        self.tag_fields = self._fields("tags", named)
+        self.schedule = Schedule(cls.schedule) if isinstance(cls.schedule, str) else cls.schedule
+        self.limits = check_names(cls.limits, self._its("limits"))
+        self.overlap_limit = f"{self.name}:overlap" if cls.without_overlapping else None
+        if self.overlap_limit:
+            self.limits += (self.overlap_limit,)
+        self.keys = self._unique_key() | self._limit_key()
+        self.policy()
+        self._check_handler()
+
+    @cached_property
+    def decoder(self) -> msgspec.json.Decoder[Job]:
+        return msgspec.json.Decoder(self.cls)
+
+    @property
+    def runnable(self) -> bool:
+        """False for a base class that other jobs extend."""
+        return self.cls.remote or hasattr(self.cls, "handle_many" if self.cls.chunk else "handle")
+
+    @property
+    def route(self) -> dict[str, Any]:
+        """All that the database needs to queue this job."""
+        return {"name": self.name, "queue": self.queue, "priority": self.priority, **self.keys}
+
+    def policy(self, *defaults: QueueDefaults) -> Policy:
+        """The job's own values, else those of the first of `defaults` that has one."""
+
+        def first(setting: str) -> Any:
+            values = (getattr(source, setting) for source in (self.cls, *defaults, FALLBACK))
+            return next(value for value in values if value is not None)
+
+        steps = first("backoff")
+        steps = steps if isinstance(steps, list | tuple) and steps else (steps,)
+        return Policy(
+            check_int(first("tries"), self._its("tries"), 0),
+            to_seconds(first("timeout"), self._its("timeout")),
+            tuple(to_seconds(step, self._its("backoff")) for step in steps),
+        )
+
+    def _unique_key(self) -> dict[str, Any]:
+        cls = self.cls
+        if cls.unique not in (True, False, "until_started"):
+            raise DefinitionError(f"{self._its('unique')} must be True, False or 'until_started', not {cls.unique!r}")
+        if not cls.unique:
+            if cls.unique_by is not None or cls.unique_for is not None:
+                raise DefinitionError(f"{self.name} sets unique_by or unique_for, so it needs unique = True")
+            return {}
+        fields = cls.__struct_fields__ if cls.unique_by is None else self._fields("unique_by", cls.unique_by)
+        frees_key = cls.unique == "until_started"
+        return {"unique_ignores": self._others(fields), "unique_for": self.unique_for, "frees_key": frees_key}
+
+    def _limit_key(self) -> dict[str, Any]:
+        cls = self.cls
+        keys = set() if cls.limit_by is None else {self._fields("limit_by", cls.limit_by)}
+        if not isinstance(cls.without_overlapping, bool):
+            keys.add(self._fields("without_overlapping", cls.without_overlapping))
+        if len(keys) > 1:
+            raise DefinitionError(f"{self.name} has one key, so limit_by and without_overlapping must be the same")
+        return {"limit_ignores": self._others(keys.pop())} if keys else {}
+
+    def _check_handler(self) -> None:
+        cls = self.cls
+        if hasattr(cls, "handle_many") != bool(cls.chunk) and hasattr(
+            cls, "handle_many" if not cls.chunk else "handle"
+        ):
+            raise DefinitionError(f"{self.name} needs both chunk and the classmethod handle_many, or neither")
+        if cls.process and inspect.iscoroutinefunction(getattr(cls, "handle_many" if cls.chunk else "handle", None)):
+            raise DefinitionError(f"{self.name} sets process = True, so its handler must be a plain def")
+        if self.schedule:
+            try:
+                self.schedule.next_after(datetime.now(UTC))
+            except DefinitionError as error:
+                raise DefinitionError(f"{self._its('schedule')}: {error}") from None
+
+    def _its(self, setting: str) -> str:
+        return f"{self.cls.__name__}.{setting}"
+
+    def _seconds(self, setting: str) -> float | None:
+        value = getattr(self.cls, setting)
+        return None if value is None else to_seconds(value, self._its(setting))
+
+    def _fields(self, setting: str, names: Sequence[str]) -> tuple[str, ...]:
+        fields = check_names(names, self._its(setting))
+        for field in fields:
+            if field not in self.cls.__struct_fields__:
+                raise DefinitionError(f"{self._its(setting)}: {unknown('argument', field, self.cls.__struct_fields__)}")
+        return fields
+
+    def _others(self, fields: Sequence[str]) -> list[str]:
+        stored_as = zip(self.cls.__struct_fields__, self.cls.__struct_encode_fields__, strict=True)
+        return [stored for field, stored in stored_as if field not in fields]

@@ -1,0 +1,79 @@
+"""A connection of the engine's own, which handlers cannot exhaust and a silent network cannot hang."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import Any
+
+import asyncpg
+
+from postbox.database import UNREACHABLE, connect
+from postbox.queues.errors import DatabaseAway
+
+BROKEN = (*UNREACHABLE, asyncpg.InterfaceError, asyncpg.InternalClientError, asyncpg.OperatorInterventionError)
+CONTENDED = (asyncpg.DeadlockDetectedError, asyncpg.SerializationError)
+
+
+def away(error: BaseException) -> DatabaseAway:
+    return DatabaseAway(f"the database is unavailable: {str(error) or type(error).__name__}")
+
+
+class Link:
+    """Runs one statement at a time, each its own transaction. It connects when needed."""
+
+    def __init__(self, url: str, *, patience: float) -> None:
+        self._url = url
+        self._patience = patience
+        self._lock = asyncio.Lock()
+        self._connection: asyncpg.Connection[asyncpg.Record] | None = None
+
+    async def fetch(self, query: str, /, *args: Any) -> list[asyncpg.Record]:
+        async with self._lock:
+            while True:
+                try:
+                    return await self._fetch(query, args)
+                except CONTENDED:
+                    continue
+                except BROKEN as error:
+                    self.drop()
+                    raise away(error) from error
+                except asyncio.CancelledError:
+                    self.drop()  # asyncpg would open a second connection to cancel, and that can hang
+                    raise
+
+    async def fetchrow(self, query: str, /, *args: Any) -> asyncpg.Record:
+        return (await self.fetch(query, *args))[0]
+
+    async def fetchval(self, query: str, /, *args: Any) -> Any:
+        rows = await self.fetch(query, *args)
+        return rows[0][0] if rows else None
+
+    def drop(self) -> None:
+        if self._connection:
+            self._connection.terminate()
+            self._connection = None
+
+    async def _fetch(self, query: str, args: tuple[Any, ...]) -> list[asyncpg.Record]:
+        if self._connection is None or self._connection.is_closed():
+            self._connection = await connect(self._url)
+        timer = asyncio.get_running_loop().call_later(self._patience, self._connection.terminate)
+        try:
+            return await self._connection.fetch(query, *args)
+        finally:
+            timer.cancel()
+
+
+class Links:
+    """Work that must not wait for other work has a link to itself."""
+
+    def __init__(self, url: str) -> None:
+        self.claims = Link(url, patience=15)
+        self.outcomes = Link(url, patience=120)  # one outcome may cancel a million members
+        self.blocked_outcomes = Link(url, patience=120)
+        self.surveys = Link(url, patience=10)
+        self.charges = Link(url, patience=15)
+        self.upkeep = Link(url, patience=120)
+
+    def drop(self) -> None:
+        for link in vars(self).values():
+            link.drop()

@@ -1,0 +1,2 @@
+-- name: settle
+select job, became from postbox.settle($1, $2)

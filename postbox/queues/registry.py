@@ -1,0 +1,133 @@
+"""The jobs, limits and schedules that one process knows. It needs no database."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+import anyio.to_thread
+import msgspec
+
+from postbox.queues.checks import check_name, unknown
+from postbox.queues.errors import DefinitionError, DispatchError
+from postbox.queues.job import Job, JobType
+from postbox.queues.kinds import Kind, Policy
+from postbox.queues.options import Limit, QueueDefaults, Schedule
+
+if TYPE_CHECKING:
+    from postbox.queues.context import Context
+
+
+class Registry:
+    def __init__(
+        self,
+        jobs: Iterable[type[Job]] = (),
+        *,
+        limits: Mapping[str, Limit] | None = None,
+        default_limits: Mapping[str, Limit] | None = None,
+        queues: Mapping[str, QueueDefaults] | None = None,
+        schedules: Mapping[str, Schedule] | None = None,
+    ) -> None:
+        self.kinds: dict[str, Kind] = {}
+        self.by_any_name: dict[str, Kind] = {}
+        """Also under former names, and with the jobs that run `failed` hooks."""
+        for cls in dict.fromkeys(jobs):
+            self._add(cls)
+        self.queue_defaults = dict(queues or {})
+        self.configured_limits = frozenset(limits or ())
+        self.limits = self._overlap_limits() | dict(default_limits or {}) | dict(limits or {})
+        for name in self.limits:
+            check_name(name, "A limit's name")
+        self.configured_schedules = frozenset(schedules or ())
+        declared = {name: kind.schedule for name, kind in self.kinds.items() if kind.schedule} | dict(schedules or {})
+        self.schedules = {name: self._checked(name, schedule) for name, schedule in declared.items()}
+
+    @property
+    def queues(self) -> list[str]:
+        """Every queue that a job, a schedule or a setting names."""
+        of_jobs = [kind.queue for kind in self.kinds.values() if not kind.cls.remote]
+        of_schedules = [schedule.queue for schedule in self.schedules.values() if schedule.queue]
+        return list(dict.fromkeys(["default", *self.queue_defaults, *of_jobs, *of_schedules]))
+
+    def policy(self, kind: Kind, queue: str, *overrides: QueueDefaults) -> Policy:
+        return kind.policy(*overrides, self.queue_defaults.get(queue, QueueDefaults()))
+
+    def build(self, name: str, args: Mapping[str, Any] | bytes | str) -> Job:
+        """The job for a name and arguments from outside, as JSON text or already parsed."""
+        kind = self.by_any_name.get(name)
+        if kind is None or kind.name not in self.kinds:
+            raise DispatchError(unknown("job", name, self.kinds))
+        try:
+            return kind.decoder.decode(args if isinstance(args, bytes | str) else msgspec.json.encode(args))
+        except RecursionError:
+            raise DispatchError(f"{name}: job arguments are limited to 64 levels") from None
+        except (msgspec.MsgspecError, UnicodeError, TypeError) as error:
+            raise DispatchError(f"{name}: {error}") from None
+
+    def describe(self) -> list[dict[str, Any]]:
+        """Each job's effective settings, with durations in seconds."""
+        described = []
+        for name, kind in sorted(self.kinds.items()):
+            tries, timeout, backoff = self.policy(kind, kind.queue)
+            retries = {"tries": tries or None, "timeout": timeout or None, "backoff": list(backoff)}
+            keys = {"unique": kind.cls.unique, "unique_for": kind.unique_for, "limits": list(kind.limits)}
+            described.append({"name": name, "queue": kind.queue, **retries, "retry_for": kind.retry_for, **keys})
+        return described
+
+    def _add(self, cls: type[Job]) -> None:
+        if not isinstance(cls, JobType) or cls is Job:
+            raise DefinitionError(f"jobs must be subclasses of Job, and {cls!r} is not")
+        kind = cls.__kind__
+        if not kind.runnable:
+            raise DefinitionError(f"{kind.name} needs a handle method")
+        hook = _hook_for(kind) if has_hook(cls) else None
+        for name in (kind.name, *kind.former_names):
+            if other := self.by_any_name.get(name):
+                modules = f"{other.cls.__module__} and {cls.__module__}"
+                raise DefinitionError(f"Two jobs are named {name}, in {modules}. Give one a job_name.")
+            self.by_any_name[name] = kind
+            if hook:
+                self.by_any_name[f"{name}.failed"] = hook
+        self.kinds[kind.name] = kind
+
+    def _overlap_limits(self) -> dict[str, Limit]:
+        return {
+            kind.overlap_limit: Limit(concurrency=1, per_key=kind.cls.without_overlapping is not True)
+            for kind in self.kinds.values()
+            if kind.overlap_limit
+        }
+
+    def _checked(self, name: str, schedule: Schedule) -> Schedule:
+        try:
+            schedule.next_after(datetime.now(UTC))
+            job = self.build(schedule.job or name, schedule.args)
+        except (DefinitionError, DispatchError) as error:
+            raise DefinitionError(f"Schedule {name}: {error}") from None
+        return replace(schedule, job=job.__kind__.name)
+
+
+def has_hook(cls: type[Job]) -> bool:
+    return callable(getattr(cls, "failed", None))
+
+
+async def call_hook(job: Any, ctx: Context, error: str) -> None:
+    if inspect.iscoroutinefunction(job.failed):
+        await job.failed(ctx, error)
+    else:
+        await anyio.to_thread.run_sync(job.failed, ctx, error)
+
+
+def _hook_for(kind: Kind) -> Kind:
+    """A `failed` hook is a job of its own, so that it also runs after a crash."""
+
+    async def handle(self: Any, ctx: Context) -> None:
+        ctx.log.debug("running the failed hook of job %s", self.id)
+        await call_hook(self.job, ctx, self.error)
+
+    namespace = {"__annotations__": {"id": int, "job": kind.cls, "error": str}, "handle": handle, "queue": kind.queue}
+    hook: Any = JobType("FailedHook", (Job,), {**namespace, "job_name": f"{kind.name}.failed"[:200]})
+    hook.__kind__.owner = kind.cls
+    return hook.__kind__  # type: ignore[no-any-return]

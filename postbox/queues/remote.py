@@ -1,0 +1,182 @@
+"""Jobs with `remote = True`: leased to workers outside, such as browser collectors, and completed on their word."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import secrets
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import asyncpg
+import msgspec
+
+from postbox.database import Queries
+from postbox.queues.context import Claim, Context
+from postbox.queues.errors import AlreadyCompleted, DatabaseAway, LeaseLost
+from postbox.queues.job import Job
+from postbox.queues.listener import Hint
+from postbox.queues.outcomes import Setback, escaped, setback_for
+from postbox.queues.worker.alarm import Alarm
+
+if TYPE_CHECKING:
+    from postbox.queues.box import Postbox
+
+sql = Queries(__file__)
+Classes = tuple[type[Job], ...]
+POLL = 1
+
+
+@dataclass(frozen=True)
+class Lease:
+    id: int
+    token: str
+    expires_at: datetime
+    job: Any
+
+
+class Remote:
+    def __init__(self, box: Postbox) -> None:
+        self._box = box
+        self._rooms: dict[Classes, _WaitingRoom] = {}
+
+    async def lease(
+        self, classes: Sequence[type[Job]], *, holder: str, limit: int = 1, seconds: float = 300
+    ) -> list[Lease]:
+        """The most urgent due jobs on these classes' own queues."""
+        tokens = {_process(token, holder): token for token in (secrets.token_urlsafe(18) for _ in range(limit))}
+        leases = []
+        for row in await self._box.db.fetch(sql.lease, *_lanes(classes), list(tokens), holder, seconds):
+            kind = self._box.registry.by_any_name[row["name"]]
+            try:
+                leases.append(
+                    Lease(row["id"], tokens[row["lease"]], row["expires_at"], kind.decoder.decode(row["args"]))
+                )
+            except msgspec.MsgspecError as error:
+                claimed = await self._claimed(row["id"], row["lease"])
+                reason = escaped(f"its arguments do not fit {kind.name}: {error}")
+                await self._settle(
+                    row["lease"], claimed, Setback(row["id"], claimed["started_at"], "reject", 0, error=reason)
+                )
+        if leases and (room := self._rooms.get(tuple(classes))):
+            room.wake_one()  # there may be more
+        return leases
+
+    async def wait(self, classes: Sequence[type[Job]], timeout: float) -> bool:
+        """True as soon as there may be something to lease. It holds no connection."""
+        if tuple(classes) not in self._rooms:
+            self._rooms[tuple(classes)] = _WaitingRoom(self._box, classes)
+        return await self._rooms[tuple(classes)].wait(timeout)
+
+    async def extend(self, job_id: int, token: str, *, holder: str, seconds: float = 300) -> datetime:
+        process = _process(token, holder)
+        expires_at: datetime | None = await self._box.db.fetchval(sql.extend, job_id, process, seconds)
+        return expires_at or await self._refuse(job_id, process)
+
+    async def job(self, job_id: int, token: str, *, holder: str) -> Any:
+        process = _process(token, holder)
+        return self._context(job_id, process, await self._claimed(job_id, process)).job
+
+    @asynccontextmanager
+    async def complete(self, job_id: int, token: str, *, holder: str) -> AsyncIterator[tuple[Any, Context]]:
+        """One transaction that commits with the job's success. An exception keeps the lease."""
+        process = _process(token, holder)
+        claimed = await self._claimed(job_id, process)
+        ctx = self._context(job_id, process, claimed)
+        try:
+            async with ctx.transaction(complete=True):
+                yield ctx.job, ctx
+        except LeaseLost:
+            await self._refuse(job_id, process)
+        await self._close(process, claimed, "succeeded")
+
+    async def fail(self, job_id: int, token: str, error: BaseException, *, holder: str) -> None:
+        """As if its handler had raised `error`."""
+        process = _process(token, holder)
+        claimed = await self._claimed(job_id, process)
+        setback = setback_for(self._context(job_id, process, claimed), error, claimed["ran"])
+        if not await self._settle(process, claimed, setback):
+            await self._refuse(job_id, process)
+
+    async def _claimed(self, job_id: int, process: int) -> asyncpg.Record:
+        return await self._box.db.fetchrow(sql.claim, job_id, process) or await self._refuse(job_id, process)
+
+    def _context(self, job_id: int, process: int, claimed: asyncpg.Record) -> Context:
+        kind, queue = self._box.registry.by_any_name[claimed["name"]], claimed["queue"]
+        policy, failures = self._box.registry.policy(kind, queue), {job_id: claimed["failures"]}
+        claim = Claim(self._box, queue, policy, process, claimed["started_at"], failures)
+        return Context(job_id, kind.decoder.decode(claimed["args"]), claim)
+
+    async def _settle(self, process: int, claimed: asyncpg.Record, setback: Setback) -> bool:
+        became = await self._box.db.fetchval(sql.settle, process, msgspec.json.encode([setback]).decode())
+        if became:
+            await self._close(process, claimed, became)
+        return bool(became)
+
+    async def _close(self, process: int, claimed: asyncpg.Record, became: str) -> None:
+        counts = (int(became == outcome) for outcome in ("succeeded", "retrying", "failed"))
+        await self._box.db.execute(sql.close, claimed["queue"], claimed["name"], *counts, claimed["ran"], process)
+
+    async def _refuse(self, job_id: int, process: int) -> NoReturn:
+        if await self._box.db.fetchval(sql.completed, job_id, process):
+            raise AlreadyCompleted(f"This lease has completed job {job_id} already.")
+        raise LeaseLost(f"This lease does not hold job {job_id}.")
+
+
+class _WaitingRoom:
+    """However many wait, one task watches the database, and wakes them one at a time."""
+
+    def __init__(self, box: Postbox, classes: Sequence[type[Job]]) -> None:
+        self._box = box
+        self._queues, self._names = _lanes(classes)
+        self._waiters: dict[asyncio.Future[None], None] = {}
+        self._alarm = Alarm()
+        self._watcher: asyncio.Task[None] | None = None
+
+    async def wait(self, timeout: float) -> bool:
+        waiter = asyncio.get_running_loop().create_future()
+        self._waiters[waiter] = None
+        if self._watcher is None or self._watcher.done():
+            self._watcher = asyncio.create_task(self._watch())
+        try:
+            await asyncio.wait([waiter], timeout=timeout)
+            return waiter.done()
+        finally:
+            self._waiters.pop(waiter, None)
+            if not self._waiters:
+                self._alarm.ring()
+
+    def wake_one(self) -> None:
+        if waiter := next(iter(self._waiters), None):
+            del self._waiters[waiter]
+            waiter.set_result(None)
+
+    def _hear(self, hint: Hint) -> None:
+        if hint.queue is None or hint.queue in self._queues:
+            self._alarm.ring()
+
+    async def _watch(self) -> None:
+        self._box.listener.subscribe(self._hear, self._queues)
+        try:
+            while self._waiters:
+                with suppress(DatabaseAway):
+                    if await self._box.links.surveys.fetchval(sql.any_due, self._queues, self._names):
+                        self.wake_one()
+                if self._waiters:
+                    await self._alarm.sleep(POLL)
+        finally:
+            self._box.listener.unsubscribe(self._hear)
+
+
+def _process(token: str, holder: str) -> int:
+    """A claim's id follows from its token and holder, so a token is of no use to anyone else."""
+    digest = hashlib.sha256(f"{holder}\0{token}".encode(errors="replace")).digest()
+    return int.from_bytes(digest[:8]) >> 1
+
+
+def _lanes(classes: Sequence[type[Job]]) -> tuple[list[str], list[str]]:
+    lanes = [(cls.__kind__.queue, name) for cls in classes for name in (cls.__kind__.name, *cls.__kind__.former_names)]
+    return [queue for queue, _ in lanes], [name for _, name in lanes]

@@ -1,0 +1,1 @@
+"""Claims jobs, runs them and records what became of them."""

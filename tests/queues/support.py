@@ -1,0 +1,53 @@
+import asyncio
+import inspect
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+
+async def until(condition, patience=20):
+    async with asyncio.timeout(patience):
+        while True:
+            value = condition()
+            if value := await value if inspect.isawaitable(value) else value:
+                return value
+            await asyncio.sleep(0.01)
+
+
+async def row(box, job_id):
+    return await box.db.fetchrow("select * from postbox.jobs where id = $1", job_id)
+
+
+async def reaches(box, job_id, state, patience=20):
+    query = "select * from postbox.jobs where id = $1 and state = $2"
+    return await until(lambda: box.db.fetchrow(query, job_id, state), patience)
+
+
+async def states(box):
+    return dict(await box.db.fetch("select state, count(*) from postbox.jobs group by 1"))
+
+
+async def settled(box, patience=20):
+    await until(lambda: box.db.fetchval("select not exists (select from postbox.live)"), patience)
+
+
+class Workers:
+    def __init__(self):
+        self.processes = []
+
+    def start(self, url, **options):
+        command = [
+            sys.executable,
+            "-m",
+            "tests.queues.process_jobs",
+            url,
+            json.dumps({"lease": 1, "poll": 0.1} | options),
+        ]
+        self.processes.append(subprocess.Popen(command, cwd=Path(__file__).parents[2]))
+        return self.processes[-1]
+
+    def kill_all(self):
+        for process in self.processes:
+            process.kill()
+            process.wait()

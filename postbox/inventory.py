@@ -37,18 +37,14 @@ class Inventory:
         return self.built_in + self.own
 
     def registry(self) -> Registry:
-        return Registry(**self.definitions())
-
-    def definitions(self) -> dict[str, Any]:
-        """What both `Registry` and `Postbox.connect` take."""
         queues = {name: QueueDefaults(tries=its.tries, timeout=its.timeout) for name, its in self._queues().items()}
-        return {
-            "jobs": self.jobs,
-            "limits": self._limits(),
-            "default_limits": self.default_limits,
-            "queues": queues,
-            "schedules": self._schedules(),
-        }
+        return Registry(
+            self.jobs,
+            limits=self._limits(),
+            default_limits=self.default_limits,
+            queues=queues,
+            schedules=self._schedules(),
+        )
 
     def groups(self, queues: Iterable[str]) -> list[Group]:
         """A pool for each supervisor, and one for each other queue, which it shares with its priority twin."""

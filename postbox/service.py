@@ -41,6 +41,7 @@ class Service:
 
     async def serve(self, listener: socket.socket, stop: anyio.Event, *, ready: Callable[[], None]) -> None:
         """Run HTTP, every queue and the scheduler, until `stop` is set and the running jobs have had their grace."""
+        await self.box.record()  # requests need the limits, and may come before the worker has started
         async with self.lifespan(), anyio.create_task_group() as tasks:
 
             async def answer() -> None:
@@ -57,7 +58,7 @@ class Service:
         async with anyio.create_task_group() as tasks:
             if self.storage.server:
                 tasks.start_soon(_keep_running, self.storage.server)
-            await self.box.work(groups=groups, options=self.inventory.work_options(), stop=stop)
+            await self.box.run(groups, self.inventory.work_options(), stop=stop)
             tasks.cancel_scope.cancel()
 
     @asynccontextmanager
@@ -86,19 +87,14 @@ async def open_service(
 ) -> AsyncIterator[Service]:
     """With `migrate`, the database is created or brought up to date. `folder` is for a private one."""
     inventory = take_inventory(settings, jobs)
-    inventory.registry()  # a mistake in the jobs shows before a database is made
+    registry = inventory.registry()  # first, so that a mistake in the jobs shows before a database is made
+    listen_url, pool_size = settings.database.listen_url or None, settings.database.pool_size
     async with (
         open_storage(settings, migrate=migrate, folder=folder) as storage,
         aclosing(Deps(settings)) as deps,
-        Postbox.connect(
-            storage.url,
-            listen_url=settings.database.listen_url or None,
-            pool_size=settings.database.pool_size,
-            deps=deps,
-            mask=Masker(secrets_of(settings)),
-            **inventory.definitions(),
-        ) as box,
+        Postbox.connect(storage.url, jobs=registry, deps=deps, listen_url=listen_url, pool_size=pool_size) as box,
     ):
+        box.mask = Masker(secrets_of(settings))
         yield Service(settings, inventory, storage, box, deps)
 
 

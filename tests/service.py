@@ -49,6 +49,7 @@ async def run_service(database_url, stop, *, jobs=(), work=False, task_status, *
 
         classes = [job for job in jobs if not isinstance(job, str)]
         service = await stack.enter_async_context(open_service(settings, migrate=True, jobs=classes))
+        await service.box.record()
         await stack.enter_async_context(service.lifespan())
         await stack.enter_async_context(service.http(listener))
         running = RunningService(service, url, stack)

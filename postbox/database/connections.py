@@ -39,7 +39,10 @@ async def connect(url: str, **options: Any) -> asyncpg.Connection[asyncpg.Record
     """Open a connection in UTC. `options` go to asyncpg."""
     settings = {"application_name": "postbox", "timezone": "UTC", **options.pop("server_settings", {})}
     options = {"timeout": CONNECT_TIMEOUT, "server_settings": settings, **options}
-    connection: asyncpg.Connection[asyncpg.Record] = await asyncpg.connect(url, **options)
+    try:
+        connection: asyncpg.Connection[asyncpg.Record] = await asyncpg.connect(url, **options)
+    except asyncpg.ObjectNotInPrerequisiteStateError as error:  # closed for maintenance, so it is away
+        raise ConnectionRefusedError(str(error)) from None
     try:
         if not await is_pooled(connection):
             return connection

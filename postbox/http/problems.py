@@ -10,6 +10,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from postbox.database import UNREACHABLE, clean_text
+from postbox.queues.errors import DefinitionError, DispatchError, UnknownId
 
 log = logging.getLogger(__name__)
 
@@ -67,6 +68,10 @@ def _as_problem(error: Exception, request: web.Request) -> Problem:
         return Problem(404, "There is no such path. /openapi.json lists them.")
     if isinstance(error, web.HTTPException):
         return Problem(error.status, error.text or error.reason)
+    if isinstance(error, UnknownId):
+        return Problem(404, str(error))
+    if isinstance(error, DispatchError | DefinitionError):
+        return Problem(422, str(error))
     if isinstance(error, _UNSTORABLE) or type(error) is asyncpg.DataError:
         return Problem(422, f"A value cannot be stored: {str(error).splitlines()[0]}")
     if isinstance(error, UNREACHABLE):

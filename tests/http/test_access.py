@@ -20,7 +20,10 @@ def may_call(route):
     if route.method == "GET" or path == "/logout":
         follows_work = re.match(r"/api/(jobs|imports|flows|session)\b", path)
         return {"admin", "read", "dispatch"} if follows_work else {"admin", "read"}
-    return {"admin", "dispatch"} if path in ("/api/jobs", "/api/imports", "/imports") else {"admin"}
+    queues_work = route.method == "POST" and re.fullmatch(
+        r"/api/(jobs|imports|profiles/{id}/(refresh|sync|related))", path
+    )
+    return {"admin", "dispatch"} if queues_work else {"admin"}
 
 
 async def test_every_route_outside_the_open_set_refuses_a_missing_token_and_every_wrong_scope(start_service):

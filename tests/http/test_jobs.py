@@ -1,0 +1,100 @@
+import asyncio
+
+import pytest
+
+from postbox import Job
+
+
+class Charge(Job):
+    card: str
+    note: str = ""
+    secret = ("card",)
+
+    async def handle(self, ctx):
+        if self.note == "leak":
+            raise RuntimeError(f"refused with {ctx.deps.settings.gemini.api_key} at {ctx.deps.settings.database.url}")
+        return len(self.note)
+
+
+@pytest.fixture
+async def service(start_service):
+    return await start_service(jobs=[Charge], creators={"enabled": False}, gemini={"api_key": "the-gemini-key"})
+
+
+async def post(service, note="", **body):
+    response = await service.client.post(
+        "/api/jobs", json={"name": "Charge", "args": {"card": "4242", "note": note}} | body
+    )
+    return response.status, await response.json()
+
+
+async def get(service, path, **query):
+    return await (await service.client.get(path, params=query)).json()
+
+
+async def test_a_posted_job_runs_and_can_be_followed(service):
+    status, queued = await post(service, "four")
+    assert status == 201
+    await service.drain()
+    job = await get(service, f"/api/jobs/{queued['id']}")
+    assert (job["state"], job["attempts"], job["result"]) == ("succeeded", 1, 4)
+    assert "4242" not in str(job["args"])
+    assert (await get(service, "/api/jobs/999"))["status"] == 404
+
+
+async def test_the_list_filters_and_pages(service):
+    later = [(await post(service, delay=60, queue="slow"))[1]["id"] for _ in range(3)]
+    await post(service)
+    first = await get(service, "/api/jobs", state="scheduled", queue="slow", name="Charge", limit=2)
+    second = await get(service, "/api/jobs", state="scheduled", cursor=first["next"])
+    assert ([job["id"] for job in first["items"] + second["items"]], second["next"]) == (later[::-1], None)
+    assert "state" in (await get(service, "/api/jobs", state="sleeping"))["detail"]
+
+
+async def test_a_wrong_job_is_refused_with_the_cause_and_nothing_is_stored(service):
+    for body, words in [
+        ({"name": "Chrage"}, "Charge"),
+        ({"args": {"card": 1}}, "card"),
+        ({"args": {"card": "", "noet": ""}}, "noet"),
+        ({"args": []}, "object"),
+        ({"note": "\0"}, "note"),
+        ({"note": "a" * 2**20}, "1 MiB"),
+        ({"queue": "q" * 201}, "200"),
+        ({"delay": -1}, "delay"),
+        ({"priority": 2**40}, "priority"),
+        ({"dealy": 1}, "dealy"),
+    ]:
+        status, problem = await post(service, **body)
+        assert status == 422 and words in problem["detail"], problem
+    assert (await get(service, "/api/jobs"))["items"] == []
+    assert (await post(service, "a" * (2**20 - 100), queue="q" * 200))[0] == 201
+
+
+async def test_requests_that_arrive_together_each_get_their_own_outcome(service):
+    notes = ["\0" if number % 10 == 3 else str(number) for number in range(60)]
+    replies = await asyncio.gather(*(post(service, note) for note in notes))
+    assert [status for status, _ in replies] == [422 if note == "\0" else 201 for note in notes]
+    stored = {job["id"]: job["args"]["note"] for job in (await get(service, "/api/jobs"))["items"]}
+    assert stored == {reply["id"]: note for note, (status, reply) in zip(notes, replies, strict=True) if status == 201}
+
+
+async def test_configured_secrets_stay_out_of_stored_errors(service):
+    await post(service, "leak")
+    await service.drain()
+    stored = await service.db.fetchval("select e::text || j.error from postbox.errors e, postbox.jobs j")
+    assert "refused with ***" in stored and "the-gemini-key" not in stored
+
+
+async def test_readiness_follows_the_database_and_liveness_does_not(service, postgres):
+    from tests.conftest import administer
+
+    async def statuses():
+        return [(await service.client.get(path)).status for path in ("/healthz", "/readyz")]
+
+    name = await service.db.fetchval("select current_database()")
+    administer(postgres, f"alter database {name} allow_connections false")
+    administer(postgres, f"select pg_terminate_backend(pid, 1000) from pg_stat_activity where datname = '{name}'")
+    assert await statuses() == [200, 503]
+    assert (await post(service))[0] == 503
+    administer(postgres, f"alter database {name} allow_connections true")
+    assert await statuses() == [200, 200]

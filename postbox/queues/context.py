@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -157,7 +157,9 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
             await connection.execute(sql.halt_added, place["flow"])
         return statement.in_order(ids)
 
-    def wait(self, call: Callable[Params, Awaitable[Result]], /, *args: Params.args, **kwargs: Params.kwargs) -> Result:
+    def wait(
+        self, call: Callable[Params, Coroutine[Any, Any, Result]], /, *args: Params.args, **kwargs: Params.kwargs
+    ) -> Result:
         """From a plain `def handle`, make one of the calls above: `ctx.wait(ctx.progress, 3, 10)`."""
         return anyio.from_thread.run(partial(call, *args, **kwargs))
 

@@ -11,7 +11,7 @@ import asyncpg
 
 from postbox.database import UNREACHABLE, Connection, Pool
 from postbox.queues.errors import DatabaseAway
-from postbox.queues.link import BROKEN, away
+from postbox.queues.link import ANY_TROUBLE, BROKEN, away
 
 ROLLBACK_PATIENCE = 1
 
@@ -82,7 +82,7 @@ class JobDatabase:
             raise
         except BaseException:
             # Interrupted, perhaps in mid-statement. Give the server a moment to cancel that, then hang up.
-            with anyio.move_on_after(ROLLBACK_PATIENCE, shield=True), suppress(*BROKEN, asyncpg.PostgresError):
+            with anyio.move_on_after(ROLLBACK_PATIENCE, shield=True), suppress(*ANY_TROUBLE):
                 await connection.execute("rollback")
             with suppress(asyncpg.InterfaceError):
                 connection.terminate()

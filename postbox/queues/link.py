@@ -10,7 +10,13 @@ import asyncpg
 from postbox.database import UNREACHABLE, connect
 from postbox.queues.errors import DatabaseAway
 
-BROKEN = (*UNREACHABLE, asyncpg.InterfaceError, asyncpg.InternalClientError, asyncpg.OperatorInterventionError)
+BROKEN: tuple[type[Exception], ...] = (
+    *UNREACHABLE,
+    asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
+    asyncpg.OperatorInterventionError,
+)
+ANY_TROUBLE: tuple[type[Exception], ...] = (*BROKEN, asyncpg.PostgresError)
 CONTENDED = (asyncpg.DeadlockDetectedError, asyncpg.SerializationError)
 
 

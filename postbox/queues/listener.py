@@ -13,7 +13,7 @@ import asyncpg
 import orjson
 
 from postbox.database import Queries, connect
-from postbox.queues.link import BROKEN
+from postbox.queues.link import ANY_TROUBLE
 
 sql = Queries(__file__)
 log = logging.getLogger("postbox.listener")
@@ -64,7 +64,7 @@ class Listener:
                     await self._listen(connection)
                 finally:
                     connection.terminate()
-            except (*BROKEN, asyncpg.PostgresError) as error:
+            except ANY_TROUBLE as error:
                 log.debug("not listening, so only polling: %r", error)
                 await asyncio.sleep(1)
 

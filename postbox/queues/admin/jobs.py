@@ -113,7 +113,8 @@ class Jobs:
         ahead = await self._box.db.fetchval(sql.ahead, job_id)
         if not ahead:
             return f"it is next in line in queue {job.queue}, for the first free slot"
-        return f"{ahead:,}{' or more' * (ahead == 10_000)} job{'s are' if ahead > 1 else ' is'} ahead of it in queue {job.queue}"
+        jobs = "1 job is" if ahead == 1 else f"{ahead:,}{' or more' * (ahead == 10_000)} jobs are"
+        return f"{jobs} ahead of it in queue {job.queue}"
 
     async def result(self, job_id: int, *, timeout: Duration | None = None) -> Any:
         pause = 0.002

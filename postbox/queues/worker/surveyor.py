@@ -50,7 +50,8 @@ class Surveyor:
         elif hint.queue not in self._queues:
             return
         if hint.queue is None or hint.name is None or hint.lane is None or hint.priority is None:
-            return self.hurry()
+            self.hurry()
+            return
         now, position = monotonic(), (self._surveyed_at - LATE_COMMITS, 0)
         for pool in self._worker.pools:
             key = (hint.lane, hint.priority)
@@ -61,7 +62,6 @@ class Surveyor:
                 # A track with a backlog gets to the new job by itself, and must not be sent back for it.
                 track.tell(position if idle else track.position, now, now)
                 pool.alarm.ring()
-        return None
 
     def note_claims(self) -> None:
         """A pool that turns hot stops asking for hints, and needs quicker surveys instead."""

@@ -14,7 +14,7 @@ THEN_GIVE_WAY_FOR = 300
 
 
 class Suspects:
-    """After two crashes a job runs with few other suspects, after three with none, and after four with no job at all."""
+    """After two crashes a job runs with few other suspects, after three with none, and after four all alone."""
 
     def __init__(self, held: Callable[[], Iterable[Context]], busy: Callable[[], bool]) -> None:
         self._held = held

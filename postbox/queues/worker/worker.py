@@ -139,7 +139,7 @@ class Worker:
 
     def report(self, error: Exception | None) -> None:
         """Logs trouble with the database when it begins and when it ends."""
-        trouble = error and self.box.mask(str(error))
+        trouble = self.box.mask(str(error)) if error else None
         if trouble and not self._trouble:
             log.warning("work is paused: %s", trouble)
         elif self._trouble and not trouble:

@@ -1,0 +1,154 @@
+"""Gemini's generateContent, asked for JSON that fits a schema."""
+
+from typing import Any
+from urllib.parse import quote
+
+import aiohttp
+import msgspec
+
+from postbox.clients.errors import ClientError, Permanent, Retryable, Throttled
+from postbox.config import Settings
+
+REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=50)
+MINUTE_QUOTA_WAIT = 60
+ACCOUNT_PROBLEM_WAIT = 900
+ACCOUNT_PROBLEMS = {
+    401: "Gemini refuses the API key",
+    402: "the Gemini account's credit is spent",
+    403: "Gemini refuses the API key",
+    404: "Gemini does not serve the model {model}; set gemini.model to a current one",
+}
+
+
+class Unanswered(ClientError):
+    """The answer to this prompt was cut off, broken or withheld. A smaller prompt may succeed."""
+
+
+class Blocked(Unanswered):
+    """Gemini will not take this prompt at all."""
+
+
+class Answer(msgspec.Struct):
+    text: str
+    model: str
+    model_version: str | None
+
+
+class _Part(msgspec.Struct):
+    text: str = ""
+    thought: bool = False
+
+
+class _Content(msgspec.Struct):
+    parts: list[_Part] = []
+
+
+class _Candidate(msgspec.Struct, rename="camel"):
+    content: _Content = msgspec.field(default_factory=_Content)
+    finish_reason: str = "no reason"
+
+
+class _Feedback(msgspec.Struct, rename="camel"):
+    block_reason: str = "no reason"
+
+
+class _Reply(msgspec.Struct, rename="camel"):
+    candidates: list[_Candidate] = []
+    prompt_feedback: _Feedback = msgspec.field(default_factory=_Feedback)
+    model_version: str | None = None
+
+
+class _Violation(msgspec.Struct, rename="camel"):
+    quota_id: str = ""
+
+
+class _Detail(msgspec.Struct, rename="camel"):
+    reason: str = ""
+    retry_delay: str = ""
+    violations: list[_Violation] = []
+
+
+class _Error(msgspec.Struct):
+    message: str = ""
+    details: list[_Detail] = []
+
+
+class Gemini:
+    def __init__(self, session: aiohttp.ClientSession, settings: Settings) -> None:
+        self._session = session
+        self._settings = settings.gemini
+
+    async def generate(self, instruction: str, data: str, schema: dict[str, Any]) -> Answer:
+        """Ask once. `data` travels apart from the instruction, so that it is never mistaken for one."""
+        config: dict[str, Any] = {
+            "responseMimeType": "application/json",
+            "responseJsonSchema": schema,
+            "maxOutputTokens": self._settings.max_output_tokens,
+        }
+        if self._settings.thinking_level:
+            config["thinkingConfig"] = {"thinkingLevel": self._settings.thinking_level}
+        body = await self._post(
+            {
+                "systemInstruction": {"parts": [{"text": instruction}]},
+                "contents": [{"role": "user", "parts": [{"text": data}]}],
+                "generationConfig": config,
+            }
+        )
+        try:
+            reply = msgspec.json.decode(body, type=_Reply)
+        except msgspec.DecodeError as error:
+            raise Retryable(f"Gemini's reply is unreadable: {error}") from None
+        return Answer(_finished_text(reply), self._settings.model, reply.model_version)
+
+    async def _post(self, request: dict[str, Any]) -> bytes:
+        url = f"{self._settings.api_url.rstrip('/')}/models/{quote(self._settings.model)}:generateContent"
+        headers = {"x-goog-api-key": self._settings.api_key}
+        try:
+            # A redirect would carry the key to another host.
+            async with self._session.post(
+                url, json=request, headers=headers, timeout=REQUEST_TIMEOUT, allow_redirects=False
+            ) as response:
+                body = await response.read()
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise Retryable(f"Gemini is unreachable: {type(error).__name__}") from None
+        if response.status != 200:
+            raise self._sort_error(response.status, _read_error(body))
+        return body
+
+    def _sort_error(self, status: int, error: _Error) -> Exception:
+        if any(detail.reason == "API_KEY_INVALID" for detail in error.details):
+            status = 401
+        if status in ACCOUNT_PROBLEMS:
+            return Throttled(ACCOUNT_PROBLEMS[status].format(model=self._settings.model), ACCOUNT_PROBLEM_WAIT)
+        if status == 429:
+            return _quota_error(error)
+        # A suspended key is quoted in Google's message.
+        message = f"Gemini answered {status}: {error.message.replace(self._settings.api_key, '[key]')[:300]}"
+        return Retryable(message) if status == 408 or status >= 500 else Permanent(message)
+
+
+def _finished_text(reply: _Reply) -> str:
+    if not reply.candidates:
+        raise Blocked(f"Gemini blocked the prompt ({reply.prompt_feedback.block_reason})")
+    candidate = reply.candidates[0]
+    if candidate.finish_reason == "PUP_LIMITED_DISABLED":
+        raise Throttled("Google has restricted the Gemini account", ACCOUNT_PROBLEM_WAIT)
+    if candidate.finish_reason != "STOP":
+        raise Unanswered(f"Gemini did not finish its answer ({candidate.finish_reason})")
+    return "".join(part.text for part in candidate.content.parts if not part.thought)
+
+
+def _read_error(body: bytes) -> _Error:
+    try:
+        return msgspec.json.decode(body, type=dict[str, _Error])["error"]
+    except (msgspec.DecodeError, KeyError):
+        return _Error("no details")
+
+
+def _quota_error(error: _Error) -> Throttled:
+    quotas = " ".join(violation.quota_id for detail in error.details for violation in detail.violations)
+    # A daily quota can come with a delay of seconds, which must be ignored.
+    if "PerDay" in quotas or "Daily" in quotas:
+        return Throttled("Gemini's daily quota is spent", None)
+    delays = [float(detail.retry_delay.removesuffix("s")) for detail in error.details if detail.retry_delay]
+    return Throttled("Gemini's quota for this minute is spent", max(delays, default=MINUTE_QUOTA_WAIT))

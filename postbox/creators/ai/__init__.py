@@ -1,0 +1,1 @@
+"""What the AI jobs ask, and where their answers are kept."""

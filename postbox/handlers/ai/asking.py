@@ -1,0 +1,109 @@
+"""What the AI jobs share: their limits, and asking about several profiles at once without letting one sink the rest."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import msgspec
+
+from postbox import Context, Fail, Hold, Job, Limit
+from postbox.clients.errors import Permanent, Throttled
+from postbox.clients.gemini import Answer, Blocked, Gemini, Unanswered
+from postbox.creators.ai import insights
+from postbox.creators.ai.answers import Found, schema_for, valid_answers
+from postbox.creators.ai.tasks import Task
+from postbox.database import Database, to_json
+from postbox.handlers.deps import Deps
+
+AI_LIMIT = "ai-detection"
+LIMITS = {AI_LIMIT: Limit(rate=15, per=60, timezone="America/Los_Angeles")}
+
+
+class GeminiJob(Job):
+    @classmethod
+    def missing(cls, deps: Deps) -> str | None:
+        return None if deps.settings.gemini.api_key else "no Gemini API key: set GEMINI_API_KEY"
+
+
+class ProfileQuestion(GeminiJob):
+    """A job that has one `Task` answered for one profile."""
+
+    profile_id: int
+
+    queue = "ai-detection"
+    tries = 3
+    timeout = 60
+    unique = True
+    limits = (AI_LIMIT,)
+    chunk = 10
+
+    @classmethod
+    def task(cls, deps: Deps) -> Task:
+        raise NotImplementedError
+
+    @classmethod
+    async def due(cls, db: Database, deps: Deps, limit: int) -> list[Self]:
+        return [cls(profile_id=id) for id in await insights.due(db, cls.task(deps), limit)]
+
+    @classmethod
+    async def handle_many(cls, jobs: Sequence[Self], ctx: Context) -> list[Exception | None]:
+        task = cls.task(ctx.deps)
+        texts = await insights.unanswered(ctx.db, task, [job.profile_id for job in jobs])
+        errors = await answer_all(ctx, task, texts)
+        return [errors.get(job.profile_id) for job in jobs]
+
+    async def failed(self, ctx: Context, error: str) -> None:
+        await insights.record_failure(ctx.db, self.task(ctx.deps), self.profile_id, error)
+
+
+async def answer_all(ctx: Context, task: Task, texts: Mapping[int, str]) -> dict[int, Exception]:
+    """Store an answer for each text, splitting a request that gets none. Returns why the others have no answer."""
+    ids, size = list(texts), ctx.deps.settings.gemini.profiles_per_request
+    groups = [ids[start : start + size] for start in range(0, len(ids), size)]
+    errors: dict[int, Exception] = {}
+    is_paid = True  # starting the job was charged for one request
+    while groups:
+        group = groups.pop(0)
+        try:
+            if not is_paid:
+                await ctx.spend(AI_LIMIT)
+            is_paid = False
+            if left_out := await _answer_group(ctx, task, {id: texts[id] for id in group}):
+                groups.append(left_out)
+        except Unanswered as error:
+            if len(group) > 1:
+                groups += halves(group)
+            else:
+                errors[group[0]] = Fail(str(error)) if isinstance(error, Blocked) else error
+        except Exception as error:  # not about these profiles, so further requests would fare no better
+            return errors | {id: error for waiting in (group, *groups) for id in waiting}
+    return errors
+
+
+async def _answer_group(ctx: Context, task: Task, texts: Mapping[int, str]) -> list[int]:
+    subjects = {id: msgspec.json.decode(text) for id, text in texts.items()}
+    answer, findings = await ask(ctx, task.instruction, subjects, task.answer)
+    if not findings:
+        raise Unanswered("Gemini gave no answer that fits the schema")
+    async with ctx.transaction() as connection:
+        await insights.store(connection, task, findings, texts, answer.model, answer.model_version)
+    return sorted(texts.keys() - {finding.id for finding in findings})
+
+
+async def ask(
+    ctx: Context, instruction: str, subjects: Mapping[int, dict[str, Any]], kind: type[Found]
+) -> tuple[Answer, list[Found]]:
+    """One request, which the caller has charged to the limit."""
+    data = to_json([{"id": id, **subject} for id, subject in subjects.items()])
+    try:
+        answer = await ctx.deps.client(Gemini).generate(instruction, data, schema_for(kind))
+        return answer, valid_answers(answer.text, kind, subjects)
+    except msgspec.DecodeError as error:
+        raise Unanswered(f"Gemini's answer is broken: {error}") from None
+    except Throttled as error:
+        raise Hold(AI_LIMIT, error.reason, seconds=error.seconds) from None
+    except Permanent as error:
+        raise Fail(str(error)) from None
+
+
+def halves(ids: list[int]) -> list[list[int]]:
+    return [ids[: len(ids) // 2], ids[len(ids) // 2 :]]

@@ -1,0 +1,19 @@
+from postbox.creators.ai import tasks
+from postbox.handlers.ai.asking import ProfileQuestion
+from postbox.handlers.deps import Deps
+
+
+class AssessDescriptionQuality(ProfileQuestion):
+    """Score a profile's generated description from 1 to 10."""
+
+    @classmethod
+    def task(cls, deps: Deps) -> tasks.Task:
+        return tasks.QUALITY
+
+
+class TranslateProfileDescription(ProfileQuestion):
+    """Translate a profile's generated description into the configured languages."""
+
+    @classmethod
+    def task(cls, deps: Deps) -> tasks.Task:
+        return tasks.translation(deps.settings.gemini.languages)

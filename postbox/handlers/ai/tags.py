@@ -1,0 +1,44 @@
+from datetime import timedelta
+
+from postbox import Context, Limit
+from postbox.clients.gemini import Unanswered
+from postbox.creators.ai import tags
+from postbox.handlers.ai.asking import AI_LIMIT, GeminiJob, ask, halves
+
+LIMITS = {"tag-consolidation": Limit(rate=5, per=60)}
+
+
+class ConsolidateTagChunk(GeminiJob):
+    """Merge the spellings and synonyms among one chunk of tags."""
+
+    tag_ids: list[int]
+
+    tries = 3
+    retry_for = timedelta(hours=12)
+    limits = ("tag-consolidation", AI_LIMIT)
+
+    async def handle(self, ctx: Context) -> None:
+        names = await tags.unmerged(ctx.db, self.tag_ids)
+        if len(names) < 2:
+            return
+        subjects = {id: {"tag": name} for id, name in names.items()}
+        try:
+            answer, merges = await ask(ctx, tags.MERGE_INSTRUCTION, subjects, tags.Merge)
+        except Unanswered as error:
+            ctx.log.warning("%s; splitting %d tags", error, len(names))
+            await ctx.dispatch_many([ConsolidateTagChunk(tag_ids=ids) for ids in halves(list(names)) if len(ids) > 1])
+            return
+        async with ctx.transaction(complete=True) as connection:
+            await tags.merge(connection, list(names), merges, answer.model, answer.model_version)
+
+
+class QueueTagConsolidation(GeminiJob):
+    """Queue every chunk of tags that holds a new one."""
+
+    schedule = "30 4 * * 0"
+    unique = True
+
+    async def handle(self, ctx: Context) -> int:
+        chunks = await tags.chunks(ctx.db, ctx.deps.settings.gemini.tags_per_chunk)
+        await ctx.dispatch_many([ConsolidateTagChunk(tag_ids=ids) for ids in chunks])
+        return len(chunks)

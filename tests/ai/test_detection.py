@@ -1,0 +1,184 @@
+import anyio
+import pytest
+
+from postbox.handlers.ai.descriptions import AssessDescriptionQuality, TranslateProfileDescription
+from postbox.handlers.ai.detection import DetectProfileLanguage, QueueLanguageDetection
+
+BIO = "Ich backe jeden Tag Brot mit Sauerteig"
+
+
+async def run(service, ids, job=DetectProfileLanguage):
+    job_ids = await service.box.dispatch_many([job(profile_id=id) for id in ids])
+    await service.drain()
+    return await service.db.fetch("select * from postbox.jobs where id = any($1) order by id", job_ids)
+
+
+async def detected(db):
+    return [row["id"] for row in await db.fetch("select id from creators.profiles where language = 'de' order by id")]
+
+
+async def insights(service, id):
+    async with service.client.get(f"/api/profiles/{id}/insights") as response:
+        return await response.json()
+
+
+async def test_detection_stores_its_findings_with_the_model_and_its_version(service, add_profiles):
+    (id,) = await add_profiles(BIO)
+    await run(service, [id])
+
+    found = await insights(service, id)
+    assert (found["language"], found["country"], found["category"]) == ("de", "DE", "food")
+    assert found["tags"] == ["backe", "jeden", "sauerteig"]
+    assert [(a["model"], a["model_version"]) for a in found["answers"]] == [("gemini-3.5-flash-lite", "stand-in-1")]
+
+
+@pytest.mark.parametrize(("per_request", "sizes"), [(10, [2, 10]), (1, [1] * 12)])
+async def test_profiles_share_requests_unless_they_are_to_go_singly(start_ai, gemini, add_profiles, per_request, sizes):
+    service = await start_ai(profiles_per_request=per_request)
+    ids = await add_profiles(*[BIO] * 12)
+    await run(service, ids)
+    assert sorted(map(len, gemini.prompts)) == sizes
+    assert await detected(service.db) == ids
+
+
+async def test_empty_and_unchanged_text_is_not_sent(service, gemini, add_profiles):
+    ids = await add_profiles(BIO, BIO, " \n", None)
+    await run(service, ids)
+    await service.db.execute("update creators.profiles set description = 'Guitar lessons' where id = $1", ids[1])
+    await run(service, ids)
+    assert [[profile["id"] for profile in prompt] for prompt in gemini.prompts] == [ids[:2], [ids[1]]]
+
+
+async def test_a_blocked_bio_fails_alone_and_every_split_is_charged(start_ai, gemini, add_profiles):
+    service = await start_ai(limits={"ai-detection": {"rate": 10_000, "per": 1, "daily": 100}})
+    ids = await add_profiles(*[BIO] * 9, "[blocked]")
+    jobs = await run(service, ids)
+
+    assert await detected(service.db) == ids[:9]
+    assert [job["state"] for job in jobs] == ["succeeded"] * 9 + ["failed"]
+    assert "PROHIBITED_CONTENT" in jobs[9]["error"]
+    used = await service.db.fetchval("select used from postbox.limit_use where name = 'ai-detection'")
+    assert used == len(gemini.arrivals) == 9
+
+    await service.box.dispatch(QueueLanguageDetection())
+    await service.drain()
+    assert len(gemini.arrivals) == 9
+
+
+async def test_an_answer_cut_off_by_thinking_is_split_and_never_stored_in_part(start_ai, gemini, add_profiles):
+    service = await start_ai(max_output_tokens=256)
+    ids = await add_profiles(*[BIO] * 4)
+    await run(service, ids)
+    assert list(map(len, gemini.prompts)) == [4, 2, 2]
+    assert await detected(service.db) == ids
+
+
+async def test_answers_outside_the_schema_or_the_lists_or_given_twice_are_not_stored(service, gemini, add_profiles):
+    faults = [{"language": "german"}, {"country": "ZZ"}, {"category": "cooking"}, {"confidence": 7}, {"summary": None}]
+    *faulty, twice, good, unasked = await add_profiles(*[BIO] * 8)
+    fault_of = dict(zip(faulty, faults, strict=True))
+    gemini.edit_answers = lambda answers: [
+        *(answer | fault_of.get(answer["id"], {}) for answer in answers),
+        *(answer | {"language": "?"} for answer in answers if answer["id"] == twice),
+        answers[0] | {"id": unasked},
+    ]
+    jobs = await run(service, [*faulty, twice, good])
+
+    assert await detected(service.db) == [good]
+    assert [job["state"] for job in jobs] == ["scheduled"] * 6 + ["succeeded"]
+
+
+async def test_a_nul_in_an_answer_does_not_sink_it(service, gemini, add_profiles):
+    gemini.edit_answers = lambda answers: [
+        answer | {"keywords": ["a\0b", "\0"], "summary": "x\0"} for answer in answers
+    ]
+    (id,) = await add_profiles(BIO)
+    await run(service, [id])
+    assert (await insights(service, id))["tags"] == ["ab"]
+
+
+@pytest.mark.parametrize(
+    ("trouble", "reason", "wait"),
+    [
+        ({"api_key": "another"}, "refuses the API key", 900),
+        ({"has_credit": False}, "credit is spent", 900),
+        ({"models": set()}, "does not serve the model gemini-3.5-flash-lite", 900),
+        ({"per_minute": 0}, "quota for this minute", 27.5),
+    ],
+)
+async def test_trouble_with_the_account_holds_the_limit_and_spends_no_try(
+    service, gemini, add_profiles, trouble, reason, wait
+):
+    ids = await add_profiles(BIO, BIO)
+    healthy = {knob: getattr(gemini, knob) for knob in trouble}
+    vars(gemini).update(trouble)
+    jobs = await run(service, ids[:1])
+    await service.travel(wait - 5)
+    jobs += await run(service, ids[1:])
+
+    assert len(gemini.arrivals) == 1
+    assert all(job["attempts"] == 0 and reason in job["wait_reason"] for job in jobs)
+    vars(gemini).update(healthy)
+    await service.travel(6)
+    await service.drain()
+    assert await detected(service.db) == ids
+
+
+async def test_a_daily_429_holds_the_limit_until_midnight_pacific(service, gemini, add_profiles):
+    gemini.per_day = gemini.per_minute = 0
+    (job,) = await run(service, await add_profiles(BIO))
+    until = await service.db.fetchval(
+        "select (held_until at time zone 'America/Los_Angeles')::time(0)::text"
+        " from postbox.limits where name = 'ai-detection'"
+    )
+    assert (until, job["attempts"]) == ("00:00:00", 0)
+
+
+async def test_an_overload_is_retried_after_a_minute(service, gemini, add_profiles):
+    gemini.overloads = 1
+    ids = await add_profiles(BIO, BIO)
+    assert [job["attempts"] for job in await run(service, ids)] == [1, 1]
+    await service.travel(75)
+    await service.drain()
+    assert await detected(service.db) == ids
+
+
+async def test_the_key_is_in_no_error_when_gemini_is_unreachable(start_ai, gemini, add_profiles, free_tcp_port, caplog):
+    service = await start_ai(api_url=f"http://127.0.0.1:{free_tcp_port}/v1beta")
+    (job,) = await run(service, await add_profiles(BIO))
+    assert "unreachable" in job["error"]
+    assert gemini.api_key not in job["error"] + caplog.text
+
+
+async def test_without_a_key_the_job_waits_and_says_why(start_ai, add_profiles):
+    service = await start_ai(api_key="", work=True)
+    (id,) = await add_profiles(BIO)
+    job_id = await service.box.dispatch(DetectProfileLanguage(profile_id=id))
+    with anyio.fail_after(10):
+        while "GEMINI_API_KEY" not in await service.box.jobs.why(job_id):  # until the worker has announced itself
+            await anyio.lowlevel.checkpoint()
+    assert (await service.box.jobs.get(job_id)).state == "ready"
+
+
+async def test_the_schedule_queues_the_largest_profiles_that_the_limit_can_serve(start_ai, add_profiles):
+    service = await start_ai(limits={"ai-detection": {"rate": 10_000, "per": 1, "daily": 2}})
+    ids = await add_profiles(*[BIO] * 30, "")
+    await service.box.dispatch(QueueLanguageDetection())
+    await service.drain()
+    assert await detected(service.db) == ids[10:30]
+    assert await service.db.fetchval("select count(*) from postbox.jobs where name = 'DetectProfileLanguage'") == 20
+
+
+async def test_quality_and_translations_are_stored_and_go_when_the_description_changes(start_ai, add_profiles):
+    service = await start_ai(languages=["de", "pt-BR"])
+    ids = await add_profiles(BIO)
+    for job in (DetectProfileLanguage, AssessDescriptionQuality, TranslateProfileDescription):
+        await run(service, ids, job)
+    found = await insights(service, ids[0])
+    assert found["quality"] == 1 + len(found["summary"]) // 8
+    assert found["translations"] == {language: f"[{language}] {found['summary']}" for language in ("de", "pt-BR")}
+
+    await service.db.execute("update creators.profiles set description = 'Guitar lessons'")
+    await run(service, ids)
+    found = await insights(service, ids[0])
+    assert (found["category"], found["quality"], found["translations"]) == ("music", None, {})

@@ -1,0 +1,1 @@
+"""Preview images: the card that a link to a profile unfolds into."""

@@ -1,0 +1,1 @@
+"""Notifications for owners, and the mails that carry them."""

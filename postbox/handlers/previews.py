@@ -1,0 +1,43 @@
+from datetime import timedelta
+
+from anyio import to_process
+
+from postbox import Context, Job, Limit
+from postbox.creators.cards import previews
+from postbox.creators.cards.render import render_png
+
+LIMITS = {"og-images": Limit(concurrency=1)}
+CARDS_PER_NIGHT = 1000
+
+
+class GenerateOgImageJob(Job):
+    """Render and store a profile's preview card, unless it would show the same as before."""
+
+    profile_id: int
+
+    queue = "og-images"
+    tries = 3
+    timeout = 60
+    unique = True
+    unique_for = timedelta(minutes=10)
+    limits = ("og-images",)
+
+    async def handle(self, ctx: Context) -> None:
+        card = await previews.read_card(ctx.db, self.profile_id)
+        if card and not await previews.is_current(ctx.db, self.profile_id, card):
+            png = await to_process.run_sync(render_png, card, cancellable=True)
+            await previews.store(ctx.db, self.profile_id, card, png)
+
+
+class QueueOgImages(Job):
+    """Queue the cards that are missing or over a week old."""
+
+    at_most: int = CARDS_PER_NIGHT
+
+    schedule = "0 3 * * *"
+    unique = True
+
+    async def handle(self, ctx: Context) -> int:
+        due = await previews.due(ctx.db, self.at_most)
+        await ctx.dispatch_many([GenerateOgImageJob(profile_id=id) for id in due])
+        return len(due)

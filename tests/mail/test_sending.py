@@ -1,0 +1,200 @@
+import email
+import email.policy
+import logging
+import re
+from datetime import timedelta
+
+import aiohttp
+import pytest
+from aiosmtpd.smtp import AuthResult
+
+from postbox.config import ConfigError, build_settings
+from postbox.handlers.mail.notify import notify_import_finished, notify_new_video
+from postbox.handlers.unconfigured import say_once
+from postbox.standins.smtp import serve_mailbox
+
+LONG_PUBLIC_URL = "https://creators.example.org/a/rather/long/prefix/for/postbox"
+
+
+@pytest.fixture
+async def mailbox():
+    def check_login(server, session, envelope, mechanism, login):
+        return AuthResult(success=login.password == b"right", handled=False)
+
+    async with serve_mailbox(authenticator=check_login, auth_require_tls=False) as mailbox:
+        yield mailbox
+
+
+@pytest.fixture
+async def start_mail(start_service, mailbox, db):
+    await db.execute("""
+        update creators.owners set email = 'owner@example.org';
+        insert into creators.profiles (platform, external_id, title) values ('youtube', 'UC1', 'Mira backt');
+        insert into creators.watchers (workspace_id, name) values (1, 'Mira');
+        insert into creators.watcher_profiles values (1, 1);
+    """)
+
+    async def start(public_url="{url}", **mail):
+        mail = {"host": "127.0.0.1", "port": mailbox.port, "security": "none", "sender": "news@example.org", **mail}
+        return await start_service(mail=mail, http={"public_url": public_url})
+
+    return start
+
+
+async def announce(service, *video_ids, title="Rye bread"):
+    for id in video_ids or ["abc"]:
+        await notify_new_video(service.box, service.db, service.settings, profile_id=1, external_id=id, title=title)
+    await service.drain()
+
+
+async def later(service, **duration):
+    await service.travel(timedelta(**duration).total_seconds())
+    await service.drain()
+
+
+async def mail_job(service):
+    return await service.db.fetchrow("select * from postbox.jobs where name = 'SendNotificationEmail'")
+
+
+def parse(wire):
+    return email.message_from_bytes(wire, policy=email.policy.default)
+
+
+def body(wire, kind="plain"):
+    return parse(wire).get_body([kind]).get_content()
+
+
+async def test_a_new_video_and_a_finished_import_are_each_mailed_once_in_text_and_html(start_mail, mailbox):
+    service = await start_mail()
+    await announce(service, "abc", "abc")
+    await notify_import_finished(service.box, service.db, service.settings, import_id=4, owner_id=1, total=9, failed=2)
+    await service.drain()
+
+    video, finished = mailbox.messages
+    assert mailbox.recipients == ["owner@example.org"] * 2
+    assert b"\r\nSubject: New video from Mira backt\r\n" in video
+    assert all("https://www.youtube.com/watch?v=abc" in body(video, kind) for kind in ("plain", "html"))
+    assert "7 of 9 imported, 2 failed" in body(finished)
+
+
+async def test_a_long_unsubscribe_url_arrives_unencoded(start_mail, mailbox):
+    await announce(await start_mail(public_url=LONG_PUBLIC_URL))
+    (wire,) = mailbox.messages
+    assert re.search(rf"\r\nList-Unsubscribe: <{LONG_PUBLIC_URL}/unsubscribe/[0-9a-f-]{{36}}>\r\n", wire.decode())
+    assert b"\r\nList-Unsubscribe-Post: List-Unsubscribe=One-Click\r\n" in wire
+
+
+async def test_a_name_adds_no_header_and_no_markup(start_mail, mailbox):
+    service = await start_mail()
+    names = ["a\r\nX-Test: 1", "=?utf-8?q?a=0D=0AX-Test:_1?=", "a\u2028X-Test: 1\n", "<img src=x>", "東京 🍰 " * 300]
+    for number, name in enumerate(names):
+        await service.db.execute("update creators.profiles set title = $1", name)
+        await announce(service, str(number), title=name)
+
+    assert len(mailbox.messages) == len(names)
+    for wire in mailbox.messages:
+        assert parse(wire).keys() == parse(mailbox.messages[3]).keys()
+        assert "<img" not in body(wire, "html")
+        assert wire.isascii()
+        assert max(map(len, wire.splitlines())) <= 998
+    assert parse(mailbox.messages[-1])["Subject"].startswith("New video from 東京 🍰 東京")
+
+
+async def test_a_post_unsubscribes_and_a_get_only_asks(start_mail, mailbox):
+    service = await start_mail()
+    await announce(service, "1")
+    url = parse(mailbox.messages[0])["List-Unsubscribe"].strip("<>")
+    async with aiohttp.ClientSession() as stranger:
+        assert "<form" in await (await stranger.get(url)).text()
+        assert (await stranger.post(url[:-12] + "0" * 12)).status == 404
+        await announce(service, "2")
+        for _ in range(2):
+            response = await stranger.post(url, data={"List-Unsubscribe": "One-Click"}, allow_redirects=False)
+            assert response.status == 200
+    await announce(service, "3")
+    assert len(mailbox.messages) == 2
+
+    assert (await service.client.post("/api/owners/1/resubscribe")).status == 204
+    await announce(service, "4")
+    assert len(mailbox.messages) == 3
+
+
+async def test_quiet_hours_in_the_owners_zone_delay_a_mail(start_mail, mailbox):
+    service = await start_mail()
+    await service.db.execute("""
+        update creators.owners set timezone = 'Asia/Tokyo',
+            quiet_from = (postbox.now() at time zone 'Asia/Tokyo' - interval '1 hour')::time,
+            quiet_until = (postbox.now() at time zone 'Asia/Tokyo' + interval '2 hours')::time
+    """)
+    await announce(service)
+    await later(service, minutes=119)
+    assert mailbox.messages == []
+    assert "quiet hours" in (await mail_job(service))["wait_reason"]
+    await later(service, minutes=3)
+    assert len(mailbox.messages) == 1
+
+
+async def test_past_ten_an_hour_the_rest_arrive_as_one_digest(start_mail, mailbox):
+    service = await start_mail()
+    await announce(service, *(f"v{number}" for number in range(14)))
+    await later(service, minutes=30)
+    await announce(service, "v14")
+    assert len(mailbox.messages) == 10
+
+    await later(service, minutes=31)
+    assert parse(mailbox.messages[10])["Subject"] == "5 updates from Postbox"
+    told = re.findall(r"watch\?v=v(\d+)", "".join(map(body, mailbox.messages)))
+    assert sorted(map(int, told)) == list(range(15))
+
+
+async def test_a_4xx_is_retried_and_every_attempt_sends_the_same_bytes(start_mail, mailbox):
+    service = await start_mail()
+    mailbox.refusals = ["451 Try later"]
+    await announce(service)
+    assert (await mail_job(service))["state"] == "scheduled"
+    await later(service, minutes=2)
+
+    await service.db.execute("update creators.mails set sent_at = null")  # as if the server's reply had been lost
+    await service.db.execute("""select postbox.dispatch('SendNotificationEmail', '{"notification_id": 1}')""")
+    await later(service, minutes=2)
+    first, second = mailbox.messages
+    assert first == second
+
+
+async def test_a_5xx_is_not_retried(start_mail, mailbox):
+    service = await start_mail()
+    mailbox.refusals = ["550 No such user"]
+    await announce(service)
+    job = await mail_job(service)
+    assert (job["state"], job["attempts"]) == ("failed", 1)
+    assert "550 No such user" in job["error"]
+
+
+@pytest.mark.parametrize(("password", "sent"), [("right", 1), ("wrong", 0)])
+async def test_a_refused_login_holds_mail_without_failing_it(start_mail, mailbox, password, sent):
+    service = await start_mail(username="postbox", password=password)
+    await announce(service)
+    job = await mail_job(service)
+    assert (len(mailbox.messages), job["attempts"]) == (sent, sent)
+    assert sent or "refuses the login" in job["wait_reason"]
+
+
+async def test_starttls_never_falls_back_to_plain_text(start_mail, mailbox):
+    service = await start_mail(security="starttls", username="postbox", password="right")
+    await announce(service)
+    assert mailbox.messages == []
+    assert "STARTTLS" in (await mail_job(service))["error"]
+
+
+def test_a_password_without_tls_is_refused_unless_the_server_is_on_loopback():
+    with pytest.raises(ConfigError, match="plain text"):
+        build_settings({"mail": {"host": "mail.example.org", "security": "none", "password": "x"}})
+
+
+async def test_without_a_server_nothing_is_queued_and_that_is_said_once(start_mail, caplog):
+    service = await start_mail(host="")
+    say_once.cache_clear()
+    with caplog.at_level(logging.INFO):
+        await announce(service, "1", "2")
+    assert await mail_job(service) is None
+    assert caplog.text.count("Mail is not set up") == 1

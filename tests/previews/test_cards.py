@@ -1,0 +1,91 @@
+import struct
+from xml.etree import ElementTree
+
+import pytest
+
+from postbox.creators.cards import typeset
+from postbox.creators.cards.render import Card, compact, render_png, render_svg
+from postbox.handlers.previews import GenerateOgImageJob, QueueOgImages
+
+
+def card(name):
+    return Card("youtube", name, "mira", 1234, [(1, 1000), (3, 1234)])
+
+
+def size_of(png):
+    return struct.unpack(">II", png[16:24])
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "",
+        "W" * 500,
+        "東京の小さな台所 한국어" * 4,
+        "مطبخ ليلى (2024) 🍰",
+        "👩‍🍳🇩🇪",
+        "a\x01\ufffe\u202eb",
+        "\u200d \u0301 東",
+    ],
+)
+def test_any_name_gives_a_card(name):
+    assert size_of(render_png(card(name))) == (1200, 630)
+
+
+def test_a_name_stays_text():
+    def tags(name):
+        return [element.tag for element in ElementTree.fromstring(render_svg(card(name))).iter()]
+
+    assert tags("</text><image/>&") == tags("Mira")
+
+
+def test_a_long_name_takes_two_lines_and_ends_in_an_ellipsis():
+    lines = [text for text in ElementTree.fromstring(render_svg(card("word " * 40))).itertext() if "word" in text]
+    assert [line.endswith("…") for line in lines] == [False, True]
+
+
+def test_shortening_never_splits_an_emoji():
+    assert typeset.shorten("👩‍🍳🇩🇪👍🏽🇫🇷", 4.8) == "👩‍🍳🇩🇪👍🏽…"
+
+
+@pytest.mark.parametrize(
+    ("line", "left_to_right"),
+    [
+        ("Chef ليلى مطبخ!", ["Chef ", "مطبخ", " ", "ليلى", "!"]),
+        ("مطبخ (ليلى) 2.5!", ["!", "2.5", " (", "ليلى", ") ", "مطبخ"]),
+        ("مطبخ Chef Layla 🍰", ["🍰", " ", "Chef Layla", " ", "مطبخ"]),
+    ],
+)
+def test_runs_are_placed_in_reading_order(line, left_to_right):
+    runs = typeset.runs(line, right_to_left=typeset.is_right_to_left(line))
+    assert [run.text for run in runs] == left_to_right
+
+
+def test_counts_show_three_figures_and_never_round_up():
+    assert list(map(compact, [0, 9999, 10_099, 999_999, 1_239_000])) == ["0", "9,999", "10K", "999K", "1.23M"]
+
+
+async def test_a_card_is_served_to_anyone_and_its_old_address_outlives_a_change(start_service):
+    service = await start_service(http={"public_url": "{url}"})
+    await service.db.execute("""
+        insert into creators.profiles (platform, external_id, title, followers, watched, refreshed_at)
+        values ('youtube', 'UC1', 'Mira', 20, true, now()), ('youtube', 'UC2', 'Unwatched', 20, false, now());
+        insert into creators.profile_metrics (profile_id, day, followers)
+        values (1, '2026-01-01', 10), (1, '2026-01-02', null), (1, '2026-01-03', 20);
+    """)
+
+    async def image_url(job):
+        await service.box.dispatch(job)
+        await service.drain()
+        return (await (await service.client.get("/api/profiles/1/preview")).json())["url"]
+
+    first = await image_url(QueueOgImages())
+    assert await image_url(GenerateOgImageJob(profile_id=1)) == first
+    await service.db.execute("update creators.profiles set followers = 21")
+    second = await image_url(GenerateOgImageJob(profile_id=1))
+
+    assert second != first
+    assert (await service.client.get("/api/profiles/2/preview")).status == 404
+    stranger = await service.client_with(None)
+    for url in (first, second):
+        assert size_of(await (await stranger.get(url.removeprefix(service.url))).read()) == (1200, 630)

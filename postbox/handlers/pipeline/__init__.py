@@ -1,0 +1,1 @@
+"""The nightly pipeline, and the rollups that are built on view."""

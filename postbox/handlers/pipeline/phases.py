@@ -1,0 +1,118 @@
+"""The pipeline's jobs. Each replaces its part of one day in a transaction, so it can run again at any time."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import date, timedelta
+
+import asyncpg
+
+from postbox import Context, Fail, Job, Limit
+from postbox.creators.pipeline import figures, leaderboards, publishing, rollups
+from postbox.database import UNREACHABLE, Connection
+from postbox.handlers.mail.notify import notify_leaderboard_entry
+
+LIMITS = {"pipeline": Limit(concurrency=2)}
+WATCHERS_PER_CHUNK = 1000
+TOLERATED_CHUNK_FAILURES = 2
+
+
+class PipelineJob(Job):
+    day: date
+
+    queue = "pipeline"
+    limits = ("pipeline",)
+
+
+class RangeJob(PipelineJob):
+    first_id: int
+    last_id: int
+
+
+@asynccontextmanager
+async def bulk_transaction(ctx: Context) -> AsyncIterator[Connection]:
+    async with ctx.transaction() as connection:
+        await publishing.tune(connection)
+        yield connection
+
+
+class CalculateProfileMetricsBatch(RangeJob):
+    """Work out growth, engagement, regularity and views per follower for a range of profiles."""
+
+    async def handle(self, ctx: Context) -> None:
+        async with bulk_transaction(ctx) as db:
+            await figures.store_figures(db, self.day, self.first_id, self.last_id, ctx.deps.settings.pipeline)
+
+
+class BuildDailyRollupsBatch(RangeJob):
+    """Total the day for a range of watchers, a chunk at a time."""
+
+    tries = 1
+    timeout = 900
+
+    async def handle(self, ctx: Context) -> None:
+        watchers = await rollups.watchers_between(ctx.db, self.first_id, self.last_id)
+        failures: list[str] = []
+        for start in range(0, len(watchers), WATCHERS_PER_CHUNK):
+            try:
+                async with bulk_transaction(ctx) as db:
+                    await rollups.store(db, self.day, watchers[start : start + WATCHERS_PER_CHUNK])
+            except UNREACHABLE:
+                raise
+            except asyncpg.PostgresError as error:
+                failures.append(f"from watcher {watchers[start]}: {error}")
+                if len(failures) > TOLERATED_CHUNK_FAILURES:
+                    raise Fail(f"aborted at the third failed chunk; {'; '.join(failures)}") from error
+        if failures:
+            raise Fail(f"all chunks are stored but {'; '.join(failures)}")
+
+
+class ScoreProfiles(PipelineJob):
+    """Turn the figures of all batches into percentiles and scores."""
+
+    timeout = 900
+
+    async def handle(self, ctx: Context) -> None:
+        async with bulk_transaction(ctx) as db:
+            await figures.store_scores(db, self.day, ctx.deps.settings.pipeline)
+
+
+class BuildLeaderboardsJob(PipelineJob):
+    """Rank the profiles of each workspace."""
+
+    async def handle(self, ctx: Context) -> None:
+        async with bulk_transaction(ctx) as db:
+            await leaderboards.store(db, self.day, ctx.deps.settings.pipeline, is_global=False)
+
+
+class BuildGlobalLeaderboardsJob(PipelineJob):
+    """Rank all profiles."""
+
+    async def handle(self, ctx: Context) -> None:
+        async with bulk_transaction(ctx) as db:
+            await leaderboards.store(db, self.day, ctx.deps.settings.pipeline, is_global=True)
+
+
+class CalculateTrendingScoresBatch(RangeJob):
+    """Compare the last 7 days' growth with the 21 before, for a range of profiles."""
+
+    async def handle(self, ctx: Context) -> None:
+        async with bulk_transaction(ctx) as db:
+            await figures.store_trends(db, self.day, self.first_id, self.last_id)
+
+
+class RunPipelinePhase3(PipelineJob):
+    """Finish the day and, if it is the newest, show it to readers all at once."""
+
+    async def handle(self, ctx: Context) -> None:
+        settings = ctx.deps.settings
+        is_news = self.day >= (await ctx.now()).date() - timedelta(days=1)
+        async with bulk_transaction(ctx) as db:
+            await publishing.take_turn(db)
+            await publishing.finish_day(db, self.day, settings.pipeline)
+            if self.day != await publishing.newest_day(db):
+                return
+            await publishing.replace_explorer(db, self.day, settings.pipeline)
+            if is_news:
+                for entry in await leaderboards.newcomers(db, self.day, settings.pipeline.notify_rank):
+                    await notify_leaderboard_entry(ctx.box, db, settings, self.day, entry)
+            await leaderboards.mark_members(db, self.day)  # last, since it locks profiles until the commit

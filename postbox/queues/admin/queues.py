@@ -2,15 +2,75 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from datetime import datetime
 from typing import TYPE_CHECKING
 
+import asyncpg
+import msgspec
+
 from postbox.database import Queries
+from postbox.queues.admin.rows import records
 from postbox.queues.checks import check_int, check_name
 
 if TYPE_CHECKING:
     from postbox.queues.box import Postbox
 
 sql = Queries(__file__)
+COUNTED_ROWS = 20_000
+SAMPLED_PAGES = 1_000
+
+
+class QueueStatus(msgspec.Struct):
+    """Times are in seconds."""
+
+    name: str
+    ready: int = 0
+    scheduled: int = 0
+    waiting: int = 0  # on other jobs
+    running: int = 0
+    estimated: bool = False  # there were too many to count, so the large counts come from a sample
+    oldest_age: float | None = None  # since the oldest ready job fell due
+    expected_wait: float | None = None  # of a job queued now; None if it is paused or unserved, or nothing has run
+    paused: bool = False
+    slots: int = 0  # in all live processes; queues that share a pool each show what they could get
+    processes: int = 0
+    resized_to: int | None = None  # an operator's choice of slots in each process
+
+
+class QueueSlots(msgspec.Struct):
+    queue: str
+    slots: int
+    running: int
+
+
+class PoolInfo(msgspec.Struct):
+    name: str | None
+    balance: str
+    slots: int
+    queues: list[QueueSlots]
+
+
+class ProcessInfo(msgspec.Struct):
+    """A live worker, as of `seen_at`."""
+
+    id: str
+    host: str
+    pid: int
+    started_at: datetime
+    seen_at: datetime
+    stopping: bool
+    queues: list[str]
+    missing: dict[str, str]  # the jobs that it cannot run, each with the reason
+    pools: list[PoolInfo]
+
+    @property
+    def slots(self) -> int:
+        return sum(pool.slots for pool in self.pools)
+
+    @property
+    def running(self) -> int:
+        return sum(share.running for pool in self.pools for share in pool.queues)
 
 
 class Queues:
@@ -20,6 +80,27 @@ class Queues:
     async def in_use(self) -> list[str]:
         """The queues that have a job waiting for its time or its turn."""
         return list(await self._box.db.fetchval(sql.in_use))
+
+    async def known(self) -> list[str]:
+        """Every queue that a job class, a setting, a worker, an operator or a queued job names."""
+        return sorted({*self._box.registry.queues, *await self._box.db.fetchval(sql.known)})
+
+    async def status(self) -> list[QueueStatus]:
+        """Every known queue, by name. The cost does not grow with the backlog."""
+        db = self._box.db
+        queues = {name: QueueStatus(name) for name in await self.known()} | await self._count()
+        for name, paused, concurrency in await db.fetch(sql.settings):
+            if queue := queues.get(name):
+                queue.paused, queue.resized_to = paused, concurrency
+        _add_slots(queues, await self.processes())
+        backlogs = {name: queue.oldest_age or 0 for name, queue in queues.items() if queue.ready}
+        paces = {pace["queue"]: pace for pace in await db.fetch(sql.paces, [*backlogs], [*backlogs.values()])}
+        for name, queue in queues.items():
+            queue.expected_wait = _expected_wait(queue, paces.get(name))
+        return [queues[name] for name in sorted(queues)]
+
+    async def processes(self) -> list[ProcessInfo]:
+        return records(await self._box.db.fetch(sql.processes), ProcessInfo, "missing", "pools")
 
     async def pause(self, queue: str) -> None:
         """Running jobs go on."""
@@ -36,3 +117,48 @@ class Queues:
     async def restart(self) -> int:
         """Ask every worker to end after its running jobs. Returns how many there are."""
         return int(await self._box.db.fetchval(sql.restart))
+
+    async def _count(self) -> dict[str, QueueStatus]:
+        async with self._box.db.acquire() as connection, connection.transaction(isolation="repeatable_read"):
+            percent = await connection.fetchval(sql.sampled_percent, SAMPLED_PAGES)
+            await connection.execute(sql.pin_planner)
+            counts = await connection.fetch(sql.counts, COUNTED_ROWS)
+            sample = await connection.fetch(sql.sample, percent) if any(row["cut_short"] for row in counts) else []
+        sampled = {row["queue"]: row for row in sample}
+        return {row["queue"]: _with_estimates(row, sampled.get(row["queue"]), percent) for row in counts}
+
+
+def _with_estimates(counted: asyncpg.Record, sampled: asyncpg.Record | None, percent: float) -> QueueStatus:
+    """A small table is sampled whole, which is exact."""
+    counts = {state: counted[state] for state in ("ready", "scheduled", "waiting", "running")}
+    if sampled:
+        for state in counts if percent == 100 else counted["cut_short"]:
+            counts[state] = max(counts[state], round(sampled[state] * 100 / percent))
+    estimated = bool(counted["cut_short"]) and percent < 100
+    return QueueStatus(counted["queue"], **counts, estimated=estimated, oldest_age=counted["oldest_age"])
+
+
+def _add_slots(queues: dict[str, QueueStatus], processes: list[ProcessInfo]) -> None:
+    for name, queue in queues.items():
+        shares = [share for share in _shares(processes) if share.queue == name]
+        queue.processes = sum(name in process.queues for process in processes)
+        queue.slots = sum(share.slots for share in shares)
+        if queue.estimated:  # jobs with keys run from anywhere in line, not only from the part that was counted
+            queue.running = max(queue.running, sum(share.running for share in shares))
+
+
+def _shares(processes: list[ProcessInfo]) -> Iterable[QueueSlots]:
+    return (share for process in processes for pool in process.pools for share in pool.queues)
+
+
+def _expected_wait(queue: QueueStatus, pace: asyncpg.Record | None) -> float | None:
+    """The pace under this very backlog is the best guide, since it includes limits. Else, run time over slots."""
+    if queue.paused:
+        return None
+    if not queue.ready:
+        return 0
+    if pace and pace["started_a_second"] and (queue.slots or queue.running):
+        return queue.ready / float(pace["started_a_second"])
+    if pace and pace["run_seconds"] is not None and queue.slots:
+        return queue.ready * float(pace["run_seconds"]) / queue.slots
+    return None

@@ -65,15 +65,15 @@ async def show_import(service: Service, run_id: int, state: Any, as_json: bool) 
 
 
 def _read(sources: tuple[str, ...], platform: Platform | None) -> ImportList:
-    from os.path import exists
+    from os.path import exists  # unlike Path.exists, content with a URL that is too long for a file name
 
     from postbox.creators.imports.files import MAX_BYTES
     from postbox.creators.imports.reading import combine, read_file, read_urls
 
     lists, urls = [], []
     for source in sources:
-        is_file = source == "-" or exists(source) or ("/" not in source and source.lower().endswith(FILE_ENDINGS))
-        if is_file or (source.startswith(("/", "./", "../")) and not source.startswith("//")):
+        is_file = source == "-" or exists(source)  # noqa: PTH110
+        if is_file or source.startswith(("/", "./", "../")) or ("/" not in source and source.endswith(FILE_ENDINGS)):
             with click.open_file(source, "rb") as file:
                 lists.append(read_file(file.read(MAX_BYTES + 1), platform))
         else:

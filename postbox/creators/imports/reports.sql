@@ -8,4 +8,4 @@ from creators.import_items where run_id = $1 and ($2::text is null or state = $2
 
 -- name: wait_reason
 select coalesce(error, wait_reason) from postbox.jobs
-where name = 'ImportWatcherFromUrl' and finished_at is null and args ->> 'item_id' = $1 limit 1;
+where name = 'ImportWatcherFromUrl' and state in ('scheduled', 'ready', 'running') and args ->> 'item_id' = $1 limit 1;

@@ -18,7 +18,7 @@ ITEM_COLUMNS = ("run_id", "row", "text", "platform", "kind", "value", "state", "
 
 @dataclass(slots=True, frozen=True)
 class Outcome:
-    """What became of an item: a profile, or the reason why there is none."""
+    """What became of an item: a profile, or the reason why there is none. With neither, an earlier reason stays."""
 
     item_id: int
     profile_id: int | None = None

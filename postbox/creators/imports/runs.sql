@@ -29,7 +29,8 @@ with before as (
     select id, state from creators.import_items where id = any($1::bigint[]) and state <> 'done' order by id for update
 ), changed as (
     update creators.import_items i
-    set state = case when o.profile_id is null then 'failed' else 'done' end, profile_id = o.profile_id, reason = o.reason
+    set state = case when o.profile_id is null then 'failed' else 'done' end, profile_id = o.profile_id,
+        reason = case when o.profile_id is null then coalesce(o.reason, i.reason, 'its job was cancelled') end
     from unnest($1::bigint[], $2::bigint[], $3::text[]) as o(id, profile_id, reason) join before using (id)
     where i.id = o.id and i.id = any($1::bigint[])
     returning i.run_id, i.profile_id, before.state = 'failed' as had_failed

@@ -42,6 +42,11 @@ async def profiles_related_to(db: Database, profile_ids: Sequence[int]) -> list[
     return [row["id"] for row in await db.fetch(sql.related_to, profile_ids)]
 
 
+async def open_searches(db: Database) -> int:
+    count: int = await db.fetchval(sql.open_searches)
+    return count
+
+
 async def known_videos(db: Database, video_ids: Sequence[str]) -> dict[str, KnownVideo]:
     return {row["external_id"]: KnownVideo(*row) for row in await db.fetch(sql.known_videos, video_ids)}
 

@@ -20,6 +20,9 @@ order by id limit $1;
 -- name: related_to
 select distinct related_id as id from creators.relations where profile_id = any($1::bigint[]);
 
+-- name: open_searches
+select count(*) from postbox.jobs where name = 'FindRelatedYouTubeChannels' and state in ('scheduled', 'ready', 'running');
+
 -- name: known_videos
 select profile_id, external_id, published_at, first_seen_at from creators.videos v
 where external_id = any($1::text[]) and (select platform from creators.profiles where id = v.profile_id) = 'youtube';
@@ -54,7 +57,7 @@ with moment as materialized (
     select now, date_trunc('day', now, 'UTC') as today from postbox.now() now
 ), queued as materialized (
     select distinct args ->> 'profile_id' as id from postbox.jobs
-    where name = 'RefreshSocialProfile' and finished_at is null
+    where name = 'RefreshSocialProfile' and state in ('scheduled', 'ready', 'running')
 )
 select p.id, priority, case
     when queued.id is not null or not_found_on = (today at time zone 'UTC')::date then 'none'

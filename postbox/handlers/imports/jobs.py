@@ -56,7 +56,7 @@ class ImportWatcherFromUrl(YouTubeApiJob, Job):
     @classmethod
     async def handle_many(cls, jobs: Sequence[Self], ctx: Context) -> list[Exception | None]:
         targets = await open_targets(ctx.db, [job.item_id for job in jobs])
-        resolved = await resolve_channels(ctx, set(targets.values()), share="imports")
+        resolved = await resolve_channels(ctx, dict.fromkeys(targets.values()), share="imports")
         outcomes = []
         stopped: dict[int, Exception] = {}
         for item_id, target in targets.items():
@@ -83,7 +83,7 @@ class CloseWatcherImportRun(Job):
     queue = QUEUE
 
     async def handle(self, ctx: Context) -> None:
-        await _give_up(ctx, await pending_items(ctx.db, self.run_id, "youtube"), "its job was cancelled or failed")
+        await _give_up(ctx, await pending_items(ctx.db, self.run_id, "youtube"))
 
 
 async def start_import(
@@ -99,6 +99,6 @@ async def start_import(
     return run_id
 
 
-async def _give_up(ctx: Context, item_ids: Sequence[int], reason: str) -> None:
+async def _give_up(ctx: Context, item_ids: Sequence[int], reason: str | None = None) -> None:
     async with ctx.transaction():
         await record_outcomes(ctx, [Outcome(item_id, reason=reason) for item_id in item_ids])

@@ -12,7 +12,13 @@ from postbox.creators.keywords import top_keywords
 from postbox.creators.profiles import ensure_profiles
 from postbox.creators.relations import relate, rescore
 from postbox.creators.urls import CHANNEL_ID
-from postbox.creators.youtube.channels import channel_ids, pending_channels, profiles_related_to, without_details
+from postbox.creators.youtube.channels import (
+    channel_ids,
+    open_searches,
+    pending_channels,
+    profiles_related_to,
+    without_details,
+)
 from postbox.handlers.youtube.channels import YouTubeApiJob, no_such_channel, refresh_channels
 from postbox.handlers.youtube.quota import DATA, RESEARCH, SEARCH, one_call, per_call
 
@@ -31,8 +37,7 @@ class FindRelatedYouTubeChannels(YouTubeApiJob, Job):
     queue = QUEUE
     tries = 5
     timeout = 300
-    unique = True
-    unique_by = ("profile_id",)
+    unique = True  # by both arguments, so that a routine search that waits for budget never swallows a click
     unique_for = timedelta(hours=2)
     limits = (RESEARCH,)
 
@@ -129,7 +134,8 @@ class RecalculateRelatedChannelScores(Job):
 
 async def research_capacity(ctx: Context, seconds: float) -> int:
     """How many routine searches for related channels can be served in that time."""
-    return max(0, min(await ctx.available(RESEARCH, within=seconds), await _routine_units(ctx)))
+    capacity = min(await ctx.available(RESEARCH, within=seconds), await _routine_units(ctx))
+    return max(0, capacity - await open_searches(ctx.db))
 
 
 async def _routine_units(ctx: Context) -> int:

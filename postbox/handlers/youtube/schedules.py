@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 
 from postbox import Context, Job
 from postbox.clients.youtube.api import IDS_PER_CALL
+from postbox.creators.pipeline.publishing import forget_youtube
 from postbox.creators.youtube.channels import delete_statistics, refresh_work, statistics_work
 from postbox.creators.youtube.planning import Work, plan_hour
 from postbox.handlers.youtube.channels import RefreshSocialProfile, YouTubeApiJob
 from postbox.handlers.youtube.quota import DATA, STATS
 from postbox.handlers.youtube.statistics import CHANNELS_PER_CHUNK, SyncYouTubeVideoStats
 
-DAY = 86_400
+HOUR = 3600
 
 
 class ScheduleYouTubeRefreshes(YouTubeApiJob, Job):
@@ -20,7 +21,7 @@ class ScheduleYouTubeRefreshes(YouTubeApiJob, Job):
     unique = True
 
     async def handle(self, ctx: Context) -> None:
-        calls = await ctx.available(DATA, share="refreshes", within=DAY)
+        calls = await ctx.available(DATA, share="refreshes", within=HOUR)
         work = await refresh_work(ctx.db, ctx.deps.settings.youtube)
         chosen = plan_hour(work, calls * IDS_PER_CALL, await ctx.now(), group=IDS_PER_CALL)
         await _queue(ctx, chosen, "imports-youtube", lambda profile_id: RefreshSocialProfile(profile_id=profile_id))
@@ -33,7 +34,7 @@ class ScheduleYouTubeVideoStats(YouTubeApiJob, Job):
     unique = True
 
     async def handle(self, ctx: Context) -> None:
-        calls = await ctx.available(STATS, within=DAY)
+        calls = await ctx.available(STATS, within=HOUR)
         work = await statistics_work(ctx.db, ctx.deps.settings.youtube)
         chosen = plan_hour(work, calls * IDS_PER_CALL, await ctx.now(), group=CHANNELS_PER_CHUNK)
         await _queue(
@@ -51,6 +52,7 @@ class PruneYouTubeStatistics(Job):
     async def handle(self, ctx: Context) -> None:
         if days := ctx.deps.settings.youtube.retention_days:
             await delete_statistics(ctx.db, days)
+            await forget_youtube(ctx.db, days)
 
 
 async def _queue(ctx: Context, chosen: Sequence[Work], queue: str, job_for: Callable[[int], Job]) -> None:

@@ -1,0 +1,117 @@
+import io
+import json
+
+import openpyxl
+import pytest
+from click.testing import CliRunner
+
+from postbox.cli.main import build_commands
+from postbox.creators.imports import reading
+from postbox.creators.imports.files import MAX_BYTES, ImportRefused
+from postbox.creators.imports.reading import read_file
+
+ONE, TWO = "UCa1B2c3D4e5F6g7H8i9J_-Q", "UCz9Y8x7W6v5U4t3S2r1Q0pA"
+
+
+def takeout(header, separator=",", newline="\n", titles=("Tea", "Cat")):
+    rows = [[id, f"http://www.youtube.com/channel/{id}", title] for id, title in zip((ONE, TWO), titles, strict=True)]
+    return newline.join(separator.join(row) for row in [header, *rows, [], []])
+
+
+def workbook(*sheets):
+    book = openpyxl.Workbook()
+    for cells in sheets:
+        sheet = book.create_sheet()
+        for place, value in cells.items():
+            sheet[place] = value
+    book.save(data := io.BytesIO())
+    return data.getvalue()
+
+
+def summary(data, platform=None):
+    found = read_file(data.encode() if isinstance(data, str) else data, platform)
+    return [(item.row, item.target.value) for item in found.items], [problem.row for problem in found.problems]
+
+
+@pytest.mark.parametrize(
+    ("header", "encoding", "separator", "newline"),
+    [
+        (["Channel Id", "Channel Url", "Channel Title"], "utf-8", ",", "\n"),
+        (["Kanal-ID", "Kanal-URL", "Kanaltitel"], "utf-8-sig", ";", "\r\n"),
+        (["ID de la chaîne", "URL de la chaîne", "Titre de la chaîne"], "cp1252", ";", "\r"),
+        (["Идентификатор канала", "URL канала", "Название канала"], "cp1251", "|", "\r\n"),
+        (["チャンネル ID", "チャンネルの URL", "チャンネルのタイトル"], "shift_jis", ",", "\r\n"),
+        (["معرّف القناة", "عنوان URL للقناة", "عنوان القناة"], "utf-16", "\t", "\r\n"),
+        (["Channel Id", "Channel Url", "Channel Title"], "utf-16-le", "\t", "\n"),
+    ],
+)
+def test_a_takeout_export_is_read_in_any_language_encoding_and_separator(header, encoding, separator, newline):
+    assert summary(takeout(header, separator, newline).encode(encoding)) == ([(2, ONE), (3, TWO)], [])
+
+
+def test_a_title_and_empty_rows_are_skipped_but_counted():
+    text = "My subscriptions,,\nExported today\n,,\n\n" + takeout(["Id", "Url", "Title"])
+    assert summary(text) == ([(6, ONE), (7, TWO)], [])
+
+
+def test_a_bad_first_row_is_reported_and_not_taken_for_a_header():
+    assert summary(f"not a url\n{ONE}") == ([(2, ONE)], [1])
+    assert summary(f"Name,URL\nTea,unknown\nCat,{ONE}") == ([(3, ONE)], [2])
+
+
+def test_a_bad_row_is_reported_with_its_text_and_reason():
+    (problem,) = read_file(f"{ONE}\nTea,https://youtube.com/results?q=tea\n{TWO}".encode()).problems
+    assert problem == (2, "Tea,https://youtube.com/results?q=tea", "YouTube's /results page names no channel")
+
+
+def test_a_row_gives_its_surest_item_and_duplicates_collapse():
+    text = f"@title,youtube.com/c/Tea,youtube.com/@tea\nyoutube.com/@cat,{ONE}\nyoutube.com/@TEA\n{ONE} my favourite"
+    assert summary(text, "instagram") == ([(1, "tea"), (2, ONE)], [])
+
+
+def test_quoted_cells_may_span_lines_and_a_stray_quote_swallows_none():
+    text = f'"Tea, ""green""\nand more",{ONE}\n"Unclosed\nyoutube.com/@tea\n"Cat",{TWO}'
+    assert summary(text) == ([(1, ONE), (4, "tea"), (5, TWO)], [3])
+
+
+def test_every_sheet_of_a_workbook_is_read():
+    data = workbook({"B2": "Report", "B4": "Name", "C4": "Link", "B5": 12, "C5": ONE, "B7": "lost"}, {"A1": TWO})
+    assert summary(data) == ([(5, ONE), (1, TWO)], [7])
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "no rows"),
+        (b"name,age\nAda,36\n", r"row 2 \('Ada,36'\)"),
+        (b"@tea\n", "name the platform"),
+        (b"PK\x03\x04 cut off", "no readable workbook"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 9, "neither text nor a workbook"),
+        (lambda: workbook({"A1": ONE, "XFD1048576": "far"}), "20,000,000 cells"),
+        (lambda: bytes(MAX_BYTES + 1), "50 MiB"),
+    ],
+    ids=range(7),
+)
+def test_a_file_without_channels_is_refused_with_the_cause(data, cause):
+    with pytest.raises(ImportRefused, match=cause):
+        read_file(data() if callable(data) else data).require_items()
+
+
+def test_too_many_rows_are_refused(monkeypatch):
+    monkeypatch.setattr(reading, "MAX_ROWS", 2)
+    assert len(read_file(f"URL\n{ONE}\n\n{TWO}\n".encode()).items) == 2
+    with pytest.raises(ImportRefused, match="500,000 rows"):
+        read_file(f"{ONE}\n{TWO}\n{ONE}".encode())
+
+
+def test_a_dry_run_needs_no_database_and_estimates_quota(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "list.txt").write_text(f"{ONE}\n@tea\n{TWO}\n")
+    result = CliRunner().invoke(
+        build_commands(), ["import", "list.txt", ONE, "youtube.com/@Cat", "--dry-run", "--json"]
+    )
+    printed = json.loads(result.stdout)
+    assert [item["value"] for item in printed["items"]] == [ONE, TWO, "cat"]
+    assert printed["items"][2] == {"platform": "youtube", "kind": "handle", "value": "cat"}
+    assert [(problem["row"], problem["text"]) for problem in printed["problems"]] == [(2, "@tea")]
+    assert "about 2 of" in result.stderr

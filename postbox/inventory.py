@@ -144,7 +144,10 @@ def _schedule(name: str, table: ScheduleSettings, declared: Mapping[str, Schedul
     if schedule := declared.get(name):
         return replace(schedule, **_given(table))
     if not table.cron:
-        raise ConfigError(f"schedules.{name} needs `cron`.")
+        scheduled = ", ".join(sorted(name for name, schedule in declared.items() if schedule)) or "none"
+        raise ConfigError(
+            f"schedules.{name} would be a new schedule, so it needs `cron`. Those that exist: {scheduled}."
+        )
     return Schedule(**_given(table))
 
 

@@ -99,7 +99,7 @@ async def open_service(
 
 
 async def _enter(lifespan: Callable[[], Any], stack: AsyncExitStack) -> object:
-    manager = (asynccontextmanager(lifespan) if inspect.isasyncgenfunction(lifespan) else lifespan)()
+    manager: Any = (asynccontextmanager(lifespan) if inspect.isasyncgenfunction(lifespan) else lifespan)()
     if hasattr(manager, "__aenter__"):
         return await stack.enter_async_context(manager)
     return stack.enter_context(manager)

@@ -20,7 +20,7 @@ EXAMPLES = {
     "queues": ("emails", {"concurrency": 20, "tries": 5, "timeout": 30}),
     "supervisors": ("main", {"queues": ["high", "default"], "concurrency": 50, "maximum": 40}),
     "limits": ("ai-detection", {"rate": 15, "per": 60}),
-    "schedules": ("DetectProfileLanguage", {"cron": "0 * * * *"}),
+    "schedules": ("RunPipeline", {"cron": "45 1 * * *"}),
 }
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -23,7 +24,7 @@ async def dispatch(service: Service, name: str, arguments: str, **options: Any) 
     """Queue the job NAME, and print its id. JSON holds its arguments; - reads them from standard input."""
     from postbox.queues.arguments import MAX_BYTES
 
-    text = click.get_binary_stream("stdin").read(2 * MAX_BYTES + 1) if arguments == "-" else arguments
+    text = sys.stdin.buffer.read(2 * MAX_BYTES + 1) if arguments == "-" else arguments
     if len(text) > 2 * MAX_BYTES:
         raise click.ClickException("Job arguments are limited to 1 MiB.")
     job = service.box.registry.build(name, text)

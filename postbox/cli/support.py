@@ -61,7 +61,7 @@ def stop_on_signals() -> anyio.Event:
             logging.getLogger("postbox").info("Stopping, once the running jobs have finished")
             stop.set()
             # A terminal's Ctrl-C may come twice at once: directly, and passed on by a parent process.
-            loop.call_later(0.5, loop.add_signal_handler, signal.SIGINT, task.cancel)
+            loop.call_later(0.5, lambda: loop.add_signal_handler(signal.SIGINT, task.cancel))
 
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN or number is not signal.SIGHUP:  # nohup stays in force

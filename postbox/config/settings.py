@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
+from postbox.config.alerts import AlertSettings
 from postbox.config.collectors import CollectorSettings
 from postbox.config.discovery import DiscoverySettings
 from postbox.config.gemini import GeminiSettings
@@ -66,6 +67,7 @@ class Settings(Section):
     supervisors: dict[str, SupervisorSettings] = {}
     limits: dict[str, LimitSettings] = {}
     schedules: dict[str, ScheduleSettings] = {}
+    alerts: AlertSettings = field(default_factory=AlertSettings)
     creators: CreatorSettings = field(default_factory=CreatorSettings)
     youtube: YouTubeSettings = field(default_factory=YouTubeSettings)
     collectors: CollectorSettings = field(default_factory=CollectorSettings)
@@ -76,6 +78,8 @@ class Settings(Section):
     pipeline: PipelineSettings = field(default_factory=PipelineSettings)
 
     def __post_init__(self) -> None:
+        if self.alerts.mail_to and not self.mail.host:
+            raise ValueError("alerts.mail_to needs mail.host.")
         owners: dict[str, str] = {}
         for name, supervisor in self.supervisors.items():
             for queue in supervisor.queues:

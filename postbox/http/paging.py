@@ -46,7 +46,17 @@ def page(items: Sequence[T], query: PageQuery, key: Callable[[T], object]) -> Pa
     shown = list(items[: query.limit])
     if len(items) <= query.limit:
         return Page(shown)
-    return Page(shown, urlsafe_b64encode(msgspec.json.encode(key(shown[-1]))).decode().rstrip("="))
+    return Page(shown, cursor_for(key(shown[-1])))
+
+
+def page_of(whole: Sequence[T], query: PageQuery) -> Page[T]:
+    """A page of a short list that is read whole, such as the queues."""
+    start = query.after(Annotated[int, msgspec.Meta(ge=0)]) or 0
+    return page(whole[start : start + query.limit + 1], query, key=lambda _: start + query.limit)
+
+
+def cursor_for(key: object) -> str:
+    return urlsafe_b64encode(msgspec.json.encode(key)).decode().rstrip("=")
 
 
 def from_rows(rows: Iterable[Record | Mapping[str, Any]], kind: Callable[..., T]) -> list[T]:

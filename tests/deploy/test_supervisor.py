@@ -24,7 +24,9 @@ def test_supervisor_restarts_a_killed_service_and_stops_it_gracefully(project, d
         try:
             wait_until(lambda: "Listening" in log.read_text())
             assert project.output("health", **environ) == "ready"
-            os.kill(int(re.search(r"with pid (\d+)", (folder / "supervisord.log").read_text())[1]), signal.SIGKILL)
+            os.kill(
+                int(re.search(r"'postbox' with pid (\d+)", (folder / "supervisord.log").read_text())[1]), signal.SIGKILL
+            )
             project.output("dispatch", "Greet", '{"name": "Ada"}', DATABASE_URL=database_url)
             wait_until(lambda: "hello Ada" in log.read_text())
         finally:

@@ -9,14 +9,18 @@ from msgspec import Meta, Raw, Struct
 from postbox.http.bodies import KIB
 from postbox.http.call import BACKEND
 from postbox.http.intake import Intake
-from postbox.http.paging import Page, PageQuery, page
+from postbox.http.paging import Page, PageQuery, cursor_for, page_of
 from postbox.http.routing import Call, Id, Routes
-from postbox.queues.admin.jobs import JobFilter, JobInfo, State
+from postbox.queues.admin.jobs import FailedAttempt, Failures, JobFilter, JobInfo, State
 from postbox.queues.arguments import MAX_BYTES
 
 routes = Routes(creators=False)
 INTAKE = web.AppKey("intake", Intake)
 _OPTIONS = ("queue", "delay", "at", "priority")
+FOLLOWERS = ("read", "dispatch")
+PageSize = Annotated[int, Meta(ge=1, le=1000)]
+Text = Annotated[str, Meta(max_length=500)]
+Argument = Annotated[str, Meta(pattern="^[^=]+=", max_length=500)]
 
 
 class NewJob(Struct, forbid_unknown_fields=True):
@@ -32,12 +36,52 @@ class Queued(Struct):
     id: Annotated[int, Meta(description="For a duplicate of a unique job, the id of the one that holds its key.")]
 
 
-class JobQuery(PageQuery):
+class JobSearch(Struct, kw_only=True, forbid_unknown_fields=True):
+    """Secret arguments never match."""
+
     state: list[State] | None = None
     queue: str | None = None
     name: str | None = None
     tag: str | None = None
     flow: Id | None = None
+    q: Annotated[Text | None, Meta(description="Text in the name, the arguments or the error.")] = None
+    arg: Annotated[list[Argument], Meta(max_length=10, description="An argument's value, as in user_id=7.")] = []
+    cause: Annotated[Text | None, Meta(description="A cause from /api/failures.")] = None
+
+    def matching(self) -> JobFilter:
+        return JobFilter(
+            states=self.state,
+            queue=self.queue,
+            name=self.name,
+            tag=self.tag,
+            flow=self.flow,
+            text=self.q,
+            args=dict(pair.split("=", 1) for pair in self.arg),
+            cause=self.cause,
+        )
+
+
+class JobQuery(JobSearch, kw_only=True):
+    limit: PageSize = 100
+    cursor: Annotated[str | None, Meta(description="`next` of the page before.")] = None
+
+
+class Why(Struct):
+    reason: str
+
+
+class JobKind(Struct):
+    """Durations are in seconds, and null is unset."""
+
+    name: str
+    queue: str
+    tries: int | None
+    timeout: float | None
+    backoff: list[float]
+    retry_for: float | None
+    unique: bool | str
+    unique_for: float | None
+    limits: list[str]
 
 
 @routes.setup
@@ -53,15 +97,40 @@ async def queue_job(call: Call, body: NewJob) -> Queued:
     return Queued(await call.request.app[INTAKE].dispatch(job, **options))
 
 
-@routes.get("/api/jobs", scope=("read", "dispatch"))
+@routes.get("/api/jobs", scope=FOLLOWERS)
 async def list_jobs(call: Call, query: JobQuery) -> Page[JobInfo]:
-    """Live and finished jobs, newest first."""
-    matching = JobFilter(states=query.state, queue=query.queue, name=query.name, tag=query.tag, flow=query.flow)
-    jobs = await call.box.jobs.find(matching, limit=query.limit + 1, before=query.after(int))
-    return page(jobs, query, key=lambda job: job.id)
+    """Live and finished jobs, newest first. A search among millions may give a short or empty page: follow `next`."""
+    paging = PageQuery(limit=query.limit, cursor=query.cursor)
+    jobs, before = await call.box.jobs.search(query.matching(), limit=query.limit, before=paging.after(Id))
+    return Page(jobs, None if before is None else cursor_for(before))
 
 
-@routes.get("/api/jobs/{id}", scope=("read", "dispatch"))
+@routes.get("/api/jobs/{id}", scope=FOLLOWERS)
 async def get_job(call: Call, id: Id) -> JobInfo:
     """One job, with its result or the reason why it waits."""
     return await call.box.jobs.get(id)
+
+
+@routes.get("/api/jobs/{id}/attempts", scope=FOLLOWERS)
+async def list_attempts(call: Call, id: Id, query: PageQuery) -> Page[FailedAttempt]:
+    """A job's failed attempts with their tracebacks, newest first."""
+    await call.box.jobs.get(id)
+    return page_of((await call.box.jobs.attempts(id))[::-1], query)
+
+
+@routes.get("/api/jobs/{id}/why", scope=FOLLOWERS)
+async def explain_wait(call: Call, id: Id) -> Why:
+    """Why a job is not running, with its place in line."""
+    return Why(await call.box.jobs.why(id))
+
+
+@routes.get("/api/failures", scope="read")
+async def group_failures(call: Call) -> Failures:
+    """The newest 10,000 failed jobs, grouped by name and cause."""
+    return await call.box.jobs.failures()
+
+
+@routes.get("/api/kinds", scope="read")
+async def list_kinds(call: Call, query: PageQuery) -> Page[JobKind]:
+    """The jobs that this host knows, with their settings."""
+    return page_of([JobKind(**kind) for kind in call.box.registry.describe()], query)

@@ -11,8 +11,10 @@ const LONGEST_SLEEP_MS = 25_000; // anything longer is left to the alarm
 const inSeconds = (seconds) => Date.now() + seconds * 1000;
 const failure = (code, message) => ({ action: "fail", body: { error_code: code, error_message: message } });
 
+let settingsChange = new AbortController();
+
 async function lease(state) {
-  const { jobs, resting } = await call(state, "lease", { limit: 1, wait: POLL_SECONDS });
+  const { jobs, resting } = await call(state, "lease", { limit: 1, wait: POLL_SECONDS }, [settingsChange.signal]);
   if (jobs.length) await save({ job: jobs[0] });
   else await save({ status: resting ? `Resting: ${resting}` : "Waiting for work", nextAt: inSeconds(1) });
 }
@@ -43,6 +45,7 @@ const finish = (state, outcome) =>
   save({ ...outcome, job: null, report: null, nextAt: inSeconds(state.pace * (1 + Math.random() / 2)) });
 
 function recover(state, error) {
+  if (error.name === "AbortError") return; // a poll gave way to a pause or to new options
   const status = error instanceof Refusal ? error.status : null;
   if (state.job && [404, 409].includes(status)) return finish(state, { status: "The job went to another collector" });
   if (state.report?.action === "complete" && [413, 422].includes(status)) {
@@ -54,6 +57,7 @@ function recover(state, error) {
 
 /** Takes one step, and says whether another may follow. */
 async function step() {
+  settingsChange = new AbortController();
   const state = await load();
   if (!state.server || !state.token || (state.paused && !state.report)) return false;
   const wait = state.nextAt - Date.now();
@@ -75,7 +79,8 @@ const run = () =>
 chrome.alarms.onAlarm.addListener(run);
 chrome.runtime.onStartup.addListener(run);
 chrome.storage.onChanged.addListener((changes) => {
-  if (["server", "token", "pace", "paused"].some((name) => name in changes)) run();
+  if (["server", "token", "paused"].some((name) => name in changes)) settingsChange.abort();
+  run();
 });
 // Updates and restarts can clear alarms.
 chrome.alarms.create("collect", { periodInMinutes: 0.5 });

@@ -7,14 +7,15 @@ export class Refusal extends Error {
   }
 }
 
-export async function call({ server, token }, path, body) {
+export async function call({ server, token }, path, body, signals = []) {
   const response = await fetch(`${server}/api/collector/jobs/${path}`, {
     method: "POST",
     credentials: "omit",
     redirect: "error",
     headers: { Authorization: `Bearer ${token}`, "Content-Type": "application/json" },
     body: JSON.stringify(body),
-    signal: AbortSignal.timeout(28_000), // Chromium stops a worker that awaits a reply for 30 s
+    // Chromium stops a worker that awaits a reply for 30 s.
+    signal: AbortSignal.any([AbortSignal.timeout(28_000), ...signals]),
   });
   if (response.ok) return response.json();
   const problem = await response.json().catch(() => ({}));

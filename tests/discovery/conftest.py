@@ -3,6 +3,30 @@ import pytest
 from postbox.creators.digest import digest_profiles
 from postbox.creators.profiles import ProfileSnapshot, store_profile
 from postbox.creators.watchers import watch
+from postbox.standins.server import serve
+from postbox.standins.youtube import YouTubeStandIn
+from tests.instagram.support import Collector
+
+
+@pytest.fixture
+def youtube():
+    return YouTubeStandIn()
+
+
+@pytest.fixture
+async def youtube_settings(youtube):
+    async with serve(youtube.app) as url:
+        yield youtube.settings(url)
+
+
+@pytest.fixture
+async def service(youtube_settings, start_service):
+    return await start_service(youtube=youtube_settings, collectors={"pace": 0})
+
+
+@pytest.fixture
+async def collector(service):
+    return Collector(await service.client_with("collector"))
 
 
 @pytest.fixture

@@ -68,6 +68,11 @@ def test_the_score_stops_at_100_and_keeps_every_reason():
     result = score(mira, mira, links=["approved", "mention"], shared_keywords=dict.fromkeys("abcde", 1))
     assert result.points == 100
     assert {reason.signal: reason.points for reason in result.reasons} == {
-        "approved_link": 30, "mention": 20, "name": 20, "keywords": 40,
-        "category": 5, "language": 5, "size": 10,
+        "approved_link": 30,
+        "mention": 20,
+        "name": 20,
+        "keywords": 40,
+        "category": 5,
+        "language": 5,
+        "size": 10,
     }

@@ -1,0 +1,1 @@
+"""Benchmarks of the collector protocol, against a real `postbox serve`."""

@@ -1,0 +1,1 @@
+"""Instagram, which collectors read through their browsers."""

@@ -1,0 +1,35 @@
+-- name: check_in
+insert into creators.collectors (token_id, last_seen_at) values ($1, postbox.now())
+on conflict (token_id) do update set last_seen_at = excluded.last_seen_at
+returning extract(epoch from greatest(next_lease_at, rest_until, last_seen_at) - last_seen_at)::float8,
+    case when rest_until > last_seen_at then rest_reason end,
+    (select revoked_at is not null from access.tokens where id = $1);
+
+-- name: take_turn
+update creators.collectors set next_lease_at = postbox.now() + make_interval(secs => $2)
+where token_id = $1 and greatest(next_lease_at, rest_until, '-infinity') <= postbox.now()
+    and exists (select from access.tokens where id = $1 and revoked_at is null)
+returning true;
+
+-- name: record_success
+update creators.collectors set successes = successes + 1, last_seen_at = postbox.now() where token_id = $1;
+
+-- name: record_failure
+update creators.collectors set failures = failures + 1, last_error = $2, last_seen_at = postbox.now()
+where token_id = $1;
+
+-- name: rest
+update creators.collectors
+set rest_until = greatest(rest_until, postbox.now() + make_interval(secs => $2)), rest_reason = $3
+where token_id = $1;
+
+-- name: end_rest
+update creators.collectors set rest_until = null, rest_reason = null where token_id = $1 returning true;
+
+-- name: list
+select t.id, t.name, t.revoked_at is not null, c.last_seen_at, coalesce(c.successes, 0), coalesce(c.failures, 0),
+    c.last_error, case when c.rest_until > postbox.now() then c.rest_until end,
+    case when c.rest_until > postbox.now() then c.rest_reason end
+from access.tokens t left join creators.collectors c on c.token_id = t.id
+where (t.scope = 'collector' or c.token_id is not null) and t.id > $1
+order by t.id limit $2;

@@ -1,0 +1,40 @@
+"""The job that collectors lease."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from postbox import Context, Job
+from postbox.creators.links import settle_waiting_links
+from postbox.creators.scrapes import record_failed_scrape
+from postbox.handlers.imports.outcomes import finish_instagram_items
+
+JobType = Literal["daily_scrape", "watcher_import"]
+
+IMPORT_PRIORITY = 20
+
+
+class InstagramScrape(Job):
+    """Have a collector read one Instagram profile.
+
+    One job serves everyone who waits for a handle, so an import does not add a second scrape: it lifts the open one.
+    """
+
+    username: Annotated[str, Meta(pattern=r"^[a-z0-9._]{1,30}$(?!\n)")]
+    job_type: JobType = "daily_scrape"
+
+    queue = "instagram"
+    remote = True
+    unique = True
+    unique_by = ("username",)
+
+    async def failed(self, ctx: Context, error: str) -> None:
+        async with ctx.transaction():
+            await record_failed_scrape(ctx.db, self.username)
+            await tell_those_waiting(ctx, self.username, f"no collector could read @{self.username}: {error}")
+
+
+async def tell_those_waiting(ctx: Context, handle: str, reason: str) -> None:
+    """End the imports and links that wait for a handle, without a profile."""
+    await settle_waiting_links(ctx.db, handle, problem=reason)
+    await finish_instagram_items(ctx, handle, reason=reason)

@@ -1,0 +1,77 @@
+"""Long polling for collector jobs. A waiting poll holds no database connection."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import anyio
+
+from postbox import Postbox, Release
+from postbox.config.collectors import CollectorSettings
+from postbox.handlers.instagram import fleet
+from postbox.handlers.instagram.jobs import InstagramScrape
+from postbox.queues.remote import Lease
+
+
+class LongPolls:
+    def __init__(self, box: Postbox, settings: CollectorSettings) -> None:
+        self._box, self._settings = box, settings
+        self._waits: set[anyio.CancelScope] = set()
+        self._closed = False
+
+    async def poll(
+        self, token_id: int, *, limit: int, wait: float, has_left: Callable[[], bool]
+    ) -> tuple[list[Lease], fleet.Turn]:
+        """Return up to `limit` leases once there are any and it is the collector's turn, or none after `wait`."""
+        db, remote, holder = self._box.db, self._box.remote, str(token_id)
+        deadline = time.monotonic() + wait
+        turn = await fleet.check_in(db, token_id)
+        while not turn.revoked and not self._closed:
+            if turn.seconds_away:
+                if not await self._wait_for_turn(turn, deadline):
+                    break
+            elif leases := await remote.lease(
+                [InstagramScrape], holder=holder, limit=limit, seconds=self._settings.lease
+            ):
+                if not has_left() and await fleet.take_turn(db, token_id, self._settings.pace * len(leases)):
+                    return leases, turn
+                # While this poll waited, its collector hung up, was rested or revoked, or was served by another poll.
+                for lease in leases:
+                    await remote.fail(lease.id, lease.token, Release(0), holder=holder)
+            elif await self._wait_for_work(deadline):
+                continue
+            else:
+                break
+            if has_left():
+                break
+            turn = await fleet.check_in(db, token_id)
+        return [], turn
+
+    def close(self) -> None:
+        """Answer every waiting poll now, so that none holds up a shutdown."""
+        self._closed = True
+        for scope in self._waits:
+            scope.cancel()
+
+    async def _wait_for_turn(self, turn: fleet.Turn, deadline: float) -> bool:
+        remaining = max(0, deadline - time.monotonic())
+        with self._until_closed():
+            await anyio.sleep(min(turn.seconds_away, remaining))
+        return turn.seconds_away <= remaining
+
+    async def _wait_for_work(self, deadline: float) -> bool:
+        remaining = deadline - time.monotonic()
+        with self._until_closed():
+            return remaining > 0 and await self._box.remote.wait([InstagramScrape], remaining)
+        return False
+
+    @contextmanager
+    def _until_closed(self) -> Iterator[None]:
+        with anyio.CancelScope() as scope:
+            if self._closed:
+                scope.cancel()
+            self._waits.add(scope)
+            try:
+                yield
+            finally:
+                self._waits.discard(scope)

@@ -1,0 +1,179 @@
+"""The collector protocol: lease, complete, fail and extend. docs/collectors.md describes it."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from typing import Annotated, Literal, TypeVar
+
+from aiohttp import web
+from msgspec import Meta, Struct, ValidationError, convert
+
+from postbox import Release
+from postbox.database import clean_text
+from postbox.handlers.instagram import fleet
+from postbox.handlers.instagram.jobs import InstagramScrape, JobType
+from postbox.handlers.instagram.leasing import LongPolls
+from postbox.handlers.instagram.processor import InstagramDailyScrapeProcessor
+from postbox.handlers.instagram.results import BadResult, ScrapedProfile
+from postbox.http.call import BACKEND
+from postbox.http.routing import Call, Id, Problem, Routes
+from postbox.queues.errors import AlreadyCompleted, LeaseLost
+
+routes = Routes()
+POLLS = web.AppKey("polls", LongPolls)
+T = TypeVar("T")
+
+MAX_RESULT_BYTES = 2 * 1024 * 1024
+LONGEST_WAIT = 25  # a browser stops an extension's worker that awaits a reply for 30 s
+MOST_JOBS = 50
+LONGEST_ERROR = 500
+
+
+class CollectorError(Exception):
+    """What a collector reported."""
+
+
+class LeaseRequest(Struct):
+    limit: Annotated[int, Meta(ge=1, description=f"No more than {MOST_JOBS} are given.")] = 1
+    wait: Annotated[float, Meta(ge=0, description=f"Seconds to wait for work, cut to {LONGEST_WAIT}.")] = 0
+
+
+class Payload(Struct):
+    handle: str
+
+
+class LeasedJob(Struct):
+    id: int
+    lease: str
+    lease_expires_at: datetime
+    job_type: JobType
+    payload: Payload
+
+
+class Leases(Struct, omit_defaults=True):
+    jobs: list[LeasedJob]
+    resting: Annotated[str | None, Meta(description="The error for which this collector is being rested.")] = None
+
+
+class Held(Struct):
+    lease: Annotated[str, Meta(max_length=200)]
+
+
+class Completion(Held):
+    result: ScrapedProfile
+
+
+class Failure(Held):
+    error_code: Literal["not_found", "throttled", "login_required", "error"]
+    error_message: str | None = None
+
+
+class Receipt(Struct):
+    outcome: Literal["stored", "handle_taken", "recorded", "repeated"]
+
+
+class Extension(Struct):
+    lease_expires_at: datetime
+
+
+@routes.setup
+def end_polls_at_shutdown(app: web.Application) -> None:
+    polls = app[POLLS] = LongPolls(app[BACKEND].box, app[BACKEND].deps.settings.collectors)
+
+    async def close(app: web.Application) -> None:
+        polls.close()
+
+    app.on_shutdown.append(close)
+
+
+@routes.post("/api/collector/jobs/lease", scope="collector")
+async def lease_jobs(call: Call, body: LeaseRequest) -> Leases:
+    """Lease Instagram profiles to read, waiting for some if there are none."""
+    leases, turn = await call.request.app[POLLS].poll(
+        call.token.id,
+        limit=min(body.limit, MOST_JOBS),
+        wait=min(body.wait, LONGEST_WAIT),
+        has_left=lambda: call.request.transport is None,
+    )
+    jobs = [
+        LeasedJob(lease.id, lease.token, lease.expires_at, lease.job.job_type, Payload(lease.job.username))
+        for lease in leases
+    ]
+    return Leases(jobs, turn.rest_reason)
+
+
+@routes.post(
+    "/api/collector/jobs/{id}/complete",
+    scope="collector",
+    max_body=MAX_RESULT_BYTES,
+    accepts={"application/json": Completion},
+    errors=(409,),
+)
+async def complete_job(call: Call, id: Id) -> Receipt:
+    """Store the profile that a collector read. Repeating this changes nothing."""
+    body = await _read(call, Completion)
+    with _protocol_errors(id), suppress(AlreadyCompleted):
+        async with call.box.remote.complete(id, body.lease, holder=_holder(call)) as (job, ctx):
+            assert isinstance(job, InstagramScrape)
+            outcome = await InstagramDailyScrapeProcessor(job, ctx).process(body.result)
+            await fleet.record_success(ctx.db, call.token.id)
+        return Receipt(outcome)
+    return Receipt("repeated")
+
+
+@routes.post("/api/collector/jobs/{id}/fail", scope="collector", accepts={"application/json": Failure}, errors=(409,))
+async def fail_job(call: Call, id: Id) -> Receipt:
+    """Report why a collector could not read a profile."""
+    body = await _read(call, Failure)
+    remote, holder, settings = call.box.remote, _holder(call), call.settings.collectors
+    rests = {"throttled": settings.throttled_rest, "login_required": settings.login_rest}
+    error = clean_text(": ".join(filter(None, (body.error_code, body.error_message)))[:LONGEST_ERROR])
+    with _protocol_errors(id), suppress(AlreadyCompleted):
+        if body.error_code == "not_found":
+            # That is an answer, not a fault: it ends the job, in one transaction with its effects.
+            async with remote.complete(id, body.lease, holder=holder) as (job, ctx):
+                assert isinstance(job, InstagramScrape)
+                await InstagramDailyScrapeProcessor(job, ctx).process_not_found()
+        elif body.error_code in rests:
+            await remote.job(id, body.lease, holder=holder)
+            # Rest first, or this collector's own waiting poll could be handed the job again.
+            await fleet.rest(call.db, call.token.id, rests[body.error_code], body.error_code)
+            await remote.fail(id, body.lease, Release(0, reason=body.error_code), holder=holder)
+        else:
+            await remote.fail(id, body.lease, CollectorError(error), holder=holder)
+        await fleet.record_failure(call.db, call.token.id, error)
+        return Receipt("recorded")
+    return Receipt("repeated")
+
+
+@routes.post("/api/collector/jobs/{id}/extend", scope="collector", errors=(409,))
+async def extend_lease(call: Call, id: Id, body: Held) -> Extension:
+    """Start a lease's time afresh."""
+    with _protocol_errors(id):
+        seconds = call.settings.collectors.lease
+        return Extension(await call.box.remote.extend(id, body.lease, holder=_holder(call), seconds=seconds))
+
+
+async def _read(call: Call, kind: type[T]) -> T:
+    """Unlike `call.parse`, this takes half a surrogate pair, which a bio cut off in mid-emoji ends with."""
+    try:
+        return convert(json.loads(await call.read()), kind)
+    except ValidationError as error:
+        raise Problem(422, str(error)) from None
+    except (ValueError, RecursionError) as error:
+        raise Problem(400, f"The body is not valid JSON: {error}") from None
+
+
+def _holder(call: Call) -> str:
+    return str(call.token.id)
+
+
+@contextmanager
+def _protocol_errors(job_id: int) -> Iterator[None]:
+    try:
+        yield
+    except LeaseLost as error:
+        raise Problem(409, f"This collector holds no such lease on job {job_id}. Drop the job.") from error
+    except BadResult as error:
+        raise Problem(422, str(error)) from error

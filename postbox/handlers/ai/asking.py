@@ -1,7 +1,7 @@
 """What the AI jobs share: their limits, and asking about several profiles at once without letting one sink the rest."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import msgspec
 
@@ -34,7 +34,6 @@ class ProfileQuestion(GeminiJob):
     timeout = 60
     unique = True
     limits = (AI_LIMIT,)
-    chunk = 10
 
     @classmethod
     def task(cls, deps: Deps) -> Task:
@@ -44,15 +43,22 @@ class ProfileQuestion(GeminiJob):
     async def due(cls, db: Database, deps: Deps, limit: int) -> list[Self]:
         return [cls(profile_id=id) for id in await insights.due(db, cls.task(deps), limit)]
 
+    async def failed(self, ctx: Context, error: str) -> None:
+        await insights.record_failure(ctx.db, self.task(ctx.deps), self.profile_id, error)
+
+
+class SeveralAtOnce:
+    """The handler of each ProfileQuestion. It is mixed in, since a base class with a handler would be a job itself."""
+
+    __slots__ = ()
+    chunk: ClassVar[int | None] = 10
+
     @classmethod
-    async def handle_many(cls, jobs: Sequence[Self], ctx: Context) -> list[Exception | None]:
-        task = cls.task(ctx.deps)
+    async def handle_many(cls, jobs: Sequence[ProfileQuestion], ctx: Context) -> list[Exception | None]:
+        task = jobs[0].task(ctx.deps)
         texts = await insights.unanswered(ctx.db, task, [job.profile_id for job in jobs])
         errors = await answer_all(ctx, task, texts)
         return [errors.get(job.profile_id) for job in jobs]
-
-    async def failed(self, ctx: Context, error: str) -> None:
-        await insights.record_failure(ctx.db, self.task(ctx.deps), self.profile_id, error)
 
 
 async def answer_all(ctx: Context, task: Task, texts: Mapping[int, str]) -> dict[int, Exception]:

@@ -1,9 +1,9 @@
 from postbox.creators.ai import tasks
-from postbox.handlers.ai.asking import ProfileQuestion
+from postbox.handlers.ai.asking import ProfileQuestion, SeveralAtOnce
 from postbox.handlers.deps import Deps
 
 
-class AssessDescriptionQuality(ProfileQuestion):
+class AssessDescriptionQuality(SeveralAtOnce, ProfileQuestion):
     """Score a profile's generated description from 1 to 10."""
 
     @classmethod
@@ -11,7 +11,7 @@ class AssessDescriptionQuality(ProfileQuestion):
         return tasks.QUALITY
 
 
-class TranslateProfileDescription(ProfileQuestion):
+class TranslateProfileDescription(SeveralAtOnce, ProfileQuestion):
     """Translate a profile's generated description into the configured languages."""
 
     @classmethod

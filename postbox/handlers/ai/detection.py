@@ -2,13 +2,13 @@ from datetime import timedelta
 
 from postbox import Context
 from postbox.creators.ai import tasks
-from postbox.handlers.ai.asking import AI_LIMIT, GeminiJob, ProfileQuestion
+from postbox.handlers.ai.asking import AI_LIMIT, GeminiJob, ProfileQuestion, SeveralAtOnce
 from postbox.handlers.deps import Deps
 
 PERIOD = 15 * 60
 
 
-class DetectProfileLanguage(ProfileQuestion):
+class DetectProfileLanguage(SeveralAtOnce, ProfileQuestion):
     """Find a profile's language, country, category, keywords and a short description."""
 
     backoff = (60, 300, 900)

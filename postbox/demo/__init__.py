@@ -1,0 +1,1 @@
+"""`postbox demo`: the real service, with stand-ins for everything outside it, and made-up data."""

@@ -5,7 +5,7 @@ select count(*), set_config('idle_in_transaction_session_timeout', '10s', true) 
 ) claimed
 
 -- name: complete
-select postbox.succeed($1, $2, null)
+select postbox.succeed($1, 1, 0, $2, null)
 
 -- name: progress
 update postbox.live set progress = array[$3::bigint, $4::bigint] where id = any($1::bigint[]) and process = $2

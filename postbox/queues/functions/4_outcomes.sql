@@ -1,10 +1,11 @@
 -- Every outcome is checked against its claim, so a late one changes nothing.
 
--- Moves claimed jobs to the history. _results maps ids to return values.
+-- Moves claimed jobs to the history: the ids from _first to _last, which cost one index descent in all, and _others.
+-- _results maps ids to return values. `accepted` is null if all were.
 create or replace function postbox.succeed(
-    _process bigint, _ids bigint[], _results jsonb, out accepted bigint[], out had_flows boolean
+    _process bigint, _first bigint, _last bigint, _others bigint[], _results jsonb, out accepted bigint[], out had_flows boolean
 ) language plpgsql
-set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
     _now timestamptz := postbox.now();
     _part smallint := (select part from postbox.history_parts where opened_at is not null and closed_at is null);
@@ -12,7 +13,7 @@ declare
     _steps int[];
 begin
     with done as (
-        delete from postbox.live where id = any(_ids) and process = _process
+        delete from postbox.live where (id between _first and _last or id = any(_others)) and process = _process
         returning id, created_at, started_at, priority, failures, name, queue, args, flow, step, tags
     ), kept as (
         insert into postbox.history (
@@ -20,11 +21,12 @@ begin
             tags, result)
         select id, created_at, started_at, _now, _process, priority, failures + 1, _part, name, queue, args, flow, step,
             tags, case when _results is not null then _results -> id::text end
-        from done returning id, flow, step
+        from done
     )
     select array_agg(id), array_agg(flow) filter (where flow is not null), array_agg(step) filter (where flow is not null)
-    into accepted, _flows, _steps from kept;
-    accepted := case when cardinality(accepted) = cardinality(_ids) then null else coalesce(accepted, '{}') end;
+    into accepted, _flows, _steps from done;
+    accepted := case when cardinality(accepted) = _last - _first + 1 + cardinality(_others) then null
+        else coalesce(accepted, '{}') end;
     had_flows := _flows is not null;
     if had_flows then
         perform postbox.count_endings(_flows, _steps, 'succeeded');

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -139,7 +140,7 @@ class Recorder:
         """Each part is struck from the flush as it commits."""
         if runs := flush.succeeded:
             results = msgspec.json.encode(flush.results).decode() if flush.results else None
-            row = await link.fetchrow(sql.succeed, flush.process, list(map(_id_of, runs)), results, lock_timeout)
+            row = await link.fetchrow(sql.succeed, flush.process, *_range_and_rest(runs), results, lock_timeout)
             flush.succeeded = []
             if row["accepted"] is not None:
                 accepted = set(row["accepted"])
@@ -179,3 +180,12 @@ class Recorder:
             return
         ctx.log.log(logging.ERROR if became == "failed" else logging.WARNING, "job %s: %s", became, error)
         self._box.events.emit(became, ctx, error)
+
+
+def _range_and_rest(runs: list[Context]) -> tuple[int, int, list[int]]:
+    """Jobs that were dispatched together mostly end together: the unbroken range around the middle id, and the rest."""
+    ids = sorted(map(_id_of, runs))
+    places, middle = range(len(ids)), len(ids) // 2
+    first = bisect_left(places, ids[middle] - middle, key=lambda place: ids[place] - place)
+    end = bisect_right(places, ids[middle] - middle, key=lambda place: ids[place] - place)
+    return ids[first], ids[end - 1], ids[:first] + ids[end:]

@@ -1,7 +1,7 @@
 -- name: succeed
 -- The first attempt gives up quickly on a lock, so that one held row cannot stall all outcomes.
-select accepted, had_flows from set_config('lock_timeout', $4, true) timeout,
-    postbox.succeed(case when timeout is not null then $1::bigint end, $2, $3)
+select accepted, had_flows from set_config('lock_timeout', $6, true) timeout,
+    postbox.succeed(case when timeout is not null then $1::bigint end, $2, $3, $4, $5)
 
 -- name: settle
 select job, became from set_config('lock_timeout', $3, true) timeout,

@@ -64,7 +64,8 @@ def http(project: Project, host: Host) -> None:
     """The jobs also run meanwhile, in the same process."""
     token = project.output("token:create", "--scope", "dispatch")
     body = '{"name": "Nothing", "args": {"number": 1}}'
-    post = f"POST /api/jobs HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {token}\r\nContent-Length: {len(body)}\r\n\r\n{body}"
+    headers = f"Host: a\r\nAuthorization: Bearer {token}\r\nContent-Length: {len(body)}"
+    post = f"POST /api/jobs HTTP/1.1\r\n{headers}\r\n\r\n{body}"
     health = uvloop.run(_rate(host.port, b"GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n"))
     jobs = uvloop.run(_rate(host.port, post.encode()))
     print(f"GET /healthz: {health:,.0f}/s; POST /api/jobs: {jobs:,.0f}/s, {jobs / health:.0%} of that")

@@ -1,3 +1,6 @@
+"""`python -m postbox`."""
+
 from postbox.cli.main import main
 
-main()
+if __name__ == "__main__":  # child processes import this module too
+    main()

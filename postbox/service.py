@@ -1,13 +1,15 @@
 """The one place that wires settings, database, engine, built-in jobs and HTTP together."""
 
+from __future__ import annotations
+
 import inspect
 import logging
 import socket
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import anyio
 import anyio.to_thread
@@ -21,7 +23,11 @@ from postbox.inventory import Inventory, take_inventory
 from postbox.logs import Masker
 from postbox.queues.box import Postbox
 from postbox.queues.job import Job
+from postbox.queues.options import Group, WorkOptions
 from postbox.storage import PRIVATE_FOLDER, Storage, open_storage
+
+if TYPE_CHECKING:
+    from postbox.queues.worker.worker import Ending
 
 log = logging.getLogger(__name__)
 LINGER = 0.25
@@ -53,13 +59,17 @@ class Service:
             await self.work(stop)
             stop.set()  # the worker also ends when an operator asks it to
 
-    async def work(self, stop: anyio.Event | None = None) -> None:
-        groups = self.inventory.groups(self.box.registry.queues)
+    async def work(
+        self, stop: anyio.Event | None = None, groups: Sequence[Group] | None = None, options: WorkOptions | None = None
+    ) -> Ending:
+        """Run jobs, by default on every queue, and say why that ended."""
+        groups = groups or self.inventory.groups(self.box.registry.queues)
         async with anyio.create_task_group() as tasks:
             if self.storage.server:
                 tasks.start_soon(_keep_running, self.storage.server)
-            await self.box.run(groups, self.inventory.work_options(), stop=stop)
+            ending = await self.box.run(groups, options or self.inventory.work_options(), stop=stop)
             tasks.cancel_scope.cancel()
+        return ending
 
     @asynccontextmanager
     async def http(self, listener: socket.socket, *, linger: float = 0) -> AsyncIterator[None]:

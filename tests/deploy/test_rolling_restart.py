@@ -96,7 +96,8 @@ async def test_two_hosts_behind_nginx_lose_no_request_in_a_rolling_restart(
         """with profile as (
                insert into creators.profiles (platform, external_id, watched) values ('youtube', $1, true) returning id
            )
-           insert into creators.youtube_subscriptions (profile_id, token, secret, requested_under, verified_under, expires_at)
+           insert into creators.youtube_subscriptions
+               (profile_id, token, secret, requested_under, verified_under, expires_at)
            select id, 'callback', 'secret', $2, $2, now() + interval '10 days' from profile""",
         CHANNEL,
         public_url,
@@ -121,7 +122,8 @@ async def test_two_hosts_behind_nginx_lose_no_request_in_a_rolling_restart(
     stored = await db.fetchrow(
         """select (select count(*) from creators.videos) as push,
                   (select count(*) from postbox.jobs where name = 'Greet') as dispatch,
-                  (select count(*) from postbox.jobs where name = 'InstagramScrape' and state = 'succeeded') as collect"""
+                  (select count(*) from postbox.jobs where name = 'InstagramScrape' and state = 'succeeded')
+                      as collect"""
     )
     assert dict(stored) == {name: traffic.done[name] for name in ("push", "dispatch", "collect")}
     assert len(traffic.done) == 4 and min(traffic.done.values()) > 5

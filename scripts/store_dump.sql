@@ -1,0 +1,8 @@
+-- name: tables
+select oid::regclass::text from pg_class
+where relnamespace::regnamespace::text in ('postbox', 'access', 'creators') and relkind in ('r', 'p') and not relispartition
+order by 1;
+
+-- name: rare_rows
+-- Rows that the demo does not leave behind.
+insert into postbox.queues (name, concurrency) values ('stored', 5) on conflict do nothing;

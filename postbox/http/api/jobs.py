@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Annotated
 
 from aiohttp import web
-from msgspec import Meta, Raw, Struct
+from msgspec import Meta, Raw, Struct, field
 
 from postbox.http.bodies import KIB
 from postbox.http.call import BACKEND
@@ -25,7 +25,9 @@ Argument = Annotated[str, Meta(pattern="^[^=]+=", max_length=500)]
 
 class NewJob(Struct, forbid_unknown_fields=True):
     name: str
-    args: Annotated[Raw, Meta(extra_json_schema={"type": "object", "default": {}})] = Raw(b"{}")
+    args: Annotated[Raw, Meta(extra_json_schema={"type": "object", "default": {}})] = field(
+        default_factory=lambda: Raw(b"{}")
+    )
     queue: Annotated[str | None, Meta(description="A queue other than the job's own.")] = None
     delay: Annotated[float | None, Meta(description="Seconds from now.")] = None
     at: Annotated[datetime, Meta(tz=True)] | None = None

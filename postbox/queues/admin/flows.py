@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 import msgspec
 
 from postbox.database import Queries
-from postbox.queues.admin.jobs import JobFilter, Retried
+from postbox.queues.admin.jobs import JobFilter, Retried, State
 from postbox.queues.admin.rows import records
 from postbox.queues.errors import UnknownId
 
@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from postbox.queues.box import Postbox
 
 sql = Queries(__file__)
+FlowState = Literal["waiting", "running", "succeeded", "failed", "cancelled"]
+DRAWN_FLOWS = 100
+DRAWN_JOBS = 24  # of each flow
 
 
 class FlowInfo(msgspec.Struct):
@@ -27,7 +30,7 @@ class FlowInfo(msgspec.Struct):
     step: int | None
     kind: Literal["chain", "batch"]
     name: str | None
-    state: Literal["waiting", "running", "succeeded", "failed", "cancelled"]
+    state: FlowState
     allow_failures: bool
     total: int
     succeeded: int
@@ -42,6 +45,21 @@ class FlowInfo(msgspec.Struct):
         return (self.succeeded + self.failed + self.cancelled) / self.total if self.total else 1.0
 
 
+class FlowMember(msgspec.Struct):
+    id: int
+    flow: int
+    step: int  # its place in a chain, 0 in a batch, negative for a callback
+    name: str
+    state: State
+
+
+class FlowTree(msgspec.Struct):
+    """A flow, then the flows nested in it, and the first jobs of each. A large one is cut short."""
+
+    flows: list[FlowInfo]
+    jobs: list[FlowMember]
+
+
 class Flows:
     def __init__(self, box: Postbox) -> None:
         self._box = box
@@ -51,6 +69,18 @@ class Flows:
         if not rows:
             raise UnknownId(f"There is no chain or batch {flow_id}.")
         return records(rows, FlowInfo)[0]
+
+    async def find(
+        self, *, state: FlowState | None = None, limit: int = 100, before: int | None = None
+    ) -> list[FlowInfo]:
+        """Outermost flows, newest first."""
+        return records(await self._box.db.fetch(sql.find, state, before or 2**63 - 1, limit), FlowInfo)
+
+    async def tree(self, flow_id: int) -> FlowTree:
+        flows = [await self.get(flow_id)]
+        flows += records(await self._box.db.fetch(sql.nested, flow_id, DRAWN_FLOWS), FlowInfo)
+        jobs = await self._box.db.fetch(sql.members, [flow.id for flow in flows], DRAWN_JOBS)
+        return FlowTree(flows, records(jobs, FlowMember))
 
     async def cancel(self, flow_id: int) -> bool:
         """Cancel every member at every depth, running ones too. False if it had settled already."""

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import anyio
 import msgspec
 
 from postbox.database import Queries
+from postbox.queues.admin import search as searching
+from postbox.queues.admin.filters import LIVE, JobFilter, State, statement
 from postbox.queues.admin.rows import records
 from postbox.queues.arguments import MASK, encode_lines
 from postbox.queues.errors import Duration, JobFailed, UnknownId, to_seconds
@@ -18,34 +20,11 @@ from postbox.queues.link import CONTENDED
 if TYPE_CHECKING:
     from postbox.queues.box import Postbox
 
+__all__ = ["LIVE", "FailedAttempt", "Failures", "JobFilter", "JobInfo", "Jobs", "Retried", "State"]
+
 sql = Queries(__file__)
-State = Literal["waiting", "scheduled", "ready", "running", "succeeded", "failed", "cancelled"]
-LIVE: tuple[State, ...] = ("waiting", "scheduled", "ready", "running")
+GROUPED = 10_000  # the newest failures, which are all that `failures` reads
 SLICE = 1_000  # jobs that one statement of a bulk action touches, so that workers are not stalled
-
-
-class JobFilter(msgspec.Struct, kw_only=True, frozen=True):
-    ids: Sequence[int] | None = None
-    states: Sequence[State] | None = None
-    queue: str | None = None
-    name: str | None = None
-    tag: str | None = None
-    flow: int | None = None
-    first_id: int | None = None
-    last_id: int | None = None
-    finished_before: datetime | None = None
-
-
-_CONDITIONS = {
-    "ids": "id = any($::bigint[])",
-    "queue": "queue = $",
-    "name": "name = $",
-    "tag": "tags is not null and tags @> array[$::text]",
-    "flow": "flow = $",
-    "first_id": "id >= $",
-    "last_id": "id <= $",
-    "finished_before": "finished_at < $",
-}
 
 
 class JobInfo(msgspec.Struct):
@@ -76,6 +55,21 @@ class FailedAttempt(msgspec.Struct):
     traceback: str | None
 
 
+class FailureGroup(msgspec.Struct):
+    name: str
+    cause: str
+    jobs: int
+    first_at: datetime
+    last_at: datetime
+    last_id: int
+
+
+class Failures(msgspec.Struct):
+    total: int
+    grouped: int  # how many of them the groups hold
+    groups: list[FailureGroup]
+
+
 class Retried(msgspec.Struct):
     ids: list[int] = []
     conflicts: dict[int, int] = {}  # jobs left as they were, each with the job that now holds its unique key
@@ -94,11 +88,26 @@ class Jobs:
     async def find(self, matching: JobFilter, *, limit: int = 100, before: int | None = None) -> list[JobInfo]:
         """Newest first. `before` is the last id of the page above."""
         return records(
-            await self._box.db.fetch(*_query(sql.select, matching, limit, before)), JobInfo, "args", "result"
+            await self._box.db.fetch(*statement(sql.select, matching, limit, before)), JobInfo, "args", "result"
         )
 
+    async def search(
+        self, matching: JobFilter, *, limit: int = 100, before: int | None = None, seconds: float = 0.1
+    ) -> tuple[list[JobInfo], int | None]:
+        """`find`, cut short after about `seconds`. Also gives the `before` to go on with, or None at the end."""
+        ids, before = await searching.search(self._box.db, matching, limit, before, seconds)
+        return await self.find(JobFilter(ids=ids, states=matching.states), limit=limit) if ids else [], before
+
+    async def failures(self, *, limit: int = 100) -> Failures:
+        """The newest failed jobs, grouped by name and cause, the largest group first."""
+        groups = records(await self._box.db.fetch(sql.failures, GROUPED, limit), FailureGroup)
+        return Failures(await self.count_failed(), sum(group.jobs for group in groups), groups)
+
+    async def count_failed(self) -> int:
+        return int(await self._box.db.fetchval(sql.count_failed))
+
     async def count(self, matching: JobFilter, *, up_to: int = 2**62) -> int:
-        return int(await self._box.db.fetchval(*_query(sql.count, matching, up_to)))
+        return int(await self._box.db.fetchval(*statement(sql.count, matching, up_to)))
 
     async def attempts(self, job_id: int) -> list[FailedAttempt]:
         return records(await self._box.db.fetch(sql.attempts, job_id), FailedAttempt)
@@ -172,7 +181,7 @@ class Jobs:
     async def _slices(self, matching: JobFilter, states: Sequence[State]) -> AsyncIterator[list[int]]:
         wanted = [state for state in states if matching.states is None or state in matching.states]
         matching, before = msgspec.structs.replace(matching, states=wanted), None
-        while ids := await self._box.db.fetchval(*_query(sql.ids, matching, SLICE, before)):
+        while ids := await self._box.db.fetchval(*statement(searching.sql.ids, matching, SLICE, before)):
             yield ids
             before = ids[-1]
 
@@ -182,20 +191,3 @@ class Jobs:
                 return await self._box.db.fetch(query, ids)
             except CONTENDED:
                 continue
-
-
-def _query(template: str, matching: JobFilter, limit: int, before: int | None = None) -> tuple[Any, ...]:
-    """Only the conditions in use appear, so that the planner can leave out whole tables."""
-    conditions, values = ["true"], []
-    given = [(condition, getattr(matching, field)) for field, condition in _CONDITIONS.items()]
-    for condition, value in [*given, ("id < $", before)]:
-        if value is not None:
-            values.append(value)
-            conditions.append(condition.replace("$", f"${len(values)}"))
-    if matching.states is not None:
-        places = {
-            "live" if state in LIVE else "history" if state == "succeeded" else "stopped" for state in matching.states
-        }
-        values.append(list(matching.states))
-        conditions += [f"state = any(${len(values)}::text[])", f"place = any('{{{','.join(sorted(places))}}}')"]
-    return template.replace("{conditions}", " and ".join(conditions)).replace("{limit}", str(int(limit))), *values

@@ -6,8 +6,18 @@ select id, j.name, queue,
 from (select * from postbox.job_details j where {conditions} order by id desc limit {limit}) j
 left join postbox.kinds k on k.name = j.name order by id desc
 
--- name: ids
-select array(select id from postbox.job_details j where {conditions} order by id desc limit {limit})
+-- name: failures
+select name, cause, sum(jobs)::int as jobs, min(first_at) as first_at, max(last_at) as last_at, max(last_id) as last_id
+from (
+    select name, postbox.cause(error) as cause, count(*) as jobs, min(finished_at) as first_at,
+        max(finished_at) as last_at, max(id) as last_id
+    from (select id, name, error, finished_at from postbox.stopped where state = 'failed' order by id desc limit $1) newest
+    group by name, error
+) alike
+group by name, cause order by jobs desc, last_id desc limit $2
+
+-- name: count_failed
+select count(*) from postbox.stopped where state = 'failed'
 
 -- name: count
 select count(*) from (select from postbox.job_details j where {conditions} limit {limit}) matching
@@ -17,9 +27,12 @@ select attempt, started_at, at as failed_at, error, traceback from postbox.error
 
 -- name: ahead
 select count(*) from (
-    select from postbox.live me, postbox.live j
-    where me.id = $1 and j.queue = me.queue and j.process is null and j.ready_at <= (select postbox.now())
-        and (-j.priority, j.ready_at, j.id) < (-me.priority, me.ready_at, me.id)
+    select from postbox.live me, postbox.survey() head, lateral (
+        select from postbox.live j
+        where j.lane = head.lane and j.priority = head.priority and j.process is null and (j.ready_at, j.id) < (
+            case when head.priority = me.priority then me.ready_at else (select postbox.now()) end, me.id)
+        order by j.ready_at, j.id limit 10000) earlier
+    where me.id = $1 and head.queue = me.queue and head.priority >= me.priority
     limit 10000
 ) ahead
 

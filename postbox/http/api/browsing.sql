@@ -1,0 +1,21 @@
+-- name: search
+select id, platform, external_id, handle, title, followers, language, category, active, tracked, refreshed_at
+from creators.profiles
+where ($1::text is null or strpos(handle, lower($1)) > 0 or strpos(lower(title), lower($1)) > 0 or external_id = $1)
+    and ($2::text is null or platform = $2) and ($3::boolean is null or tracked = $3)
+    and ($4::bigint[] is null or id = any($4)) and (coalesce(followers, -1), id) < ($5::bigint, $6::bigint)
+order by coalesce(followers, -1) desc, id desc limit $7
+
+-- name: daily_counts
+select day, followers, post_count, total_views from creators.profile_metrics
+where profile_id = $1 and day < coalesce($2::date, 'infinity') order by day desc limit $3
+
+-- name: subscriptions
+select s.profile_id, p.handle, p.title, coalesce(expires_at > postbox.now() and verified_under = $1, false) as live,
+    pending_mode, expires_at, ask_again_at, c.polled_at, problem
+from (
+    select * from creators.youtube_subscriptions
+    where (not $2 or problem is not null) and profile_id > $3 order by profile_id limit $4
+) s
+join creators.profiles p on p.id = s.profile_id left join creators.youtube_channels c on c.profile_id = s.profile_id
+order by s.profile_id

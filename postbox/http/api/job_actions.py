@@ -1,0 +1,103 @@
+"""Retrying, cancelling, hurrying and deleting jobs: one, or all that match."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import asdict, replace
+
+from postbox.http.api.jobs import JobSearch
+from postbox.http.bodies import KIB
+from postbox.http.routing import Call, Id, Problem, Routes
+from postbox.queues.admin.jobs import JobFilter, JobInfo, Retried
+from postbox.queues.arguments import MAX_BYTES
+
+routes = Routes(creators=False)
+
+
+class Retry(Struct, forbid_unknown_fields=True):
+    args: Annotated[
+        dict[str, Any] | None, Meta(description="New arguments. One that still shows the mask keeps its value.")
+    ] = None
+
+
+class Selection(JobSearch, kw_only=True, omit_defaults=True):
+    ids: Annotated[list[Id], Meta(max_length=10_000)] | None = None
+    all: Annotated[
+        bool, Meta(description="Needed when there is no condition, so that none is left out by accident.")
+    ] = False
+
+
+class BulkAction(Struct, forbid_unknown_fields=True):
+    action: Literal["retry", "cancel", "run", "delete"]
+    matching: Selection
+
+
+class Changed(Struct):
+    jobs: int
+    conflicts: Annotated[int, Meta(description="Jobs that were not retried, since another holds their unique key.")] = 0
+
+    @classmethod
+    def by(cls, retried: Retried) -> "Changed":
+        return cls(len(retried.ids), len(retried.conflicts))
+
+
+@routes.post("/api/jobs/{id}/retry", scope="admin", errors=(409,), max_body=MAX_BYTES + 16 * KIB)
+async def retry_job(call: Call, id: Id, body: Retry) -> JobInfo:
+    """Queue a failed or cancelled job afresh, under its id."""
+    jobs = call.box.jobs
+    job = await jobs.get(id)
+    if job.state not in ("failed", "cancelled"):
+        raise _refusal(job, "retried")
+    retried = await (jobs.retry(JobFilter(ids=[id])) if body.args is None else jobs.retry_with(id, body.args))
+    if id in retried.conflicts:
+        raise Problem(409, f"Job {retried.conflicts[id]} is queued with the same unique key.")
+    if not retried.ids:
+        raise Problem(409, f"Job {id} was cancelled by its chain or batch. Retry the member that failed.")
+    call.audit_detail["edited"] = body.args is not None
+    return await jobs.get(id)
+
+
+@routes.post("/api/jobs/{id}/cancel", scope="admin", errors=(409,))
+async def cancel_job(call: Call, id: Id) -> JobInfo:
+    """Cancel a job. A running one is interrupted, and shows as cancelled once it has stopped."""
+    return await _after(call, id, await call.box.jobs.cancel(JobFilter(ids=[id])), "cancelled")
+
+
+@routes.post("/api/jobs/{id}/run", scope="admin", errors=(409,))
+async def run_job_now(call: Call, id: Id) -> JobInfo:
+    """Make a scheduled job due now. Limits and pauses still apply."""
+    return await _after(call, id, await call.box.jobs.run_now(JobFilter(ids=[id])), "brought forward")
+
+
+@routes.delete("/api/jobs/{id}", scope="admin", errors=(409,))
+async def delete_job(call: Call, id: Id) -> None:
+    """Delete a job that is not running."""
+    if not await call.box.jobs.delete(JobFilter(ids=[id])):
+        raise _refusal(await call.box.jobs.get(id), "deleted")
+
+
+@routes.post("/api/job-actions", scope="admin")
+async def act_on_jobs(call: Call, body: BulkAction) -> Changed:
+    """Act on every job that matches and whose state allows it, a thousand at a time."""
+    if not any(asdict(body.matching).values()):
+        raise Problem(422, "matching has no condition. To mean every job, set all to true.")
+    jobs, matching = call.box.jobs, replace(body.matching.matching(), ids=body.matching.ids)
+    if body.action == "retry":
+        changed = Changed.by(await jobs.retry(matching))
+    else:
+        act = {"cancel": jobs.cancel, "run": jobs.run_now, "delete": jobs.delete}[body.action]
+        changed = Changed(len(await act(matching)))
+    call.audit_detail |= {**msgspec.to_builtins(body), "jobs": changed.jobs}
+    return changed
+
+
+async def _after(call: Call, job_id: int, changed: list[int], done: str) -> JobInfo:
+    job = await call.box.jobs.get(job_id)
+    if not changed:
+        raise _refusal(job, done)
+    return job
+
+
+def _refusal(job: JobInfo, done: str) -> Problem:
+    return Problem(409, f"Job {job.id} cannot be {done}: its state is {job.state}.")

@@ -1,0 +1,99 @@
+"""Queues, the processes that serve them, and schedules. A change reaches every host, and outlasts restarts."""
+
+from datetime import UTC, datetime
+from typing import Annotated
+
+from msgspec import Meta, Struct
+from msgspec.structs import asdict
+
+from postbox.http.api.jobs import Queued
+from postbox.http.paging import Page, PageQuery, page_of
+from postbox.http.routing import Call, Routes
+from postbox.queues.admin.queues import ProcessInfo, QueueStatus
+from postbox.queues.admin.schedules import ScheduleInfo
+
+routes = Routes(creators=False)
+Name = Annotated[str, Meta(min_length=1, max_length=200)]
+
+
+class Size(Struct, forbid_unknown_fields=True):
+    concurrency: Annotated[
+        Annotated[int, Meta(ge=1, le=100_000)] | None,
+        Meta(description="Slots in each process. null goes back to the configured number."),
+    ]
+
+
+class Restarted(Struct):
+    processes: int
+
+
+class ExplainedSchedule(ScheduleInfo):
+    in_words: str
+
+
+@routes.get("/api/queues", scope="read")
+async def list_queues(call: Call, query: PageQuery) -> Page[QueueStatus]:
+    """Each queue's backlog, oldest job, expected wait and slots."""
+    return page_of(await call.box.queues.status(), query)
+
+
+@routes.post("/api/queues/{name}/pause", scope="admin")
+async def pause_queue(call: Call, name: Name) -> None:
+    """Start no more of a queue's jobs. Running ones go on."""
+    await call.box.queues.pause(name)
+
+
+@routes.post("/api/queues/{name}/resume", scope="admin")
+async def resume_queue(call: Call, name: Name) -> None:
+    """End a queue's pause."""
+    await call.box.queues.resume(name)
+
+
+@routes.post("/api/queues/{name}/resize", scope="admin")
+async def resize_queue(call: Call, name: Name, body: Size) -> None:
+    """Set a queue's slots in each process."""
+    await call.box.queues.resize(name, body.concurrency)
+    call.audit_detail["concurrency"] = body.concurrency
+
+
+@routes.get("/api/processes", scope="read")
+async def list_processes(call: Call, query: PageQuery) -> Page[ProcessInfo]:
+    """Live workers, with their pools of slots."""
+    return page_of(await call.box.queues.processes(), query)
+
+
+@routes.post("/api/processes/restart", scope="admin")
+async def restart_processes(call: Call) -> Restarted:
+    """Ask every worker to exit after its running jobs, so that its supervisor starts it again."""
+    return Restarted(await call.box.queues.restart())
+
+
+@routes.get("/api/schedules", scope="read")
+async def list_schedules(call: Call, query: PageQuery) -> Page[ExplainedSchedule]:
+    """Schedules, with their last and next run."""
+    schedules = await call.box.schedules.list()
+    return page_of([ExplainedSchedule(**asdict(each), in_words=_in_words(each.cron)) for each in schedules], query)
+
+
+@routes.post("/api/schedules/{name}/run", scope="admin", status=201)
+async def run_schedule(call: Call, name: Name) -> Queued:
+    """Queue a schedule's job now. Its next run stays as it is."""
+    return Queued(await call.box.schedules.run_now(name))
+
+
+@routes.post("/api/schedules/{name}/pause", scope="admin")
+async def pause_schedule(call: Call, name: Name) -> None:
+    """Stop a schedule from firing."""
+    await call.box.schedules.pause(name)
+
+
+@routes.post("/api/schedules/{name}/resume", scope="admin")
+async def resume_schedule(call: Call, name: Name) -> None:
+    """End a schedule's pause."""
+    await call.box.schedules.pause(name, False)
+
+
+def _in_words(cron: str) -> str:
+    from cronsim import CronSim
+
+    return CronSim(cron, datetime.now(UTC)).explain()

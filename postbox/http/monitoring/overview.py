@@ -1,0 +1,80 @@
+"""The figures behind the overview and the charts."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from time import monotonic
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from msgspec import Struct
+
+from postbox.http.call import CALL
+from postbox.http.monitoring.attention import Survey, survey
+from postbox.http.paging import Page, PageQuery, page_of
+from postbox.http.routing import Call, Routes
+from postbox.queues.admin import metrics
+from postbox.queues.admin.metrics import JobRuns, Series, Span
+
+routes = Routes(creators=False)
+SHARED_FOR = 3
+
+
+class SharedSurvey:
+    """One survey serves every dashboard that asks within a few seconds, so that ten cost little more than one."""
+
+    def __init__(self) -> None:
+        self._lock = asyncio.Lock()
+        self._latest: tuple[Survey, float] | None = None
+        self.changed_at = 0.0
+
+    async def get(self, take: Callable[[], Awaitable[Survey]]) -> Survey:
+        async with self._lock:
+            now = monotonic()
+            if not self._latest or self._latest[1] <= max(now - SHARED_FOR, self.changed_at):
+                self._latest = await take(), now
+            return self._latest[0]
+
+
+SURVEY = web.AppKey("survey", SharedSurvey)
+
+
+class SeriesQuery(Struct):
+    span: Span = "1h"
+    queue: str | None = None
+    name: str | None = None
+
+
+class SpanQuery(PageQuery):
+    span: Span = "1h"
+
+
+@routes.setup
+def add_survey(app: web.Application) -> None:
+    app[SURVEY] = SharedSurvey()
+
+
+@routes.middleware
+async def note_changes(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """An operator sees the effect of an action at once."""
+    response = await handler(request)
+    if (call := request.get(CALL)) and call.route and call.route.is_audited:
+        request.app[SURVEY].changed_at = monotonic()
+    return response
+
+
+@routes.get("/api/overview", scope="read")
+async def get_overview(call: Call) -> Survey:
+    """Queues, workers, limits, recent runs and what needs attention, up to 3 seconds old."""
+    return await call.request.app[SURVEY].get(lambda: survey(call.box, call.settings))
+
+
+@routes.get("/api/metrics", scope="read")
+async def get_series(call: Call, query: SeriesQuery) -> Series:
+    """Runs, failures, run time and wait over time: in all, or for one queue or job name."""
+    return await metrics.series(call.db, query.span, queue=query.queue, name=query.name)
+
+
+@routes.get("/api/metrics/jobs", scope="read")
+async def list_job_metrics(call: Call, query: SpanQuery) -> Page[JobRuns]:
+    """The same in sum, for each queue and job name, the busiest first."""
+    return page_of(await metrics.by_job(call.db, query.span), query)

@@ -1,0 +1,105 @@
+import pytest
+
+from postbox import JobFilter, batch, chain
+from postbox.queues.admin import search
+from tests.operating.support import PLAIN, Charge, Endless, Flaky, Greet, call, found, get, until
+
+
+async def test_jobs_are_found_by_text_in_their_name_arguments_or_error(service):
+    ada, percent = await service.box.dispatch_many([Greet(who="Ada"), Greet(who="100%_sure")])
+    declined = await service.box.dispatch(Charge(order=7, problem="Declined"))
+    flaky = await service.box.dispatch(Flaky())
+    await service.drain()
+    assert await found(service, q="aDA") == [ada]
+    assert await found(service, q="%_") == [percent]
+    assert await found(service, q="broke on try") == [flaky]
+    assert await found(service, q="charge") == [declined]
+    assert await found(service, q="ada", state="failed") == []
+
+
+async def test_jobs_are_found_by_the_exact_value_of_an_argument(service):
+    seven, _ = await service.box.dispatch_many([Charge(order=7), Charge(order=77)])
+    both, _ = await service.box.dispatch_many([Greet(who="a=b", times=2), Greet(who="a=b")])
+    assert await found(service, arg="order=7") == [seven]
+    assert await found(service, arg=["who=a=b", "times=2"]) == [both]
+
+
+async def test_a_search_cannot_reveal_a_secret_argument(service):
+    job = await service.box.dispatch(Charge(order=7, card="4111-9999", problem="declined"))
+    for _ in ("while it waits", "once it has failed"):
+        assert await found(service, q="4111") == await found(service, arg="card=4111-9999") == []
+        assert await found(service, q="declined") == [job]
+        assert "4111" not in str(await get(service, "/api/jobs"))
+        await service.drain()
+
+
+async def test_a_search_that_runs_out_of_time_goes_on_where_it_stopped(service, monkeypatch):
+    monkeypatch.setattr(search, "FIRST_WIDTH", 7)
+    ids = await service.box.dispatch_many([Greet(who="rare" if n % 17 == 0 else "usual") for n in range(100)])
+    pages, before = [], None
+    while not pages or before:
+        jobs, before = await service.box.jobs.search(JobFilter(text="rare"), before=before, seconds=0)
+        pages.append([job.id for job in jobs])
+    assert [job for page in pages for job in page] == ids[::17][::-1]
+    assert [] in pages
+
+
+@pytest.mark.parametrize("head", [4, 2000])
+async def test_each_state_lists_its_own_jobs_however_long_the_lanes(start_service, monkeypatch, head):
+    monkeypatch.setattr(search, "LANE_HEAD", head)
+    service = await start_service(**PLAIN, work=True, worker={"concurrency": 1})
+    running, *ready = await service.box.dispatch_many([Endless() for _ in range(10)])
+    await until(lambda: found(service, state="running"))
+    scheduled = await service.box.dispatch_many([Endless() for _ in range(6)], delay=600)
+    flow = await service.box.dispatch(chain(Endless(), Greet(who="later")))
+    first, second = sorted(await found(service, flow=flow))
+    expected = {"running": [running], "ready": [*ready, first], "scheduled": scheduled, "waiting": [second]}
+    for state, ids in expected.items():
+        assert await found(service, state=state) == ids[::-1], state
+    assert (await get(service, f"/api/jobs/{ready[3]}/why"))["reason"] == "3 jobs are ahead of it in queue default"
+
+
+async def test_pages_cover_every_job_once(service):
+    ids = await service.box.dispatch_many([Greet(who=str(n)) for n in range(5)] + [Flaky()])
+    await service.drain()
+    ids += await service.box.dispatch_many([Greet(who="new")] * 3)
+    seen, page = [], {"next": ""}
+    while page["next"] is not None:
+        page = await get(service, "/api/jobs", limit=3, cursor=page["next"])
+        seen.append([job["id"] for job in page["items"]])
+    assert seen == [ids[::-1][start : start + 3] for start in (0, 3, 6)]
+
+
+async def test_a_bad_filter_or_cursor_is_refused_by_name(service):
+    for name, value in {"state": "lost", "arg": "no-value", "cursor": "zzz", "limit": "0", "q": "x" * 501}.items():
+        assert name in (await call(service, "GET", "/api/jobs", 400, params={name: value}))["detail"]
+
+
+async def test_failures_are_grouped_by_cause_without_their_numbers(service):
+    problems = [f"order {n} of cart 9f3a77c2 timed out after 2.5s" for n in (1, 22, 333)] + ["HTTP 404", "HTTP 500"]
+    ids = await service.box.dispatch_many([Charge(order=1, problem=problem) for problem in problems])
+    await service.drain()
+    failures = await get(service, "/api/failures")
+    causes = {group["cause"]: group["jobs"] for group in failures["groups"]}
+    assert causes == {"order # of cart # timed out after #.#s": 3, "HTTP 404": 1, "HTTP 500": 1}
+    assert failures["total"] == failures["grouped"] == 5
+    assert await found(service, cause=failures["groups"][0]["cause"]) == ids[2::-1]
+
+
+async def test_each_failed_attempt_keeps_its_traceback(service):
+    job = await service.box.dispatch(Flaky())
+    await service.drain()
+    attempts = (await get(service, f"/api/jobs/{job}/attempts"))["items"]
+    assert [attempt["attempt"] for attempt in attempts] == [2, 1]
+    assert "broke on try 1" in attempts[1]["error"] and "in handle" in attempts[1]["traceback"]
+
+
+async def test_a_flows_tree_has_its_nested_flows_and_shows_failures_first(service):
+    members = [*(Greet(who=str(n)) for n in range(40)), Charge(order=1, problem="no")]
+    flow = await service.box.dispatch(chain(Greet(who="first"), batch(*members, allow_failures=True), name="outer"))
+    await service.drain()
+    assert [each["name"] for each in (await get(service, "/api/flows"))["items"]] == ["outer"]
+    tree = await get(service, f"/api/flows/{flow}/tree")
+    _, inner = tree["flows"]
+    assert (inner["parent"], inner["step"], inner["succeeded"], inner["failed"]) == (flow, 1, 40, 1)
+    assert [job["state"] for job in tree["jobs"] if job["flow"] == inner["id"]] == ["failed"] + ["succeeded"] * 23

@@ -1,15 +1,17 @@
 """Gemini's generateContent, asked for JSON that fits a schema."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-import aiohttp
 import msgspec
 
 from postbox.clients.errors import ClientError, Permanent, Retryable, Throttled
 from postbox.config import Settings
 
-REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=50)
+if TYPE_CHECKING:
+    from aiohttp import ClientSession
+
+REQUEST_TIMEOUT = 50
 MINUTE_QUOTA_WAIT = 60
 ACCOUNT_PROBLEM_WAIT = 900
 ACCOUNT_PROBLEMS = {
@@ -74,7 +76,7 @@ class _Error(msgspec.Struct):
 
 
 class Gemini:
-    def __init__(self, session: aiohttp.ClientSession, settings: Settings) -> None:
+    def __init__(self, session: "ClientSession", settings: Settings) -> None:
         self._session = session
         self._settings = settings.gemini
 
@@ -101,12 +103,18 @@ class Gemini:
         return Answer(_finished_text(reply), self._settings.model, reply.model_version)
 
     async def _post(self, request: dict[str, Any]) -> bytes:
+        import aiohttp
+
         url = f"{self._settings.api_url.rstrip('/')}/models/{quote(self._settings.model)}:generateContent"
         headers = {"x-goog-api-key": self._settings.api_key}
         try:
             # A redirect would carry the key to another host.
             async with self._session.post(
-                url, json=request, headers=headers, timeout=REQUEST_TIMEOUT, allow_redirects=False
+                url,
+                json=request,
+                headers=headers,
+                timeout=aiohttp.ClientTimeout(REQUEST_TIMEOUT),
+                allow_redirects=False,
             ) as response:
                 body = await response.read()
         except (aiohttp.ClientError, TimeoutError) as error:

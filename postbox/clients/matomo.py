@@ -1,26 +1,33 @@
 """Matomo's tracking API, one hit to a request: a bulk request can report success and track nothing."""
 
-import aiohttp
+from typing import TYPE_CHECKING
 
 from postbox.clients.errors import Permanent, Retryable
 from postbox.config import Settings
 
-REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=12)
+if TYPE_CHECKING:
+    from aiohttp import ClientSession
+
+REQUEST_TIMEOUT = 12
 
 
 class Matomo:
-    def __init__(self, session: aiohttp.ClientSession, settings: Settings) -> None:
+    def __init__(self, session: "ClientSession", settings: Settings) -> None:
         self._session = session
         self._settings = settings.matomo
 
     async def track(self, hit: dict[str, str | float | None]) -> None:
+        import aiohttp
+
         # No send_image=0: with it, Matomo answers 204 to a hit that it refused.
         fields = {"idsite": self._settings.site_id, "rec": 1, "apiv": 1, "token_auth": self._settings.token, **hit}
         form = {name: str(value) for name, value in fields.items() if value not in (None, "")}
         url = f"{self._settings.url.rstrip('/')}/matomo.php"
         try:
             # Following a redirect would drop the form, and the empty GET would look like a success.
-            async with self._session.post(url, data=form, timeout=REQUEST_TIMEOUT, allow_redirects=False) as response:
+            async with self._session.post(
+                url, data=form, timeout=aiohttp.ClientTimeout(REQUEST_TIMEOUT), allow_redirects=False
+            ) as response:
                 await response.read()
         except (aiohttp.ClientError, TimeoutError) as error:
             raise Retryable(f"Matomo is unreachable: {type(error).__name__}") from None

@@ -1,16 +1,19 @@
 """Hands a finished message to the SMTP server."""
 
-import aiohttp
+from typing import TYPE_CHECKING
 
 from postbox.clients.errors import Permanent, Retryable, Throttled
 from postbox.config import Settings
+
+if TYPE_CHECKING:
+    from aiohttp import ClientSession
 
 LOGIN_REFUSED = (530, 534, 535)
 LOGIN_PROBLEM_WAIT = 900
 
 
 class Smtp:
-    def __init__(self, session: aiohttp.ClientSession, settings: Settings) -> None:
+    def __init__(self, session: "ClientSession", settings: Settings) -> None:
         self._settings = settings.mail
 
     async def send(self, recipient: str, message: bytes) -> None:

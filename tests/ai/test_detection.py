@@ -182,3 +182,13 @@ async def test_quality_and_translations_are_stored_and_go_when_the_description_c
     await run(service, ids)
     found = await insights(service, ids[0])
     assert (found["category"], found["quality"], found["translations"]) == ("music", None, {})
+
+
+async def test_detection_goes_before_older_work_on_the_same_limit(start_ai, gemini, add_profiles):
+    service = await start_ai(limits={"ai-detection": {"rate": 10_000, "per": 1, "daily": 2}})
+    known, new = await add_profiles(BIO, BIO)
+    await run(service, [known])
+    await service.box.dispatch(TranslateProfileDescription(profile_id=known))
+    await run(service, [new])
+    assert await detected(service.db) == [known, new]
+    assert len(gemini.prompts) == 2

@@ -1,3 +1,10 @@
+import json
+from functools import partial
+
+import anyio
+from click.testing import CliRunner
+
+from postbox.cli.main import build_commands
 from postbox.creators.ai import tags
 from postbox.handlers.ai.tags import ConsolidateTagChunk, QueueTagConsolidation
 
@@ -44,3 +51,30 @@ async def test_a_chunk_is_charged_to_both_limits(service, gemini, add_profiles):
     await consolidate(service)
     used = await service.db.fetch("select name, used from postbox.limit_use where used > 0 order by name")
     assert [tuple(row) for row in used] == [("ai-detection", 1), ("tag-consolidation", 1)]
+
+
+async def test_the_commands_queue_what_is_due_and_the_tag_cache_counts_aliases(
+    service, add_profiles, database_url, monkeypatch, tmp_path
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("postbox.logs.configure_logging", lambda settings: None)
+
+    async def command(*words):
+        invoke = partial(CliRunner().invoke, build_commands(), words, env={"DATABASE_URL": database_url})
+        result = await anyio.to_thread.run_sync(invoke)
+        await service.drain()
+        return result.output
+
+    await add_profiles("guitar", "guitars", "piano", "")
+    assert "Queued 3" in await command("ai:detect-languages")
+    assert "Queued 2" in await command("ai:assess-quality", "--limit", "2")
+    assert "Queued 1" in await command("ai:assess-quality")
+    assert "Queued 3" in await command("ai:translate-descriptions")
+    await command("tags:consolidate")
+    await command("pipeline:run", "--no-wait")
+    counts = await (await service.client.get("/api/tags")).json()
+    assert counts["items"] == [{"name": "guitar", "profiles": 2}, {"name": "piano", "profiles": 1}]
+
+    assert "of its own again" in await command("tags:unmerge", "guitars")
+    assert "is not merged" in await command("tags:unmerge", "guitars")
+    assert json.loads(await command("tags:aliases", "--json")) == []

@@ -2,6 +2,8 @@ import email
 import email.policy
 import logging
 import re
+import ssl
+import subprocess
 from datetime import timedelta
 
 import aiohttp
@@ -184,6 +186,22 @@ async def test_starttls_never_falls_back_to_plain_text(start_mail, mailbox):
     await announce(service)
     assert mailbox.messages == []
     assert "STARTTLS" in (await mail_job(service))["error"]
+
+
+async def test_starttls_delivers_only_to_a_trusted_certificate(start_mail, require_program, tmp_path, monkeypatch):
+    request = (
+        "req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key -out cert"
+    )
+    subprocess.run([require_program("openssl"), *request.split()], cwd=tmp_path, check=True, capture_output=True)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(tmp_path / "cert", tmp_path / "key")
+    async with serve_mailbox(tls_context=context, require_starttls=True) as secure:
+        service = await start_mail(security="starttls", port=secure.port)
+        await announce(service)
+        assert "certificate" in (await mail_job(service))["error"]
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert"))
+        await later(service, minutes=1)
+    assert len(secure.messages) == 1
 
 
 def test_a_password_without_tls_is_refused_unless_the_server_is_on_loopback():

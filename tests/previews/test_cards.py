@@ -88,4 +88,6 @@ async def test_a_card_is_served_to_anyone_and_its_old_address_outlives_a_change(
     assert (await service.client.get("/api/profiles/2/preview")).status == 404
     stranger = await service.client_with(None)
     for url in (first, second):
-        assert size_of(await (await stranger.get(url.removeprefix(service.url))).read()) == (1200, 630)
+        response = await stranger.get(url.removeprefix(service.url))
+        assert size_of(await response.read()) == (1200, 630)
+        assert "immutable" in response.headers["Cache-Control"]

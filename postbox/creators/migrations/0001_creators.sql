@@ -95,20 +95,22 @@ create table creators.watcher_profiles (
 );
 create index on creators.watcher_profiles (profile_id);
 
+-- Subqueries, not joins: with one large workspace, a join may walk all its watchers for each profile.
 create view creators.profile_owners as
-select distinct l.profile_id, s.owner_id
-from creators.watcher_profiles l
-join creators.watchers w on w.id = l.watcher_id
-join creators.workspaces s on s.id = w.workspace_id;
+select distinct l.profile_id, (
+    select owner_id from creators.workspaces
+    where id = (select workspace_id from creators.watchers where id = l.watcher_id)
+) as owner_id
+from creators.watcher_profiles l;
 
-create function creators.review_watching(profile_ids bigint[]) returns void language plpgsql as $$
+create function creators.review_watching(profile_ids bigint[]) returns void
+language plpgsql set enable_seqscan = off set jit = off as $$
 begin
     -- Lock first: the next statement then sees the links of whoever held these rows before.
     perform from creators.profiles where id = any(profile_ids) order by id for no key update;
     update creators.profiles p set (watched, pro) = (
-        select count(*) > 0, coalesce(bool_or(o.pro), false)
-        from creators.profile_owners po join creators.owners o on o.id = po.owner_id
-        where po.profile_id = p.id
+        select count(*) > 0, coalesce(bool_or((select pro from creators.owners where id = po.owner_id)), false)
+        from creators.profile_owners po where po.profile_id = p.id
     )
     where p.id = any(profile_ids);
 end $$;

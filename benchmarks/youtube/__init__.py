@@ -1,0 +1,1 @@
+"""Speed and quota of tracking YouTube channels, against the stand-in."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,7 +28,8 @@ def encode_lines(kind: Kind, jobs: Sequence[Job]) -> str:
         decoded = kind.decoder.decode_lines(lines)
     except (TypeError, ValueError, OverflowError, RecursionError, msgspec.MsgspecError) as error:
         _refuse_unstorable(jobs)
-        raise DispatchError(f"{kind.name}: {error}") from None
+        where = re.sub(r"`\$\[\d+\]", "`$", str(error))  # without the job's place in the list
+        raise DispatchError(f"{kind.name}: {where}") from None
 
     if b"\\u0000" in lines or (b"null" in lines and decoded != jobs):
         _refuse_unstorable(jobs)

@@ -17,6 +17,7 @@ declare
     _outcome text;
 begin
     perform postbox.lock_roots(_flows);
+    _steps := coalesce(_steps, array_fill(0, array[cardinality(_states)]));
     -- Deepest first: a flow moves on only once all that ended below it has been counted.
     for _depth in reverse coalesce((select max(depth) from postbox.flows where id = any(_flows)), -1)..0 loop
         for _flow in
@@ -37,8 +38,8 @@ begin
             _outcome := postbox.advance(_flow.flow);
             if _outcome is not null and _flow.parent is not null then
                 _flows := array_append(_flows, _flow.parent);
-                _steps[cardinality(_flows)] := _flow.step;
-                _states[cardinality(_flows)] := _outcome;
+                _steps := array_append(_steps, _flow.step);
+                _states := array_append(_states, _outcome);
             end if;
         end loop;
     end loop;

@@ -57,6 +57,11 @@ class Lease:
         return not self.lost and monotonic() - self._renewed < self.seconds * STOP_JOBS_AFTER
 
     @property
+    def current(self) -> bool:
+        """Whether the database answered the latest renewal."""
+        return not self.lost and monotonic() - self._renewed < self.seconds * RENEW_EVERY * 1.5
+
+    @property
     def may_judge_others(self) -> bool:
         """After an outage, everyone gets a whole lease to renew in."""
         since = self._connected_since

@@ -93,7 +93,10 @@ class Recorder:
             elif failure is None:
                 self.succeeded.append(member)
             else:
-                self._next.setbacks.append((ctx.claim, member, setback_for(member, failure, seconds - ctx.excused)))
+                setback = setback_for(member, failure, seconds - ctx.excused)
+                self._next.setbacks.append((ctx.claim, member, setback))
+                if setback.hold and setback.held_by:  # no more calls from here while the hold commits
+                    self._box.limits.gates[setback.held_by].close(RETRY_AFTER)
         self._work.set()
 
     def reject(self, claim: Claim, job_id: int, reason: str) -> None:
@@ -107,17 +110,17 @@ class Recorder:
             flush = self._next
             self.begin(flush.process)
             self._under_way.add(flush)
-            await self._commit(flush, self._box.links.outcomes, "250ms")
+            await self._commit(flush, self._box.links.outcomes)
 
     async def run_blocked(self) -> None:
         """Outcomes that met a lock or an error wait here, apart from the rest."""
         while True:
-            await self._commit(await self._blocked.get(), self._box.links.blocked_outcomes, "5s")
+            await self._commit(await self._blocked.get(), self._box.links.blocked_outcomes)
 
-    async def _commit(self, flush: Flush, link: Link, lock_timeout: str) -> None:
+    async def _commit(self, flush: Flush, link: Link) -> None:
         while True:
             try:
-                await self._send(flush, link, lock_timeout)
+                await self._send(flush, link)
                 self._under_way.remove(flush)
                 return
             except DatabaseAway:
@@ -136,11 +139,11 @@ class Recorder:
             self._under_way.add(half)
             self._blocked.put_nowait(half)
 
-    async def _send(self, flush: Flush, link: Link, lock_timeout: str) -> None:
+    async def _send(self, flush: Flush, link: Link) -> None:
         """Each part is struck from the flush as it commits."""
         if runs := flush.succeeded:
             results = msgspec.json.encode(flush.results).decode() if flush.results else None
-            row = await link.fetchrow(sql.succeed, flush.process, *_range_and_rest(runs), results, lock_timeout)
+            row = await link.fetchrow(sql.succeed, flush.process, *_range_and_rest(runs), results)
             flush.succeeded = []
             if row["accepted"] is not None:
                 accepted = set(row["accepted"])
@@ -154,7 +157,7 @@ class Recorder:
             self._count_successes(runs, True)
         if setbacks := flush.setbacks:
             encoded = msgspec.json.encode([setback for _, _, setback in setbacks]).decode()
-            became = {row[0]: row[1] for row in await link.fetch(sql.settle, flush.process, encoded, lock_timeout)}
+            became = {row[0]: row[1] for row in await link.fetch(sql.settle, flush.process, encoded)}
             flush.setbacks = []
             for claim, member, setback in setbacks:
                 self._count_setback(claim, member, setback, became.get(setback.id))

@@ -1,10 +1,10 @@
 -- name: succeed
--- The first attempt gives up quickly on a lock, so that one held row cannot stall all outcomes.
-select accepted, had_flows from set_config('lock_timeout', $6, true) timeout,
+-- Both give up quickly on a lock, so that one held row cannot stall all outcomes.
+select accepted, had_flows from set_config('lock_timeout', '250ms', true) timeout,
     postbox.succeed(case when timeout is not null then $1::bigint end, $2, $3, $4, $5)
 
 -- name: settle
-select job, became from set_config('lock_timeout', $3, true) timeout,
+select job, became from set_config('lock_timeout', '250ms', true) timeout,
     postbox.settle(case when timeout is not null then $1::bigint end, $2)
 
 -- name: keep_result

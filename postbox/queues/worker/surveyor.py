@@ -47,6 +47,8 @@ class Surveyor:
     def hear(self, hint: Hint) -> None:
         if hint.queue is None:
             self._orders_due = 0
+            for gate in self._worker.box.limits.gates.values():
+                gate.close(0)  # a hold may have been lifted
         elif hint.queue not in self._queues:
             return
         if hint.queue is None or hint.name is None or hint.lane is None or hint.priority is None:
@@ -70,6 +72,7 @@ class Surveyor:
 
     async def run(self) -> None:
         worker = self._worker
+        self.hear(Hint())
         try:
             while True:
                 self._measure_heat()

@@ -12,6 +12,7 @@ import asyncpg
 
 from postbox.database import Queries, to_json
 from postbox.queues.errors import DatabaseAway, to_seconds
+from postbox.queues.listener import Hint
 from postbox.queues.worker.alarm import Alarm
 from postbox.queues.worker.tracks import Counts, Lane
 
@@ -59,6 +60,7 @@ class Upkeep:
         if now >= self._tick_due:
             self._tick_due = math.inf
             await worker.box.schedules.tick(worker.schedule_names)
+            worker.surveyor.hear(Hint())  # for the next tick's time
         if now >= self._count_due:
             await self.store_counts()
         if now >= self._prune_due:

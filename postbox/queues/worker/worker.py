@@ -287,9 +287,8 @@ class Worker:
         stuck = not await _until(
             lambda: not any(pool.held for pool in self.pools), math.inf if self._cancelled else LAST_WORDS
         )
-        await _until(
-            lambda: not self.recorder.pending, LAST_WORDS if self._trouble or not self.lease.safe else 10 * LAST_WORDS
-        )
+        await _until(lambda: not self.recorder.pending, LAST_WORDS)
+        await _until(lambda: not self.recorder.pending or not self.lease.current, 10 * LAST_WORDS)
         with anyio.move_on_after(LAST_WORDS), suppress(DatabaseAway):
             await self.upkeep.store_counts()
             await self.lease.leave(self.box.links.upkeep, after=1 if stuck else 0)

@@ -1,0 +1,170 @@
+import asyncio
+import os
+import signal
+
+import pytest
+
+from postbox import Job, Postbox
+from postbox.database.private import PrivateServer
+from postbox.queues import listener
+from tests.queues.proxy import Proxy
+from tests.queues.support import reaches, row, settled, states, until
+
+
+class Counts(Job):
+    text: str = ""
+    tries = 1
+
+    async def handle(self, ctx):
+        ctx.deps.append(ctx.id)
+        return self.text or None
+
+
+@pytest.fixture
+async def proxy(database_url):
+    async with Proxy(database_url).running() as proxy:
+        yield proxy
+
+
+async def test_a_database_crash_spends_no_try_keeps_outcomes_and_restores_all_slots(tmp_path, work):
+    go, running = asyncio.Event(), set()
+
+    class Waits(Job):
+        queries: bool
+        tries = 1
+
+        async def handle(self, ctx):
+            ctx.deps.append(ctx.id)
+            running.add(ctx.id)
+            try:
+                await go.wait()
+                if self.queries:
+                    await ctx.db.execute("select")
+            finally:
+                running.remove(ctx.id)
+
+    server = PrivateServer(tmp_path / "pg", durable=True)
+    with server.running() as url:
+        async with Postbox.connect(url, jobs=[Waits], deps=[]) as box:
+            await box.migrate()
+            quiet, querying = await box.dispatch_many([Waits(queries=False), Waits(queries=True)])
+            worker = work(box, concurrency=5)
+            await until(lambda: len(running) == 2)
+            pid_file = server.data / "postmaster.pid"
+            os.kill(int(pid_file.read_text().split()[0]), signal.SIGQUIT)
+            await until(lambda: not pid_file.exists())
+            go.set()
+            await until(lambda: not running)
+            await asyncio.to_thread(server.start)
+            await settled(box)
+            assert (box.deps.count(quiet), box.deps.count(querying)) == (1, 2)
+            assert [(await row(box, job))["attempts"] for job in (quiet, querying)] == [1, 1]
+
+            go.clear()
+            await box.dispatch_many([Waits(queries=False)] * 9)
+            await until(lambda: len(running) == 5)
+            worker.cancel()
+            await asyncio.wait([worker])
+
+
+async def test_jobs_stop_before_the_lease_ends_when_it_cannot_be_renewed(open_box, proxy, work):
+    stopped = asyncio.Event()
+
+    class Endless(Job):
+        async def handle(self, ctx):
+            if not stopped.is_set():
+                try:
+                    await asyncio.Event().wait()
+                finally:
+                    stopped.set()
+
+    direct, box = await open_box(), await open_box(Endless, url=proxy.url)
+    job_id = await direct.dispatch(Endless())
+    work(box, lease=2)
+    await reaches(direct, job_id, "running")
+    proxy.flowing.clear()
+    await stopped.wait()
+    assert await direct.db.fetchval("select expires_at > clock_timestamp() from postbox.processes")
+    proxy.cut()
+    proxy.flowing.set()
+    assert (await reaches(direct, job_id, "succeeded"))["attempts"] == 1
+
+
+async def test_a_claim_whose_answer_is_lost_is_made_good(open_box, proxy, work):
+    direct, box = await open_box(), await open_box(Counts, url=proxy.url, deps=[])
+    work(box, ["default", "marked"])
+    await direct.result(await direct.dispatch(Counts()), timeout=10)
+    await until(lambda: direct.db.fetchval("select count(*) from postbox.waiters"))
+    proxy.lose_reply_to = (await direct.db.fetchval("select postbox.lane('marked', 'Counts', false)")).to_bytes(
+        8, signed=True
+    )
+    job_id = await direct.dispatch(Counts(), queue="marked")
+    await reaches(direct, job_id, "succeeded")
+    assert (box.deps.count(job_id), await direct.db.fetchval("select epoch from postbox.processes")) == (1, 1)
+
+
+async def test_an_outcome_whose_answer_is_lost_is_recorded_once(open_box, proxy, work):
+    direct, box = await open_box(), await open_box(Counts, url=proxy.url, deps=[])
+    proxy.lose_reply_to = b'":"the result"}'
+    await direct.dispatch_many([Counts(text="the result"), Counts()])
+    work(box, concurrency=1)
+    await settled(direct)
+    assert (proxy.lose_reply_to, len(box.deps), await states(direct)) == (None, 2, {"succeeded": 2})
+
+
+async def test_polling_delivers_while_the_listener_is_stalled_and_then_listening_resumes(
+    open_box, proxy, work, monkeypatch
+):
+    monkeypatch.setattr(listener, "PROBE_EVERY", 0.3)
+    box, hints = await open_box(Counts, deps=[], listen_url=proxy.url), []
+    box.listener.subscribe(hints.append, ["default"])
+    work(box, poll=0.05)
+    await until(lambda: box.db.fetchval("select count(*) from postbox.waiters"))
+    proxy.flowing.clear()
+    hints.clear()
+    await box.result(await box.dispatch(Counts()), timeout=10)
+    assert not any(hint.name for hint in hints)
+    proxy.stall_after = b"\x01"
+    proxy.flowing.set()
+    await until(lambda: proxy.stall_after is None)
+    hints.clear()
+    await until(lambda: hints)
+    await box.dispatch(Counts())
+    await until(lambda: any(hint.name for hint in hints))
+
+
+async def test_a_worker_can_stop_while_the_network_is_frozen(open_box, proxy, work, monkeypatch):
+    monkeypatch.setattr("postbox.queues.worker.worker.LAST_WORDS", 0.7)
+    monkeypatch.setattr("postbox.queues.job_database.ROLLBACK_PATIENCE", 0.05)
+
+    class Queries(Job):
+        async def handle(self, ctx):
+            ctx.deps.append(ctx.id)
+            async with ctx.transaction():
+                await ctx.db.execute("select pg_sleep(30)")
+
+    direct, box, stop = await open_box(), await open_box(Queries, url=proxy.url, deps=[]), asyncio.Event()
+    await direct.dispatch(Queries())
+    worker = work(box, stop=stop, grace=0.1, lease=4)
+    await until(lambda: direct.db.fetchval("select count(*) from pg_stat_activity where wait_event = 'PgSleep'"))
+    proxy.flowing.clear()
+    stop.set()
+    assert await asyncio.wait_for(worker, 15) == "stopped"
+
+
+async def test_one_blocked_outcome_does_not_hold_up_the_rest(open_box, work):
+    go = asyncio.Event()
+
+    class Waits(Job):
+        async def handle(self, ctx):
+            await go.wait()
+
+    box = await open_box(Waits)
+    ids = await box.dispatch_many([Waits()] * 4)
+    work(box)
+    await reaches(box, ids[0], "running")
+    async with box.db.acquire() as connection, connection.transaction():
+        await connection.execute("select from postbox.live where id = $1 for update", ids[0])
+        go.set()
+        await until(lambda: box.db.fetchval("select count(*) = 3 from postbox.history"))
+    await settled(box)

@@ -1,0 +1,44 @@
+"""The work that a claim does must not grow with what it leaves alone, whatever the planner's statistics say."""
+
+import json
+
+import pytest
+
+from postbox import Job
+
+
+class Plain(Job):
+    n: int = 0
+
+
+CLAIM = """
+    explain (analyze, buffers, format json) select * from postbox.claim(
+        1, 0, 10, '{default}', array[postbox.lane('default', 'Plain', false)], '{0}', '{-infinity}', '{0}')
+"""
+FINISH = """
+    explain (analyze, buffers, format json) select postbox.succeed(1, 1, 0, '{%s}', null)
+"""
+
+
+@pytest.mark.parametrize("others", ["due", "future", "finished"])
+async def test_claiming_and_finishing_read_few_pages_beside_many_other_jobs(open_box, others):
+    box = await open_box()
+    async with box.db.acquire() as connection:
+
+        async def pages():
+            await box.dispatch_many([Plain()] * 10, connection=connection)
+            (claim,) = json.loads(await connection.fetchval(CLAIM))
+            ids = await connection.fetchval("select string_agg(id::text, ',') from postbox.live where process = 1")
+            assert ids.count(",") == 9
+            (finish,) = json.loads(await connection.fetchval(FINISH % ids))
+            return sum(plan["Plan"][f"Shared {kind} Blocks"] for plan in (claim, finish) for kind in ("Hit", "Read"))
+
+        await connection.execute("insert into postbox.processes (id, host, expires_at) values (1, '', 'infinity')")
+        await connection.execute("analyze postbox.live")
+        alone = [await pages() for _ in range(10)][-1]
+        await box.dispatch_many([Plain()] * 50_000, delay=3600 if others == "future" else 0, connection=connection)
+        if others == "finished":
+            await connection.execute("update postbox.live set process = 2, started_at = now()")
+            await connection.execute("select postbox.succeed(2, 1, 100000, '{}', null)")
+            await connection.execute("vacuum postbox.live")
+        assert await pages() < 2 * alone + 50

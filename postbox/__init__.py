@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from postbox.queues.admin.jobs import JobFilter as JobFilter
+    from postbox.queues.blocking import BlockingPostbox as BlockingPostbox
     from postbox.queues.box import Postbox as Postbox
     from postbox.queues.context import Context as Context
     from postbox.queues.errors import DatabaseAway as DatabaseAway
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 else:
     _NAMES = {
         "admin.jobs": "JobFilter",
+        "blocking": "BlockingPostbox",
         "box": "Postbox",
         "context": "Context",
         "errors": "DatabaseAway DefinitionError DispatchError Fail Held Hold JobFailed LeaseLost Release UnknownId",

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from postbox.queues.box import Postbox
 
 sql = Queries(__file__)
-COUNTED_ROWS = 20_000
-SAMPLED_PAGES = 1_000
+COUNTED_ROWS = 30_000
+SAMPLED_PAGES = 3_000
 
 
 class QueueStatus(msgspec.Struct):

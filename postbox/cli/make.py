@@ -1,0 +1,83 @@
+"""make:job."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from postbox.cli.support import CONFIG_FILE, load_settings
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+TEMPLATE = """\
+from postbox import Context, Job
+
+
+class {name}(Job):
+    # Annotated fields are the arguments, for example:
+    # user_id: int
+
+    queue = "{queue}"
+    tries = 3
+    timeout = 60
+
+    async def handle(self, ctx: Context) -> None:
+        ctx.log.info("running")
+"""
+
+
+@click.command("make:job")
+@click.argument("name")
+@click.option("--queue", default="default", help="Its queue.")
+def make_job(name: str, queue: str) -> None:
+    """Write a job class into your jobs package, or else into ./jobs, and add that package to the settings."""
+    import json
+    import keyword
+    import re
+    from pathlib import Path
+
+    from postbox.queues.checks import check_name
+
+    module = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name).lower()
+    if not name.isidentifier() or keyword.iskeyword(name) or name in ("Job", "Context") or name.startswith("_"):
+        raise click.UsageError(f"{name!r} cannot be a job's name. Write one like SendWelcomeEmail.")
+    if keyword.iskeyword(module) or module.startswith(("test_", "conftest")):  # modules that could not be loaded
+        module = f"job_{module}"
+    quoted = json.dumps(check_name(queue, "A queue's name"), ensure_ascii=False)[1:-1]
+
+    modules = load_settings().jobs
+    package = next((each for each in modules if Path(*each.split(".")).is_dir()), None)
+    package = package or ("more_jobs" if Path("jobs.py").exists() else "jobs")  # a package would hide that module
+    file = Path(*package.split("."), f"{module}.py")
+    if file.exists():
+        raise click.ClickException(f"{file} exists already.")
+    if not file.parent.exists():
+        file.parent.mkdir()
+        (file.parent / "__init__.py").touch()
+    file.write_text(TEMPLATE.format(name=name, queue=quoted), encoding="utf-8")
+    click.echo(f"Wrote {file}")
+
+    if package not in modules:
+        settings = Path(click.get_current_context().meta.get(CONFIG_FILE, "config.toml"))
+        line = f"jobs = {json.dumps([*modules, package])}"
+        added = _set_jobs(settings, line)
+        click.echo(f"Set {line} in {settings}" if added else f"For workers to find it, set {line} in {settings}")
+
+
+def _set_jobs(settings: Path, line: str) -> bool:
+    """Leaves the file alone unless `jobs` is all that would change."""
+    import re
+    import tomllib
+
+    before = settings.read_text(encoding="utf-8-sig") if settings.exists() else ""
+    wanted = tomllib.loads(before) | tomllib.loads(line)
+    if "jobs" in tomllib.loads(before):
+        after = re.sub(r"(?m)^jobs *= *\[[^\]#]*\]", lambda _: line, before, count=1)
+    else:
+        after = f"{line}\n{before}"
+    if tomllib.loads(after) != wanted:
+        return False
+    settings.write_text(after, encoding="utf-8")
+    return True

@@ -1,0 +1,93 @@
+"""What the queue commands share."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from postbox.queues.admin.jobs import JobFilter
+    from postbox.service import Service
+
+ID = click.IntRange(1, 2**63 - 1)
+OTHER_CONNECTIONS = ("redis", "sqs", "beanstalkd", "sync")
+
+force_option = click.option("--force", "-f", is_flag=True, help="Do not ask first.")
+
+
+def check_connection(name: str | None) -> None:
+    """Laravel's commands take the name of a queue driver."""
+    if name not in (None, "database"):
+        hint = "" if name in OTHER_CONNECTIONS else f" To name a queue, write --queue={name}."
+        raise click.UsageError(
+            f"Postbox keeps its queues in PostgreSQL, so there is no {name} connection. "
+            f"Leave the word out, or write database.{hint}"
+        )
+
+
+connection_argument = click.argument(
+    "connection",
+    metavar="[database]",
+    required=False,
+    expose_value=False,
+    callback=lambda _context, _parameter, name: check_connection(name),
+)
+
+
+def queue_names(_context: click.Context, _parameter: click.Parameter, given: tuple[str, ...]) -> list[str]:
+    """From any number of lists such as `high,database:low`."""
+    names = []
+    for name in (name.strip() for listed in given for name in listed.split(",")):
+        connection, colon, rest = name.partition(":")
+        if colon and connection in ("database", *OTHER_CONNECTIONS):
+            check_connection(connection)
+            name = rest
+        if not name:
+            raise click.BadParameter("a queue's name is empty")
+        names.append(name)
+    return list(dict.fromkeys(names))
+
+
+def counted(number: int, noun: str = "job") -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def one_line(text: str) -> str:
+    """Outside text must not steer the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def confirm(question: str) -> None:
+    try:
+        agreed = click.confirm(question)
+    except click.Abort:  # nobody is there to answer
+        click.echo()
+        agreed = False
+    if not agreed:
+        raise click.ClickException("Nothing was changed. --force goes ahead without asking.")
+
+
+async def confirmed(service: Service, filters: list[JobFilter], question: str, force: bool) -> list[JobFilter]:
+    """Asks, with the count for the {} in `question`. The filters that it returns leave out jobs newer than that."""
+    from msgspec.structs import replace
+
+    jobs, bounded = service.box.jobs, []
+    for matching in filters:
+        bounded += [replace(matching, last_id=job.id) for job in await jobs.find(matching, limit=1)]
+    if bounded and not force:
+        confirm(question.replace("{}", counted(sum([await jobs.count(matching) for matching in bounded])), 1))
+    return bounded
+
+
+async def audit(service: Service, **detail: Any) -> None:
+    from postbox.access.audit import record_command
+
+    await record_command(service.db, click.get_current_context().info_name or "", **detail)
+
+
+def refuse(problems: list[str]) -> None:
+    """For a command that has done what it could."""
+    if problems:
+        more = f" And {len(problems) - 10:,} more." if len(problems) > 10 else ""
+        raise click.ClickException(" ".join(problems[:10]) + more)

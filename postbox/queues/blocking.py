@@ -1,0 +1,118 @@
+"""The client for code that is not async: Django, Flask and scripts."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from typing import Any, Self, TypedDict, TypeVar, Unpack
+from weakref import WeakSet
+
+from postbox.queues.box import Postbox
+from postbox.queues.dispatching import holds
+from postbox.queues.drivers import run_on
+from postbox.queues.errors import Duration
+from postbox.queues.flows import Work
+from postbox.queues.job import Job, Middleware
+from postbox.queues.options import Limit, QueueDefaults, Schedule
+from postbox.queues.plans import Options, Plan
+from postbox.queues.portal import Portal
+from postbox.queues.registry import Registry
+
+Result = TypeVar("Result")
+_clients: WeakSet[BlockingPostbox] = WeakSet()
+_inherited: list[Portal] = []
+
+
+class ConnectOptions(TypedDict, total=False):
+    """As for `Postbox.connect`."""
+
+    jobs: Iterable[type[Job]] | Registry
+    limits: Mapping[str, Limit] | None
+    queues: Mapping[str, QueueDefaults] | None
+    schedules: Mapping[str, Schedule] | None
+    deps: Any
+    middleware: Sequence[Middleware]
+    sync: bool
+    listen_url: str | None
+    pool_size: int
+
+
+class BlockingPostbox:
+    """Make one at import and share it between threads. It connects on first use, and again after a fork."""
+
+    def __init__(self, url: str, **options: Unpack[ConnectOptions]) -> None:
+        self.url = url
+        self._options = options
+        self._opening = threading.Lock()
+        self._portal: Portal | None = None
+        _clients.add(self)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def dispatch(self, work: Work, *, connection: Any = None, **options: Unpack[Options]) -> int:
+        """Queue a job, chain or batch, and return its id.
+
+        With `connection` (psycopg's or Django's, or a SQLAlchemy session or connection) it joins that transaction.
+        """
+        return self.dispatch_many([work], connection=connection, **options)[0]
+
+    def dispatch_many(self, work: Iterable[Work], *, connection: Any = None, **options: Unpack[Options]) -> list[int]:
+        """Queue all of it or none, and return the ids in order."""
+        items = list(work)  # here, since a generator may read from the calling thread's own connection
+        if connection is None or not items or self._options.get("sync"):
+            return self.call(lambda box: box.dispatch_many(items, **options))
+        statement = Plan(**options).statement(items)
+        return statement.in_order(run_on(connection, statement))
+
+    def dispatch_if(
+        self, condition: object, work: Work, *, connection: Any = None, **options: Unpack[Options]
+    ) -> int | None:
+        """`condition` is a value, or a function that is given the job."""
+        return self.dispatch(work, connection=connection, **options) if holds(condition, work) else None
+
+    def dispatch_unless(
+        self, condition: object, work: Work, *, connection: Any = None, **options: Unpack[Options]
+    ) -> int | None:
+        return self.dispatch_if(not holds(condition, work), work, connection=connection, **options)
+
+    def dispatch_sync(self, work: Work) -> Any:
+        """Run a job now, once, and return its result. It runs in another thread, outside the caller's transaction."""
+        return self.call(lambda box: box.dispatch_sync(work))
+
+    def result(self, job_id: int, *, timeout: Duration | None = None) -> Any:
+        """Wait for a job's return value. Raises JobFailed, TimeoutError or UnknownId."""
+        return self.call(lambda box: box.result(job_id, timeout=timeout))
+
+    def migrate(self) -> list[str]:
+        return self.call(Postbox.migrate)
+
+    def call(self, function: Callable[[Postbox], Awaitable[Result]]) -> Result:
+        """Anything else that the async client does: `box.call(lambda box: box.jobs.why(7))`."""
+        return (self._portal or self._open()).call(function)
+
+    def close(self) -> None:
+        """Close its connections. Using it again opens new ones."""
+        with self._opening:
+            portal, self._portal = self._portal, None
+        if portal:
+            portal.close()
+
+    def _open(self) -> Portal:
+        with self._opening:
+            self._portal = self._portal or Portal(Postbox.connect(self.url, **self._options))
+            return self._portal
+
+
+def _start_afresh_in_child() -> None:
+    for client in _clients:
+        if client._portal:
+            _inherited.append(client._portal)  # collecting it would hang up the parent's connections
+        client._portal, client._opening = None, threading.Lock()
+
+
+os.register_at_fork(after_in_child=_start_afresh_in_child)

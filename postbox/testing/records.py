@@ -1,0 +1,121 @@
+"""What has been dispatched, read back from the database, and whether it matches what a test expects."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import msgspec
+
+from postbox.database import Queries
+from postbox.queues.box import Postbox
+from postbox.queues.flows import Flow
+from postbox.queues.job import Job
+
+sql = Queries(__file__)
+Pattern: TypeAlias = Job | type[Job] | Flow
+"""A job matches by its arguments, a class matches any of its jobs, and a flow matches by its members."""
+
+
+@dataclass
+class Stored:
+    name: str
+    args_text: str
+
+    @property
+    def args(self) -> dict[str, Any]:
+        return msgspec.json.decode(self.args_text)  # type: ignore[no-any-return]
+
+    def __str__(self) -> str:
+        return f"{self.name}({', '.join(f'{name}={value!r}' for name, value in self.args.items())})"
+
+
+@dataclass
+class Dispatched(Stored):
+    id: int
+    queue: str
+    state: str
+    attempts: int
+    error: str | None
+    priority: int
+    tags: list[str]
+    flow: int | None
+    step: int | None
+    result: Any
+    delay: float | None  # in seconds, until it has started
+
+
+@dataclass
+class DispatchedFlow:
+    id: int
+    parent: int | None
+    step: int | None
+    kind: str
+    name: str | None
+    allow_failures: bool
+    callbacks: dict[str, Stored]  # those that have not been queued
+    called_back: list[Dispatched] = field(default_factory=list)
+    members: list[Dispatched | DispatchedFlow] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        callbacks = [f"{which}={job}" for which, job in self.callbacks.items()]
+        return f"{self.kind}({', '.join([*map(str, self.members), *callbacks])})"
+
+
+async def read(box: Postbox) -> tuple[list[Dispatched], list[DispatchedFlow]]:
+    async with box.db.acquire() as connection, connection.transaction(isolation="repeatable_read"):
+        job_rows, flow_rows = await connection.fetch(sql.jobs), await connection.fetch(sql.flows)
+    jobs = [Dispatched(**{**row, "result": msgspec.json.decode(row["result"] or "null")}) for row in job_rows]
+    flows = {row["id"]: DispatchedFlow(**{**row, "callbacks": _callbacks(row["callbacks"])}) for row in flow_rows}
+    for job in jobs:
+        if job.flow in flows:
+            (flows[job.flow].called_back if (job.step or 0) < 0 else flows[job.flow].members).append(job)
+    for flow in flows.values():
+        if flow.parent:
+            flows[flow.parent].members.append(flow)
+    for flow in flows.values():
+        flow.members.sort(key=lambda member: (member.step, member.id))
+    return jobs, list(flows.values())
+
+
+def matches(pattern: Pattern, found: Stored | DispatchedFlow) -> bool:
+    if isinstance(pattern, Flow):
+        return isinstance(found, DispatchedFlow) and _flow_matches(pattern, found)
+    kind = pattern.__kind__
+    if not isinstance(found, Stored) or found.name not in (kind.name, *kind.former_names):
+        return False
+    # Through JSON on both sides, which is how a handler would get them.
+    decode = kind.decoder.decode
+    return isinstance(pattern, type) or decode(found.args_text) == decode(msgspec.json.encode(pattern))
+
+
+def describe(pattern: Pattern) -> str:
+    if isinstance(pattern, Flow):
+        callbacks = [f"{which}={job!r}" for which, job in pattern.callbacks.items()]
+        return f"{pattern.kind}({', '.join([*map(describe, pattern.members), *callbacks])})"
+    return pattern.__name__ if isinstance(pattern, type) else repr(pattern)
+
+
+def _callbacks(stored: str) -> dict[str, Stored]:
+    return {which: Stored(its["route"]["name"], its["args"]) for which, its in msgspec.json.decode(stored).items()}
+
+
+def _flow_matches(pattern: Flow, flow: DispatchedFlow) -> bool:
+    """Callbacks, a name and allow_failures count only where the pattern has them."""
+    if (pattern.kind, len(pattern.members)) != (flow.kind, len(flow.members)):
+        return False
+    if pattern.name not in (None, flow.name) or pattern.allow_failures > flow.allow_failures:
+        return False
+    for which, job in pattern.callbacks.items():
+        candidates = [flow.callbacks[which]] if which in flow.callbacks else flow.called_back
+        if not any(matches(job, candidate) for candidate in candidates):
+            return False
+    if flow.kind == "chain":
+        return all(map(matches, pattern.members, flow.members))
+    left = list(flow.members)
+    for member in sorted(pattern.members, key=lambda member: isinstance(member, type)):  # the particular ones first
+        found = next((candidate for candidate in left if matches(member, candidate)), None)
+        if found is None:
+            return False
+        left.remove(found)
+    return True

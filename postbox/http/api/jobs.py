@@ -44,6 +44,7 @@ class JobSearch(Struct, kw_only=True, forbid_unknown_fields=True):
     state: list[State] | None = None
     queue: str | None = None
     name: str | None = None
+    hide: Annotated[list[str] | None, Meta(description="Job names to leave out.")] = None
     tag: str | None = None
     flow: Id | None = None
     q: Annotated[Text | None, Meta(description="Text in the name, the arguments or the error.")] = None
@@ -55,6 +56,7 @@ class JobSearch(Struct, kw_only=True, forbid_unknown_fields=True):
             states=self.state,
             queue=self.queue,
             name=self.name,
+            hidden_names=self.hide,
             tag=self.tag,
             flow=self.flow,
             text=self.q,

@@ -20,6 +20,7 @@ class JobFilter(msgspec.Struct, kw_only=True, frozen=True):
     states: Sequence[State] | None = None
     queue: str | None = None
     name: str | None = None
+    hidden_names: Sequence[str] | None = None
     tag: str | None = None
     flow: int | None = None
     first_id: int | None = None
@@ -40,6 +41,7 @@ _CONDITIONS = {
     "ids": "id = any($::bigint[])",
     "queue": "queue = $",
     "name": "name = $",
+    "hidden_names": "name <> all($::text[])",
     "tag": "tags is not null and tags @> array[$::text]",
     "flow": "flow = $",
     "first_id": "id >= $",

@@ -1,0 +1,1 @@
+"""The dashboard: one HTML frame, and ES modules that fill it from the API."""

@@ -1,0 +1,41 @@
+// What can be done to jobs, one at a time or in bulk.
+import { action, asking } from "./actions.js";
+import { post } from "./api.js";
+import { count } from "./format.js";
+
+export const ACTIONS = {
+  retry: { label: "Retry", done: "queued again", states: ["failed", "cancelled"] },
+  run: { label: "Run now", done: "made due", states: ["scheduled"] },
+  cancel: { label: "Cancel", done: "cancelled", states: ["waiting", "scheduled", "ready", "running"], style: "danger" },
+  delete: {
+    label: "Delete",
+    done: "deleted",
+    states: ["waiting", "scheduled", "ready", "succeeded", "failed", "cancelled"],
+    style: "danger",
+  },
+};
+
+export const allows = (name, state) => ACTIONS[name].states.includes(state);
+
+export const jobButton = (name, job, style) =>
+  allows(name, job.state) && action(ACTIONS[name].label, async () => {
+    await post(`/api/jobs/${job.id}/${name}`);
+    return `Job ${job.id} is ${ACTIONS[name].done}.`;
+  }, style);
+
+/** `choose` gives the words for the jobs, and the `matching` of /api/job-actions. */
+export function bulkButton(name, label, choose) {
+  const { done, style } = ACTIONS[name];
+  return asking(label, () => {
+    const [which, matching] = choose();
+    return {
+      title: `${ACTIONS[name].label}: are you sure?`,
+      text: `This applies to ${which}. ${name === "delete" ? "It cannot be undone." : ""}`,
+      confirm: `Yes, ${ACTIONS[name].label.toLowerCase()}`,
+      act: async () => outcome(await post("/api/job-actions", { action: name, matching }), done),
+    };
+  }, style);
+}
+
+export const outcome = ({ jobs, conflicts }, done) =>
+  `${count(jobs, "job")} ${done}.${conflicts ? ` ${count(conflicts, "job")} left, since a duplicate is queued.` : ""}`;

@@ -1,0 +1,99 @@
+import { asking, go } from "../lib/actions.js";
+import { get, getAll, here, isAdmin, post, query, withArguments } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { compact, count, duration, secondsBetween, sum, when } from "../lib/format.js";
+import { ACTIONS, allows, bulkButton, jobButton } from "../lib/jobs.js";
+import {
+  badge, card, choicesOf, columns, empty, field, filters, heading, link, meter, note, pager, row, table, tabs,
+} from "../lib/parts.js";
+
+const LIVE = ["running", "ready", "scheduled", "waiting"];
+const PAGE_SIZE = 50;
+const { state, queue, name, tag, q, arg, hide, cause, flow } = query;
+const matching = {
+  state: state && [state], arg: arg && [arg], hide: hide?.split(/\s*,\s*/), flow: flow && Number(flow), queue, name, tag, q, cause,
+};
+const isNarrowed = Boolean(queue || name || tag || q || arg || hide || cause || flow);
+let kinds;
+
+export default async function () {
+  kinds ??= await getAll("/api/kinds");
+  const [overview, page] = await Promise.all([get("/api/overview"), search()]);
+  const names = kinds.map((kind) => kind.name);
+  const amount = (each) => (LIVE.includes(each) ? sum(overview.queues, each) : each === "failed" && overview.failed_jobs);
+  const states = choicesOf("All", [...LIVE, "succeeded", "failed", "cancelled"]);
+  return [
+    heading("Jobs", null, newJobButton(names)),
+    tabs("state", states.map(([each, label]) => [each, label, !isNarrowed && amount(each) ? compact(amount(each)) : null])),
+    filters({
+      "Text in arguments or error": { name: "q", type: "search" },
+      Name: { name: "name", suggestions: names },
+      Queue: { name: "queue", suggestions: overview.queues.map((each) => each.name) },
+      Tag: { name: "tag" },
+      Argument: { name: "arg", placeholder: "user_id=7" },
+      "Hide names": { name: "hide", suggestions: names },
+    }),
+    row(["cause", "flow"].map((each) => query[each] && h("a", { class: "chip", href: here({ [each]: null }) }, `${each}: ${query[each]} ×`))),
+    card(page.items.length ? "Newest first" : null, list(page), bulkButtons()),
+    pager(page, page.items.length < PAGE_SIZE ? "Search older jobs" : "Older"),
+  ];
+}
+
+/** Each request searches for a moment only. Go on for a little while, and longer while nothing is found. */
+async function search() {
+  const began = performance.now();
+  const page = { items: [], next: query.cursor };
+  do {
+    const found = await get("/api/jobs", { ...matching, limit: PAGE_SIZE - page.items.length, cursor: page.next });
+    Object.assign(page, { items: [...page.items, ...found.items], next: found.next });
+  } while (page.next && page.items.length < PAGE_SIZE && performance.now() - began < (page.items.length ? 100 : 5000));
+  return page;
+}
+
+function list({ items, next }) {
+  const nothing = isNarrowed || state
+    ? empty(next ? "Nothing found so far" : "No job matches", next ? "There are older jobs to search." : link("Show all jobs", "/jobs"))
+    : empty("No jobs yet", "Jobs show here from the moment they are queued.");
+  return table(items, {
+    Job: (job) => h("div", { class: "picked" },
+      isAdmin && h("input", { type: "checkbox", value: job.id, "aria-label": `Select job ${job.id}` }),
+      h("div", null, link(job.name, `/jobs/${job.id}`), " ", h("small", { class: "muted" }, `#${job.id}`), summary(job))),
+    Queue: (job) => job.queue,
+    State: (job) => [badge(job.state), job.progress && meter(job.progress[1], job.progress.join(" of "), [job.progress[0], "accent"])],
+    "#Tries": (job) => job.attempts,
+    "#Run time": (job) => duration(secondsBetween(job.started_at, job.state === "running" ? Date.now() : job.finished_at)),
+    "#When": (job) => when(job.finished_at ?? (job.state === "running" ? job.started_at : job.ready_at) ?? job.created_at),
+    "": (job) => [jobButton("retry", job), jobButton("run", job)].filter(Boolean),
+  }, nothing);
+}
+
+function summary({ args, error, wait_reason: reason, state }) {
+  const shown = Object.entries(args).map(([key, value]) => `${key}=${JSON.stringify(value)}`).join(" ");
+  const line = (text, style = "") => text && h("small", { class: `note clipped ${style}` }, text.slice(0, 300));
+  return [line(shown), line(reason, "calm toned"), state !== "cancelled" && line(error, "bad toned")];
+}
+
+function bulkButtons() {
+  const choose = () => {
+    const ids = [...document.querySelectorAll("tbody :checked")].map((box) => Number(box.value));
+    if (ids.length) return [`the ${count(ids.length, "selected job")}`, { ids }];
+    const which = `every ${state ?? ""} job${isNarrowed ? " that matches this search" : ""}, not only those on this page`;
+    return [which, { ...matching, all: true }];
+  };
+  const offered = Object.keys(ACTIONS).filter((each) => !state || allows(each, state));
+  return offered.map((each) => bulkButton(each, `${ACTIONS[each].label}…`, choose));
+}
+
+const newJobButton = (names) => asking("New job", () => ({
+  title: "Queue a job",
+  fields: [
+    field("Job", { name: "name", choices: names.map((each) => [each, each]), value: name }),
+    field("Arguments, as JSON", { name: "args", rows: 6, value: "{}" }),
+    columns(field("Queue, if not its own", { name: "queue" }), field("Delay in seconds", { name: "delay", type: "number", min: 0 })),
+  ],
+  confirm: "Queue it",
+  async act({ name, args, queue, delay }) {
+    const { id } = await post("/api/jobs", withArguments(args, { name, queue: queue || null, delay: delay ? Number(delay) : null }));
+    go(`/jobs/${id}`);
+  },
+}), "primary");

@@ -1,0 +1,72 @@
+import { action, asking } from "../lib/actions.js";
+import { get, path, post } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { count, duration, number, sum, when } from "../lib/format.js";
+import { badge, card, empty, field, heading, meter, note, row, table } from "../lib/parts.js";
+import { backlog, queueName } from "../lib/queues.js";
+
+export default async function () {
+  const { queues, processes, obstacles } = await get("/api/overview");
+  const reasons = ({ name }) => [...new Set(obstacles.filter(({ queue }) => queue === name).map(({ reason }) => reason))];
+  return [
+    heading("Queues", "A pause or a new size reaches every host, and outlasts restarts."),
+    card(null, table(queues, {
+      Queue: (queue) => [queueName(queue), !queue.paused && reasons(queue).slice(0, 3).map((reason) => note(reason))],
+      "#Ready": (queue) => backlog(queue, "ready"),
+      "#Scheduled": (queue) => backlog(queue, "scheduled"),
+      "#Waiting": (queue) => backlog(queue, "waiting"),
+      "#Oldest": (queue) => duration(queue.oldest_age),
+      "#Expected wait": (queue) => duration(queue.expected_wait),
+      "Slots in use": slots,
+      "": (queue) => [pauseButton(queue), resizeButton(queue)],
+    })),
+    card("Processes", table(processes, {
+      Host: ({ host, pid, stopping }) => [host, " ", stopping && badge("stopping"), note(`pid ${pid}`)],
+      Started: (process) => when(process.started_at),
+      "Last seen": (process) => when(process.seen_at),
+      Pools: pools,
+    }, empty("No worker is running", "Start one with ", h("code", null, "postbox serve"), ".")), processes.length > 0 && restartButton()),
+  ];
+}
+
+function slots({ running, slots, resized_to: size }) {
+  if (!slots) return h("span", { class: "muted" }, running ? number(running) : "no worker");
+  const text = `${number(running)} of ${number(slots)}`;
+  return [note(text, size && " · resized"), meter(slots, text, [running, "accent"])];
+}
+
+function pools({ pools, missing }) {
+  const running = sum(pools.flatMap(({ queues }) => queues), "running");
+  const share = ({ queue, running, slots }) => h("span", { class: "chip" }, `${queue} ${running}/${slots}`);
+  const pool = ({ name, balance, slots, queues }) =>
+    [note(`${name ?? "Pool"}: ${count(slots, "slot")}`, queues.length > 1 && `, ${balance} balancing`), row(queues.map(share))];
+  return [
+    h("details", null, h("summary", null, `${count(pools.length, "pool")}, ${running} of ${count(sum(pools, "slots"), "slot")} in use`), pools.map(pool)),
+    Object.entries(missing).map(([job, reason]) => note(`Cannot run ${job}: ${reason}`)),
+  ];
+}
+
+function pauseButton({ name, paused }) {
+  return action(paused ? "Resume" : "Pause", async () => {
+    await post(path`/api/queues/${name}/${paused ? "resume" : "pause"}`);
+    return paused ? `Queue ${name} is running again.` : `Queue ${name} is paused. Its running jobs go on.`;
+  });
+}
+
+const resizeButton = ({ name, resized_to: size }) => asking("Resize", () => ({
+  title: `Resize ${name}`,
+  text: "Leave it empty to go back to the configured number.",
+  fields: field("Slots in each process", { name: "slots", type: "number", min: 1, value: size }),
+  confirm: "Resize",
+  async act({ slots }) {
+    await post(path`/api/queues/${name}/resize`, { concurrency: slots ? Number(slots) : null });
+    return `Queue ${name} is resized.`;
+  },
+}));
+
+const restartButton = () => asking("Restart all", () => ({
+  title: "Restart every worker?",
+  text: "Each finishes its running jobs and exits. Only a supervisor starts it again, and this dashboard is away until then.",
+  confirm: "Restart",
+  act: async () => `Asked ${count((await post("/api/processes/restart")).processes, "worker")} to restart.`,
+}), "danger");

@@ -1,0 +1,2 @@
+// Not a module: it must run before the first paint.
+document.documentElement.style.colorScheme = localStorage.getItem("postbox-theme") ?? "";

@@ -1,0 +1,26 @@
+"""python register.py NAME EMAIL [--no-mail]: what a Django or Flask view would do. Prints the user's id."""
+
+import os
+import sys
+
+import psycopg
+from signup import SendWelcomeEmail, SyncUserToExternalCRM
+
+from postbox import BlockingPostbox
+
+box = BlockingPostbox(os.environ["DATABASE_URL"], sync=os.environ.get("QUEUE_CONNECTION") == "sync")
+
+
+def register(connection: psycopg.Connection, name: str, email: str, wants_mail: bool) -> int:
+    with connection.transaction():  # no user without the jobs, and no jobs without the user
+        insert = "insert into users (name, email) values (%s, %s) returning id"
+        [(user_id,)] = connection.execute(insert, (name, email))
+        box.dispatch_if(wants_mail, SendWelcomeEmail(name=name, email=email), connection=connection)
+        box.dispatch(SyncUserToExternalCRM(user_id=user_id), delay=10, connection=connection)
+    return user_id
+
+
+if __name__ == "__main__":
+    with psycopg.connect(box.url, autocommit=True) as own:
+        own.execute("create table if not exists users (id serial primary key, name text, email text unique)")
+        print(register(own, sys.argv[1], sys.argv[2], wants_mail="--no-mail" not in sys.argv))

@@ -1,0 +1,36 @@
+import os
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from postbox import Context, Job
+from postbox.cli.main import build_commands
+from tests.guides.pages import DOCS, blocks
+
+GUIDES = [DOCS / f"{name}.md" for name in ("jobs", "flows", "limits", "workers", "testing", "laravel")]
+
+
+@pytest.mark.parametrize("name", ["jobs", "flows", "limits", "workers"])
+def test_a_pages_examples_run_and_their_assertions_hold(name, database_url):
+    command, environ = [sys.executable, "-m", "tests.guides.pages", name], os.environ | {"DATABASE_URL": database_url}
+    result = subprocess.run(command, cwd=DOCS.parent, env=environ, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert int(result.stdout.split()[0]) > 0
+
+
+def test_every_command_that_the_guides_name_exists_and_takes_those_options():
+    commands = build_commands().commands
+    for page in [*GUIDES, DOCS.parent / "examples" / "README.md"]:
+        assert set(re.findall(r"\b(?:queue|horizon|limit|schedule|make):[a-z-]+", page.read_text())) <= commands.keys()
+        for line in re.findall(r"(?m)(?:^|&& )postbox ([^&\n]+)", "".join(blocks(page, "sh"))):
+            name, *arguments = shlex.split(line)
+            commands[name].make_context(name, arguments)
+
+
+def test_the_guide_names_every_setting_of_a_job_and_every_method_of_its_context():
+    methods = [name for name, value in vars(Context).items() if callable(value) and not name.startswith("_")]
+    settings = [name for name in Job.__annotations__ if not name.startswith("_")]
+    assert [name for name in settings + methods if not re.search(rf"`{name}\b", GUIDES[0].read_text())] == []

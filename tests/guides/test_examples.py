@@ -1,0 +1,80 @@
+import shutil
+import subprocess
+import sys
+
+import anyio.to_thread
+import psycopg
+import pytest
+
+from postbox.standins.smtp import serve_mailbox
+from tests.guides.pages import DOCS, blocks
+from tests.project import COMMAND
+
+
+@pytest.fixture
+def example(project, database_url):
+    """Copies an example into the project's folder."""
+
+    def copy(name):
+        ignored = shutil.ignore_patterns(".postbox", "outbox", "watermarked")
+        shutil.copytree(DOCS.parent / "examples" / name, project.folder, ignore=ignored, dirs_exist_ok=True)
+        project.environ["DATABASE_URL"] = database_url
+        del project.environ["POSTBOX_CREATORS__ENABLED"]
+
+    return copy
+
+
+def python(project, *arguments, **environ):
+    options = {"cwd": project.folder, "env": project.environ | environ, "capture_output": True, "text": True}
+    result = subprocess.run([sys.executable, *arguments], timeout=90, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout.strip()
+
+
+def test_an_order_is_fulfilled_and_one_past_the_stock_is_reported(example, project, database_url):
+    example("orders")
+    python(project, "confirm_order.py", "ada@example.com", "2")
+    too_many = python(project, "confirm_order.py", "ada@example.com", "99")
+    project.output("queue:work", "--stop-when-empty")
+
+    with psycopg.connect(database_url) as connection:
+        events = dict(
+            connection.execute("select order_id, array_agg(what order by id) from order_events group by 1").fetchall()
+        )
+        assert connection.execute("select units from stock").fetchall() == [(8,)]
+    assert sorted(events[1]) == ["confirmed", "invoiced", "paid", "ready", "sent to the warehouse"]
+    assert f"trouble in batch {too_many}" in events[2] and "ready" not in events[2]
+
+
+async def test_a_registration_sends_its_mail_by_the_queue_or_inline(example, project):
+    def register_and_work():
+        python(project, "register.py", "Ada", "ada@example.com")
+        python(project, "register.py", "Bob", "bob@example.com", QUEUE_CONNECTION="sync")
+        project.output("queue:work", "--queue=emails,default,heavy", "--stop-when-empty")
+
+    example("signup")
+    async with serve_mailbox() as mailbox:
+        project.environ["SMTP_PORT"] = str(mailbox.port)
+        await anyio.to_thread.run_sync(register_and_work)
+    assert mailbox.recipients == ["bob@example.com", "ada@example.com"]
+    assert b"Subject: Welcome, Ada" in mailbox.messages[1]
+
+
+def test_a_bought_book_is_watermarked_sealed_and_linked(example, project):
+    example("ebooks")
+    assert project.output("database:url") == project.environ["DATABASE_URL"]
+    with subprocess.Popen([COMMAND, "horizon", "--quiet"], cwd=project.folder, env=project.environ) as horizon:
+        try:
+            link = python(project, "buy_book.py", "7", "1", "A-1001")
+        finally:
+            horizon.terminate()
+    assert link.startswith("https://books.example.com/watermarked/7_1.txt?seal=")
+    assert "user 7, order A-1001" in (project.folder / "watermarked" / "7_1.txt").read_text()
+
+
+def test_the_tests_of_the_ebook_example_and_of_the_testing_guide_pass_on_a_private_server(example, project):
+    example("ebooks")
+    (project.folder / "test_guide.py").write_text("".join(blocks(DOCS / "testing.md", "python")))
+    # Loading only the plugins in use saves seconds.
+    output = python(project, "-m", "pytest", "-q", "-p", "postbox", "-p", "anyio", PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
+    assert "7 passed" in output

@@ -10,6 +10,7 @@ from postbox.cli.support import run, stop_on_signals
 @click.option("--once", is_flag=True, help="Stop when every job has run.")
 def demo(port: int, once: bool) -> None:
     """Run everything on made-up data, with no key and no network."""
+    from postbox.config import ConfigError
     from postbox.demo.run import run_demo
 
     async def main() -> None:
@@ -19,4 +20,7 @@ def demo(port: int, once: bool) -> None:
         "All data in this demo is made up. Local stand-ins play YouTube, Instagram, Gemini, Matomo and the mail server."
         "\nIts database is its own, and is deleted when it stops.\n"
     )
-    run(main())
+    try:
+        run(main())
+    except ConfigError as error:
+        raise click.ClickException(str(error).replace("set http.port", "give another with --port")) from None

@@ -1,9 +1,11 @@
 import struct
+from functools import partial
 from xml.etree import ElementTree
 
 import pytest
+import resvg_py
 
-from postbox.creators.cards import typeset
+from postbox.creators.cards import render, typeset
 from postbox.creators.cards.render import Card, compact, render_png, render_svg
 from postbox.handlers.previews import GenerateOgImageJob, QueueOgImages
 
@@ -30,6 +32,13 @@ def size_of(png):
 )
 def test_any_name_gives_a_card(name):
     assert size_of(render_png(card(name))) == (1200, 630)
+
+
+def test_a_host_without_fonts_makes_no_blank_card(monkeypatch):
+    monkeypatch.setattr(resvg_py, "svg_to_bytes", partial(resvg_py.svg_to_bytes, skip_system_fonts=True))
+    monkeypatch.setattr(render, "_measure", render._measure.__wrapped__)
+    with pytest.raises(LookupError, match="fonts-noto-core"):
+        render_png(card("Mira"))
 
 
 def test_a_name_stays_text():

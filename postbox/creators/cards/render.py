@@ -33,6 +33,9 @@ class Card(msgspec.Struct, frozen=True):
 
 def render_png(card: Card) -> bytes:
     """Takes about a tenth of a second of CPU: call it away from the event loop."""
+    # With no font, resvg leaves all text out and reports nothing.
+    if _measure(typeset.Run(typeset.TEXT_FONT, "MM"), 400) == _measure(typeset.Run(typeset.TEXT_FONT, "i"), 400):
+        raise LookupError("this host has no Noto Sans font: install fonts-noto-core")
     return _to_png(render_svg(card))
 
 

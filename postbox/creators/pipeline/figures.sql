@@ -65,7 +65,8 @@ with percentiles as (
         50.0 * (rank() over rising - 1 + count(*) over rising) / count(*) over peers as percentile
     from creators.daily_figures f
     cross join lateral (
-        values (1, f.growth_30, $2::numeric), (2, f.engagement, $3), (3, f.regularity, $4), (4, f.views_per_follower, $5)
+        values (1, f.growth_30, $2::numeric), (2, f.engagement, $3),
+            (3, f.regularity, $4), (4, f.views_per_follower, $5)
     ) part (number, value, weight)
     where f.day = $1 and f.enough_days and part.value is not null and part.weight > 0
     window peers as (partition by part.number, f.tier, f.platform), rising as (peers order by part.value)

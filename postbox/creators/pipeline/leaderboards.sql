@@ -14,7 +14,9 @@ with members as (
         (7, 'score', 30)
 ), ranked as (
     select m.workspace_id, f.profile_id, v.board, v.value,
-        row_number() over (partition by v.board, v.value > 0, m.workspace_id order by abs(v.value) desc, f.profile_id) as rank
+        row_number() over (
+            partition by v.board, v.value > 0, m.workspace_id order by abs(v.value) desc, f.profile_id
+        ) as rank
     from members m
     join creators.daily_figures f on f.day = $1 and f.profile_id = m.profile_id
     left join creators.daily_scores s on s.day = $1 and s.profile_id = m.profile_id
@@ -26,7 +28,8 @@ with members as (
     where v.qualifies and v.value <> 0
 )
 insert into creators.leaderboard_entries (day, workspace_id, metric, period, list, rank, profile_id, value)
-select $1, r.workspace_id, b.metric, b.period, case when r.value > 0 then 'top' else 'flop' end, r.rank, r.profile_id, r.value
+select $1, r.workspace_id, b.metric, b.period, case when r.value > 0 then 'top' else 'flop' end,
+    r.rank, r.profile_id, r.value
 from ranked r join boards b on b.number = r.board
 where r.rank <= $3;
 

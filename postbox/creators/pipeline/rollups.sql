@@ -19,7 +19,8 @@ insert into creators.watcher_rollups (
     watcher_id, day, profiles, followers, followers_change, views, views_change, posts, posts_change
 )
 select l.watcher_id, $1::date, count(*),
-    sum(m.followers[1]), coalesce(sum(m.followers[1] - m.followers[2]) filter (where m.has_followers and was_watched), 0),
+    sum(m.followers[1]),
+    coalesce(sum(m.followers[1] - m.followers[2]) filter (where m.has_followers and was_watched), 0),
     sum(m.views[1]), coalesce(sum(m.views[1] - m.views[2]) filter (where m.has_views and was_watched), 0),
     sum(m.posts[1]), coalesce(sum(m.posts[1] - m.posts[2]) filter (where m.has_posts and was_watched), 0)
 from creators.watcher_profiles l
@@ -52,8 +53,8 @@ select r.day, sum(r.profiles) as profiles,
 from creators.workspaces s
 join creators.watchers w on w.workspace_id = s.id
 join creators.watcher_rollups r on r.watcher_id = w.id
-where ($1::bigint is null or s.owner_id = $1) and ($2::bigint is null or s.id = $2) and ($3::bigint is null or w.id = $3)
-    and ($4::date is null or r.day < $4)
+where ($1::bigint is null or s.owner_id = $1) and ($2::bigint is null or s.id = $2)
+    and ($3::bigint is null or w.id = $3) and ($4::date is null or r.day < $4)
 group by r.day order by r.day desc limit $5;
 
 -- name: store_snapshot

@@ -13,6 +13,7 @@ else:
     Connection, Pool = asyncpg.Connection, asyncpg.Pool
 
 CONNECT_TIMEOUT = 5
+_pooled_urls: set[str] = set()
 
 UNREACHABLE: tuple[type[Exception], ...] = (
     OSError,  # refused, reset, timed out, or a name that does not resolve
@@ -39,21 +40,27 @@ async def connect(url: str, **options: Any) -> asyncpg.Connection[asyncpg.Record
     """Open a connection in UTC. `options` go to asyncpg."""
     settings = {"application_name": "postbox", "timezone": "UTC", **options.pop("server_settings", {})}
     options = {"timeout": CONNECT_TIMEOUT, "server_settings": settings, **options}
-    try:
-        connection: asyncpg.Connection[asyncpg.Record] = await asyncpg.connect(url, **options)
-    except asyncpg.ObjectNotInPrerequisiteStateError as error:  # closed for maintenance, so it is away
-        raise ConnectionRefusedError(str(error)) from None
+    if url in _pooled_urls:
+        # A pooler may hand each transaction to another server process, which lacks our prepared statements.
+        return await _open(url, {**options, "statement_cache_size": 0})
+    connection = await _open(url, options)
     try:
         if not await is_pooled(connection):
             return connection
     except BaseException:
         connection.terminate()
         raise
-    # A pooler may hand each transaction to another server process, which lacks our prepared statements.
+    _pooled_urls.add(url)
     await connection.close()
-    options["statement_cache_size"] = 0
-    pooled: asyncpg.Connection[asyncpg.Record] = await asyncpg.connect(url, **options)
-    return pooled
+    return await connect(url, **options)
+
+
+async def _open(url: str, options: dict[str, Any]) -> asyncpg.Connection[asyncpg.Record]:
+    try:
+        connection: asyncpg.Connection[asyncpg.Record] = await asyncpg.connect(url, **options)
+    except asyncpg.ObjectNotInPrerequisiteStateError as error:  # closed for maintenance, so it is away
+        raise ConnectionRefusedError(str(error)) from None
+    return connection
 
 
 async def is_pooled(connection: Connection) -> bool:

@@ -77,7 +77,7 @@ class Traffic:
         await self.call("POST", f"/api/collector/jobs/{leased['id']}/complete", 200, "collector", json=result)
 
     async def browse(self, number):
-        await self.call("GET", "/api/profiles" if number % 2 else "/api/session", 200, allow_redirects=False)
+        await self.call("GET", "/" if number % 2 else "/api/session", 200, allow_redirects=False)
 
 
 async def test_two_hosts_behind_nginx_lose_no_request_in_a_rolling_restart(

@@ -78,8 +78,8 @@ class Week:
             self.stored_at_push += await self.service.db.fetchval(sql.stored, pushed)
             await box.drain(["default"], concurrency=1)
 
-    async def report(self) -> None:
-        db, api, end = self.service.db, self.youtube.api, self.start + timedelta(days=DAYS)
+    async def report(self, days_run: int) -> None:
+        db, api, end = self.service.db, self.youtube.api, self.start + timedelta(days=days_run)
         days = sorted({day for day, _ in api.spent})
         print("Pacific day   data  stats  search  (the first and last are part days)")
         for day in days:
@@ -88,8 +88,8 @@ class Week:
         print(f"videos stored at their push: {self.stored_at_push:,} of {self.pushed:,}")
         print(f"channel days without metrics: {await db.fetchval(sql.missing_metrics, self.start, end):,}")
         print(f"video days without statistics: {await db.fetchval(sql.missing_statistics, self.start, end):,}")
-        ((done, finished_at),) = await db.fetch(sql.import_run)
-        print(f"import: {done:,} done, ended on day {(finished_at - self.start).days + 1}")
+        for done, finished_at in await db.fetch(sql.import_run):
+            print(f"import: {done:,} done, ended on day {finished_at and (finished_at - self.start).days + 1}")
         fitting = len(self.channels) * api.quota["stats"] // api.spent[days[-2], "stats"]
         print(f"at the last full day's cost, the statistics budget fits {fitting:,} such channels")
 
@@ -133,7 +133,7 @@ async def main(size: int) -> None:
     async with open_week(size) as week:
         for hour in range(DAYS * 24):
             await week.hour(hour)
-        await week.report()
+        await week.report(DAYS)
 
 
 if __name__ == "__main__":

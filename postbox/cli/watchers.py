@@ -22,6 +22,12 @@ def _checked(value: object, kind: Any) -> Any:
         raise click.UsageError(str(error)) from None
 
 
+async def _audit(service: Service, **detail: object) -> None:
+    from postbox.access.audit import record_command
+
+    await record_command(service.db, str(click.get_current_context().info_name), **detail)
+
+
 def _owner_options(command: Any) -> Any:
     for option in (
         click.option("--pro/--no-pro", default=None, help="Refresh this owner's profiles first, and more often."),
@@ -79,6 +85,7 @@ async def update_owner(service: Service, owner_id: int, **options: Any) -> None:
     owner = await owners.get_owner(service.db, owner_id)
     fields = {name: getattr(owner, name) for name in owners.OwnerFields.__struct_fields__} | _owner_fields(**options)
     await owners.replace_owner(service.db, owner_id, _checked(fields, owners.OwnerFields))
+    await _audit(service, id=owner_id)
 
 
 @click.command("owner:remove")
@@ -89,6 +96,7 @@ async def remove_owner(service: Service, owner_id: int) -> None:
     from postbox.creators import owners
 
     await owners.remove_owner(service.db, owner_id)
+    await _audit(service, id=owner_id)
 
 
 @click.command("workspace:list")
@@ -121,6 +129,7 @@ async def remove_workspace(service: Service, workspace_id: int) -> None:
     from postbox.creators import owners
 
     await owners.remove_workspace(service.db, workspace_id)
+    await _audit(service, id=workspace_id)
 
 
 @click.command("watcher:list")
@@ -158,3 +167,4 @@ async def remove_watcher(service: Service, watcher_id: int, profile: int | None)
         await watchers.unwatch(service.db, watcher_id, profile)
     else:
         await watchers.remove_watcher(service.db, watcher_id)
+    await _audit(service, id=watcher_id, profile=profile)

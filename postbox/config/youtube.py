@@ -22,7 +22,6 @@ class YouTubeSettings(Section):
     new_video_hours: Annotated[int, Meta(ge=1, description="A first-seen video older than this is no news")] = 48
     statistics_days: Annotated[int, Meta(ge=1, description="Videos up to this age get daily statistics")] = 30
     priority_runs_per_day: Annotated[int, Meta(ge=1, le=24, description="Refreshes a day of priority channels")] = 4
-    related_days: Annotated[int, Meta(ge=1, description="Between a channel's searches for related ones")] = 7
     related_candidates: Annotated[int, Meta(ge=1, le=50, description="Candidates taken from one search")] = 25
     retention_days: Annotated[
         int, Meta(ge=0, description="Delete YouTube statistics older than this many days; 0 keeps them")

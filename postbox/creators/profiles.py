@@ -43,6 +43,9 @@ async def store_profiles(db: Database, snapshots: Sequence[ProfileSnapshot]) -> 
     and takes its handle away from any profile that held it earlier.
     """
     rows = await db.fetch(sql.store, to_json(snapshots))
+    if any(row["id"] is None for row in rows):
+        # Another connection made the profile, from a newer snapshot, after this statement began.
+        rows = await db.fetch(sql.store, to_json(snapshots))
     return {row["external_id"]: row["id"] for row in rows}
 
 

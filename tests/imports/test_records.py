@@ -1,3 +1,4 @@
+import asyncio
 import csv
 import io
 import json
@@ -85,6 +86,20 @@ async def test_a_handle_follows_its_latest_holder_and_a_late_snapshot_only_fills
     profiles = await db.fetch("select external_id, handle, followers from creators.profiles order by id")
     assert list(map(tuple, profiles)) == [("old", None, 20), ("new", "tea", 5)]
     assert await db.fetchval("select count(*) from creators.profile_metrics") == 3
+
+
+async def test_a_profile_that_another_connection_is_just_making_is_still_found(db):
+    def seen(day):
+        return ProfileSnapshot(platform="youtube", external_id="tea", observed_at=datetime(2031, 1, day, tzinfo=UTC))
+
+    async with db.acquire() as connection, connection.transaction():
+        profile_id = await store_profile(connection, seen(2))
+        earlier = asyncio.create_task(store_profile(db, seen(1)))
+        while not await db.fetchval(
+            "select count(*) from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'"
+        ):
+            await anyio.sleep(0.01)
+    assert await earlier == profile_id
 
 
 async def test_the_command_line_imports_into_a_new_workspace_and_shows_each_outcome(tube, database_url, tmp_path):

@@ -60,8 +60,9 @@ async def test_youtubes_own_quota_exceeded_holds_the_budget_but_pushes_still_arr
 
 async def test_a_refused_key_holds_the_work_and_is_never_repeated_in_the_reason(tube):
     key, tube.api.key = tube.api.key, "another"
-    run_id = await tube.start_import([tube.add_channel("tea").id])
-    (job,) = await tube.jobs("ImportWatcherFromUrl")
+    run_id = await tube.start_import([tube.add_channel("tea").id, "youtube.com/@nobody"])
+    job, _ = await tube.jobs("ImportWatcherFromUrl")
+    assert tube.api.calls["channels"] == 1
     assert (job["attempts"], "API key" in job["wait_reason"], key in job["wait_reason"]) == (0, True, False)
     tube.api.key = key
     await tube.later(minutes=11)

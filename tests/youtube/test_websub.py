@@ -1,3 +1,4 @@
+import asyncio
 from datetime import timedelta
 
 import anyio
@@ -47,6 +48,13 @@ async def test_repeats_are_announced_once_and_pushes_share_an_api_call(tube, cha
     await tube.announce(videos[0])
     await tube.later(minutes=2)
     assert (len(await tube.stored_videos()), await tube.notifications(), tube.api.calls["videos"]) == (5, 5, 1)
+
+
+async def test_a_push_that_cannot_be_committed_is_not_acknowledged_and_fails_no_other(tube, channel):
+    await tube.db.execute("alter table creators.videos add check (title <> 'Refused')")
+    videos = [tube.add_video(channel, title) for title in ("One", "Two", "Refused", "Three")]
+    assert await asyncio.gather(*map(tube.announce, videos)) == [[204], [204], [500], [204]]
+    assert len(await tube.stored_videos()) == await tube.notifications() == 3
 
 
 async def test_retitling_an_old_video_is_no_upload(tube, channel):

@@ -1,16 +1,19 @@
 """The YouTube Data API. Every method is one request, and so one unit of quota."""
 
+from __future__ import annotations
+
 import json
 import re
 from collections.abc import Sequence
-from typing import Any
-
-import aiohttp
+from typing import TYPE_CHECKING, Any
 
 from postbox.clients.errors import ClientError, Permanent, Retryable, Throttled
 from postbox.clients.youtube.resources import Channel, Video, pick, text_at
 from postbox.clients.youtube.transport import Reply, exchange
 from postbox.config import Settings
+
+if TYPE_CHECKING:
+    import aiohttp
 
 IDS_PER_CALL = 50
 CHANNEL_PARTS = "snippet,statistics,brandingSettings"

@@ -1,13 +1,17 @@
 """A subscriber's side of WebSub: requests to the hub, and the signatures of its pushes."""
 
-import hmac
-from urllib.parse import urljoin
+from __future__ import annotations
 
-import aiohttp
+import hmac
+from typing import TYPE_CHECKING
+from urllib.parse import urljoin
 
 from postbox.clients.errors import Permanent, Retryable, Throttled
 from postbox.clients.youtube.transport import Reply, exchange
 from postbox.config import Settings
+
+if TYPE_CHECKING:
+    import aiohttp
 
 OUTAGE_PAUSE = 60
 MAX_REDIRECTS = 5

@@ -1,14 +1,18 @@
 """What youtube.com gives without a key: channel feeds and channel pages."""
 
-import re
-from urllib.parse import quote
+from __future__ import annotations
 
-import aiohttp
+import re
+from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 from postbox.clients.errors import Retryable, Throttled
 from postbox.clients.youtube.atom import Feed, MalformedFeed, parse_feed
 from postbox.clients.youtube.transport import exchange
 from postbox.config import Settings
+
+if TYPE_CHECKING:
+    import aiohttp
 
 BUSY_PAUSE = 300
 LINK_TAG = re.compile(rb"<link\s[^<>]{1,500}>", re.I)

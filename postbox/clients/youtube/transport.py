@@ -1,14 +1,17 @@
 """One HTTP exchange, with a bounded wait and a bounded reply."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
-
-import aiohttp
+from typing import TYPE_CHECKING, Any
 
 from postbox.clients.errors import Retryable
 
-TIMEOUT = aiohttp.ClientTimeout(total=20)
+if TYPE_CHECKING:
+    import aiohttp
+
+TIMEOUT_SECONDS = 20
 MAX_REPLY_BYTES = 8 * 2**20
 LONGEST_PAUSE = 6 * 3600
 
@@ -25,8 +28,11 @@ class Reply:
 
 
 async def exchange(session: aiohttp.ClientSession, service: str, method: str, url: str, **options: Any) -> Reply:
+    import aiohttp  # slow to import, and most commands never need it
+
+    timeout = aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)
     try:
-        async with session.request(method, url, timeout=TIMEOUT, **options) as response:
+        async with session.request(method, url, timeout=timeout, **options) as response:
             body = bytearray()
             async for piece in response.content.iter_any():
                 body += piece

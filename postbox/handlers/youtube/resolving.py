@@ -1,10 +1,11 @@
 """From what a user pasted to a stored channel. Only an exact answer counts: a channel is never guessed."""
 
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
 
 from postbox import Context, Fail, Held, Hold, Release
 from postbox.clients.errors import Retryable
+from postbox.clients.youtube.api import YouTubeApi
 from postbox.clients.youtube.resources import Channel
 from postbox.clients.youtube.site import YouTubeSite
 from postbox.creators.urls import Target
@@ -63,7 +64,7 @@ class _Lookup:
     async def names(self, targets: Sequence[Target]) -> None:
         for target in targets:
             with self._on_behalf_of([target]):
-                async with one_call(self._ctx, DATA, self._share) as api:
+                async with self._call() as api:
                     find = api.channel_with_handle if target.kind == "handle" else api.channel_of_user
                     if channel := await find(target.value):
                         self.owners[target] = channel.id
@@ -78,14 +79,14 @@ class _Lookup:
     async def videos(self, targets: Sequence[Target]) -> None:
         for group in per_call(targets):
             with self._on_behalf_of(group):
-                async with one_call(self._ctx, DATA, self._share) as api:
+                async with self._call() as api:
                     found = await api.videos([target.value for target in group])
                 self.owners |= {target: found[target.value].channel_id for target in group if target.value in found}
 
     async def playlists(self, targets: Sequence[Target]) -> None:
         for group in per_call(targets):
             with self._on_behalf_of(group):
-                async with one_call(self._ctx, DATA, self._share) as api:
+                async with self._call() as api:
                     found = await api.playlist_owners([target.value for target in group])
                 self.owners |= {target: found.get(target.value) for target in group}
 
@@ -95,8 +96,17 @@ class _Lookup:
         wanted = sorted({owner for owner in self.owners.values() if owner and owner not in self.channels})
         for group in per_call(wanted):
             with self._on_behalf_of([target for target, owner in self.owners.items() if owner in group]):
-                async with one_call(self._ctx, DATA, self._share) as api:
+                async with self._call() as api:
                     self.channels |= await api.channels(group)
+
+    @asynccontextmanager
+    async def _call(self) -> AsyncIterator[YouTubeApi]:
+        """A hold takes effect only when the jobs end, so the rest of them must not ask again meanwhile."""
+        for error in self.errors.values():
+            if isinstance(error, Hold) and error.limit == DATA:
+                raise error
+        async with one_call(self._ctx, DATA, self._share) as api:
+            yield api
 
     @contextmanager
     def _on_behalf_of(self, targets: Sequence[Target]) -> Iterator[None]:

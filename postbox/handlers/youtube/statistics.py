@@ -65,7 +65,7 @@ async def _sync_uploads(ctx: Context, channels: dict[int, str]) -> dict[int, Exc
     """Work through a bounded number of pages, so that no number of large channels can run into the timeout."""
     stopped: dict[int, Exception] = {}
     pages_left = PAGES_PER_RUN
-    for profile_id, channel_id in channels.items():
+    for number, (profile_id, channel_id) in enumerate(channels.items()):
         try:
             has_more = True
             while has_more:
@@ -73,8 +73,10 @@ async def _sync_uploads(ctx: Context, channels: dict[int, str]) -> dict[int, Exc
                     raise Release(0, "more pages of uploads follow")
                 pages_left -= 1
                 has_more = await _sync_next_page(ctx, profile_id, channel_id)
-        except (Held, Hold, Fail, Release, Retryable) as error:
+        except (Fail, Retryable) as error:
             stopped[profile_id] = error
+        except (Held, Hold, Release) as error:
+            return stopped | dict.fromkeys(list(channels)[number:], error)
     return stopped
 
 

@@ -49,7 +49,7 @@ async def running_server(config: str) -> AsyncIterator[Server]:
         finally:
             await db.close()
             process.terminate()
-            process.wait()
+            await anyio.to_thread.run_sync(process.wait)
 
 
 def _free_port() -> int:

@@ -1,33 +1,26 @@
 import json
-import os
-import sys
 
-import anyio
 import pytest
 
 from tests.instagram.support import items, post
 
 
 @pytest.fixture
-def postbox(database_url, tmp_path):
-    async def run(*arguments):
-        environment = {"PATH": os.environ["PATH"], "DATABASE_URL": database_url}
-        done = await anyio.run_process([sys.executable, "-m", "postbox", *arguments], cwd=tmp_path, env=environment)
-        return done.stdout.decode()
-
-    return run
+def postbox(project, database_url):
+    project.environ |= {"DATABASE_URL": database_url, "POSTBOX_CREATORS__ENABLED": "true"}
+    return project.output
 
 
 async def test_a_dry_run_lists_what_sanitizing_then_deactivates(service, db, add_profile, postbox):
     await add_profile("low.value", followers=3)
     await db.execute("update creators.profiles set last_post_at = '2020-01-01', first_seen_at = '2020-01-01'")
 
-    listed = json.loads(await postbox("profiles:sanitize", "--dry-run", "--json"))
+    listed = json.loads(postbox("profiles:sanitize", "--dry-run", "--json"))
     await service.drain()
     assert [profile["handle"] for profile in listed] == ["low.value"]
     assert await db.fetchval("select active from creators.profiles")
 
-    await postbox("profiles:sanitize")
+    postbox("profiles:sanitize")
     await service.drain()
     assert not await db.fetchval("select active from creators.profiles")
 
@@ -39,7 +32,7 @@ async def test_recalculating_takes_in_what_changed_since(service, add_profile, p
     await service.drain()
     await add_profile("jon", followers=100)
 
-    await postbox("related:recalculate")
+    postbox("related:recalculate")
     await service.drain()
 
     assert [relation["score"] for relation in await items(service, f"/api/profiles/{mira}/related")] == [30]

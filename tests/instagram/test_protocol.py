@@ -4,6 +4,7 @@ import anyio
 import pytest
 
 from postbox.access.tokens import revoke_token
+from postbox.handlers.instagram.leasing import LongPolls
 from tests.instagram.support import handles, items, job_row, post, queue_scrapes
 
 LEASE = 300
@@ -42,6 +43,17 @@ async def test_a_poll_whose_collector_hung_up_leaves_the_job_to_another(service,
     await queue_scrapes(service, "mira")
     with anyio.fail_after(5):
         assert handles(await poll) == ["mira"]
+
+
+async def test_a_shutdown_answers_waiting_polls_at_once(service):
+    polls = LongPolls(service.box, service.settings.collectors)
+    poll = asyncio.create_task(polls.poll(1, limit=1, wait=20, has_left=lambda: False))
+    assert not (await asyncio.wait([poll], timeout=0.2))[0]
+
+    polls.close()
+
+    with anyio.fail_after(5):
+        assert (await poll)[0] == []
 
 
 async def test_a_repeated_completion_changes_nothing(service, collector):

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 CONFIG_FILE, DEBUG, SETTINGS = "postbox.config", "postbox.debug", "postbox.settings"  # keys of click's `meta`
+CREATOR_MODULES = ("discovery", "enrichment", "imports", "pipeline", "profiles", "watchers")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -75,6 +76,9 @@ def with_service(command: Callable[..., Awaitable[None]]) -> Callable[..., None]
     @functools.wraps(command)
     def callback(**options: Any) -> None:
         from postbox.service import open_service
+
+        if command.__module__.rpartition(".")[2] in CREATOR_MODULES and not load_settings().creators.enabled:
+            raise click.ClickException("This command is for creators, and creators.enabled is false.")
 
         async def call() -> None:
             async with open_service(load_settings()) as service:

@@ -44,6 +44,7 @@ class Claim:
     process: int | None = None
     started_at: datetime | None = None
     failures: dict[int, int] = field(default_factory=dict)
+    asked_at: float = 0  # on this process's clock, no later than any charge that the claim made
     lane: Any = None  # the worker's own
     earlier_results: list[Any] = field(default_factory=list)  # of a flow that runs inline
 

@@ -34,6 +34,11 @@ class Gate:
         return self.opens_at == math.inf
 
     @property
+    def margin(self) -> float:
+        """How long after its charge a call may start: what postbox.allowance adds to the window."""
+        return 0.03 * self.rule["per"] if "rate" in self.rule else math.inf
+
+    @property
     def interval(self) -> float:
         return self.rule["per"] / self.rule["rate"] if self._pacer else 0.0
 

@@ -13,7 +13,7 @@ from postbox.database import UNREACHABLE, Connection, Pool
 from postbox.queues.errors import DatabaseAway
 from postbox.queues.link import ANY_TROUBLE, BROKEN, away
 
-ROLLBACK_PATIENCE = 1
+ROLLBACK_PATIENCE = 0.2
 
 
 class JobDatabase:
@@ -82,10 +82,12 @@ class JobDatabase:
             raise
         except BaseException:
             # Interrupted, perhaps in mid-statement. Give the server a moment to cancel that, then hang up.
-            with anyio.move_on_after(ROLLBACK_PATIENCE, shield=True), suppress(*ANY_TROUBLE):
-                await connection.execute("rollback")
-            with suppress(asyncpg.InterfaceError):
-                connection.terminate()
+            try:
+                with anyio.move_on_after(ROLLBACK_PATIENCE, shield=True), suppress(*ANY_TROUBLE):
+                    await connection.execute("rollback")
+            finally:
+                with suppress(asyncpg.InterfaceError):
+                    connection.terminate()
             raise
         finally:
             with anyio.CancelScope(shield=True), suppress(*BROKEN):

@@ -57,7 +57,7 @@ class Registry:
 
     def build(self, name: str, args: Mapping[str, Any] | bytes | str) -> Job:
         """The job for a name and arguments from outside, as JSON text or already parsed."""
-        kind = self.by_any_name.get(name)
+        kind = self.by_any_name.get(check_name(name, "A job's name", DispatchError))
         if kind is None or kind.name not in self.kinds:
             raise DispatchError(unknown("job", name, self.kinds))
         try:

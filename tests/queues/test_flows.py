@@ -148,3 +148,17 @@ async def test_a_flow_that_cannot_be_stored_whole_is_not_stored(box):
         batch(*[a] * 1_000_001)
     assert await box.db.fetchval("select count(*) from postbox.flows") == 0
     assert await states(box) == {}
+
+
+async def test_a_flows_queue_and_delay_apply_to_members_without_a_queue_of_their_own(open_box):
+    class Own(Step):
+        queue = "own"
+
+    box = await open_box(Step, Own, deps=World())
+    await box.dispatch(chain(batch(a, Own(name="b"), then=then), c), queue="given", delay=5)
+    await box.drain(concurrency=1)
+    assert box.deps.ran == []
+    await box.travel(5)
+    await box.drain(concurrency=1)
+    queues = await box.db.fetch("select args ->> 'name', queue from postbox.jobs where state = 'succeeded'")
+    assert dict(queues) == {"a": "given", "b": "own", "then": "given", "c": "given"}

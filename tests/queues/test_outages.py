@@ -1,7 +1,11 @@
 import asyncio
 import os
 import signal
+import subprocess
+import uuid
+from contextlib import suppress
 
+import asyncpg
 import pytest
 
 from postbox import Job, Postbox
@@ -135,7 +139,6 @@ async def test_polling_delivers_while_the_listener_is_stalled_and_then_listening
 
 async def test_a_worker_can_stop_while_the_network_is_frozen(open_box, proxy, work, monkeypatch):
     monkeypatch.setattr("postbox.queues.worker.worker.LAST_WORDS", 0.7)
-    monkeypatch.setattr("postbox.queues.job_database.ROLLBACK_PATIENCE", 0.05)
 
     class Queries(Job):
         async def handle(self, ctx):
@@ -168,3 +171,44 @@ async def test_one_blocked_outcome_does_not_hold_up_the_rest(open_box, work):
         go.set()
         await until(lambda: box.db.fetchval("select count(*) = 3 from postbox.history"))
     await settled(box)
+
+
+async def test_an_exhausted_connection_limit_pauses_work_says_why_and_resumes(open_box, database_url, work, caplog):
+    admin, role = await open_box(), f"few_{uuid.uuid4().hex}"
+    await admin.db.execute(f"create role {role} login in role pg_read_all_data, pg_write_all_data")
+    box = await open_box(Counts, url=database_url.replace("postbox@", f"{role}@"), deps=[])
+    work(box, poll=0.05)
+    await admin.result(await admin.dispatch(Counts()), timeout=10)
+    await admin.db.execute(f"alter role {role} connection limit 0")
+    await admin.db.execute("select pg_terminate_backend(pid) from pg_stat_activity where usename = $1", role)
+    await until(lambda: "work is paused" in caplog.text and "too many connections" in caplog.text)
+    job_id = await admin.dispatch(Counts())
+    await admin.db.execute(f"alter role {role} connection limit -1")
+    assert (await reaches(admin, job_id, "succeeded"))["attempts"] == 1
+
+
+async def test_a_full_disk_pauses_work_says_why_and_resumes(tmp_path, work, caplog):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=120m", "none", disk], capture_output=True).returncode:
+        pytest.skip("mounting a small disk needs privileges")
+    try:
+        with PrivateServer(disk / "pg").running() as url:
+            async with Postbox.connect(url, jobs=[Counts], deps=[]) as box:
+                await box.migrate()
+                await box.dispatch_many([Counts()] * 3_000)
+                with suppress(OSError), (disk / "ballast").open("wb", buffering=0) as ballast:
+                    while ballast.write(bytes(4096)):
+                        pass
+                with pytest.raises(asyncpg.DiskFullError):
+                    await box.dispatch_many([Counts()] * 3_000)
+                os.truncate(disk / "ballast", (disk / "ballast").stat().st_size - 100_000)
+                worker = work(box)
+                await until(lambda: "No space left on device" in caplog.text)
+                (disk / "ballast").unlink()
+                await settled(box)
+                assert (len(box.deps), await states(box)) == (3_000, {"succeeded": 3_000})
+                worker.cancel()
+                await asyncio.wait([worker])
+    finally:
+        subprocess.run(["umount", "--lazy", disk], check=True)

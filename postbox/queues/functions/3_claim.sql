@@ -87,7 +87,8 @@ begin
             select _claimed.last_at, _claimed.ids[_most] into _from_at, _from_id;
         end if;
         select ready_at, id into _claimed.next_at, _claimed.next_id from postbox.live
-        where lane = _lane and priority = _priority and (ready_at, id) > (_from_at, _from_id) and process is null
+        where lane = _lane and priority = _priority and (ready_at, id) > (_from_at, _from_id) and ready_at < 'infinity'
+            and process is null
         order by ready_at, id limit 1;
     end if;
     _claimed.started_at := _now;
@@ -170,7 +171,7 @@ begin
             order by limit_key, ready_at, id limit 1;
             exit when not found;
             if _head_at > _now then
-                _rest.next_at := least(_rest.next_at, _head_at);
+                _rest.next_at := least(_rest.next_at, nullif(_head_at, 'infinity'));
                 continue;
             end if;
             _allowed := postbox.tightest(_keyed_limits, _rest.next_key);

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
+from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
 from itertools import takewhile
 from time import monotonic
@@ -14,7 +15,7 @@ import asyncpg
 
 from postbox.database import Queries
 from postbox.queues.calls import call_for
-from postbox.queues.context import Claim
+from postbox.queues.context import Claim, Context
 from postbox.queues.errors import DatabaseAway, to_seconds
 from postbox.queues.options import Group
 from postbox.queues.worker import balance
@@ -150,7 +151,7 @@ class Pool:
         if queue not in self.shares or kind is None or kind.cls.remote or name in self.worker.missing:
             return None
         policy = box.registry.policy(kind, queue, self.group.defaults)
-        call = call_for(kind, box.middleware)
+        call = call_for(kind, [_charge_again_if_late] * bool(kind.limits) + list(box.middleware))
         lane = Lane(name, kind, self.shares[queue], policy, call, policy.timeout or math.inf, self.slots.watch)
         self.lanes[queue, name] = lane
         return lane
@@ -187,7 +188,7 @@ class Pool:
             rows = await self.worker.claimant.plain(calls, tracks)
         for row in rows:
             track = tracks[row["track"] - 1]
-            self._start(track, row)
+            self._start(track, row, began)
             self._move(track, row, row, began)
 
     async def _claim_limited(self, calls: int, track: Track) -> None:
@@ -203,7 +204,7 @@ class Pool:
             *taken, rest = await worker.claimant.limited(
                 calls, track, wait, [n for n in gates if n not in keyed], keyed
             )
-        made = sum(self._start(track, row) for row in taken)
+        made = sum(self._start(track, row, began) for row in taken)
         if refuser := rest["refused_by"]:
             opens_in = _due(rest["next_at"], rest["started_at"]) - monotonic()
             gates[refuser].close(opens_in, look_after=worker.poll)
@@ -217,11 +218,19 @@ class Pool:
             await gate.count(made)
         return None
 
-    def _start(self, track: Track, row: asyncpg.Record) -> int:
+    def _start(self, track: Track, row: asyncpg.Record, began: float) -> int:
         if not row["ids"]:
             return 0
         worker, lane = self.worker, track.lane
-        claim = Claim(worker.box, lane.share.queue, lane.policy, worker.claimant.process, row["started_at"], lane=lane)
+        claim = Claim(
+            worker.box,
+            lane.share.queue,
+            lane.policy,
+            worker.claimant.process,
+            row["started_at"],
+            asked_at=began,
+            lane=lane,
+        )
         calls = calls_from(row, claim, worker.recorder)
         lane.share.held += len(calls)
         lane.counts.started += len(row["ids"])
@@ -256,6 +265,14 @@ class Pool:
             track.due = max(track.round_due, track.rests_until)
 
 
+async def _charge_again_if_late(job: object, ctx: Context, proceed: Callable[[], Awaitable[object]]) -> object:
+    """After a stalled network or a frozen process, a call could fall outside the window in which it was charged."""
+    for name in ctx.job.__kind__.limits:
+        if monotonic() - ctx.claim.asked_at > ctx.box.limits.gates[name].margin:
+            await ctx.spend(name)
+    return await proceed()
+
+
 def _is_plain(track: Track) -> bool:
     kind = track.lane.kind
     return not kind.limits and kind.chunk == 1 and not track.crashes
@@ -267,6 +284,6 @@ def _urgency(track: Track) -> tuple[int, int, int, Position]:
 
 def _due(moment: datetime | None, database_now: datetime) -> float:
     """A time of the database's, on this process's clock."""
-    if moment is None or moment.tzinfo is None:  # asyncpg gives infinity without a zone
+    if moment is None:
         return math.inf
     return monotonic() + (moment - database_now).total_seconds()

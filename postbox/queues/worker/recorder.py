@@ -51,7 +51,10 @@ class Flush:
 
 
 class Recorder:
-    def __init__(self, box: Postbox, recorded: Callable[[set[Lane], bool], None]) -> None:
+    def __init__(
+        self, box: Postbox, recorded: Callable[[set[Lane], bool], None], report: Callable[[Exception], None]
+    ) -> None:
+        self._report = report
         self._box = box
         self._recorded = recorded
         self._next = Flush(0)
@@ -123,7 +126,8 @@ class Recorder:
                 await self._send(flush, link)
                 self._under_way.remove(flush)
                 return
-            except DatabaseAway:
+            except DatabaseAway as error:
+                self._report(error)
                 await asyncio.sleep(RETRY_AFTER)
             except asyncpg.PostgresError as error:
                 self._set_apart(flush, error)

@@ -46,7 +46,7 @@ class Worker:
         self.options = options
         self.poll = max(to_seconds(options.poll, "poll"), 0.01)
         self.pools = [Pool(self, group) for group in groups]
-        self.recorder = Recorder(box, self._recorded)
+        self.recorder = Recorder(box, self._recorded, self.report)
         self.surveyor = Surveyor(self)
         self.upkeep = Upkeep(self)
         self.suspects = Suspects(self._held, lambda: self._busy)
@@ -60,7 +60,8 @@ class Worker:
         self._jobs_left = options.max_jobs or math.inf
         self._claiming = 0
         self._claiming_suspect = False
-        self._trouble: str | None = None
+        self._troubles: set[str] = set()
+        self._troubled_at = 0.0
         self._ending: Ending | None = None
         self._ended = asyncio.Event()
         self._cancelled = False
@@ -138,13 +139,15 @@ class Worker:
         self.upkeep.plan(reap=orders["any_expired"], next_tick=orders["next_tick"])
 
     def report(self, error: Exception | None) -> None:
-        """Logs trouble with the database when it begins and when it ends."""
-        trouble = self.box.mask(str(error)) if error else None
-        if trouble and not self._trouble:
-            log.warning("work is paused: %s", trouble)
-        elif self._trouble and not trouble:
-            log.info("the database answers again")
-        self._trouble = trouble
+        """Logs trouble with the database when it begins, changes and ends."""
+        if error:
+            self._troubled_at = monotonic()
+            if (trouble := self.box.mask(str(error))) not in self._troubles:
+                self._troubles.add(trouble)
+                log.warning("work is paused: %s", trouble)
+        elif self._troubles and monotonic() - self._troubled_at > 1:  # reads may work while writes do not
+            self._troubles.clear()
+            log.info("the database works again")
 
     # What the lease's thread asks and tells.
 

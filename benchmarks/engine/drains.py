@@ -1,0 +1,147 @@
+"""Drain rates, in jobs a second. Each function takes the server."""
+
+import asyncio
+import random
+import time
+from functools import partial
+
+from benchmarks.engine.support import JOBS, Noop, drain_rate, fill, fresh_box, working
+from postbox import Job, Limit, batch
+from postbox.database import connect
+
+
+class Unique(Noop):
+    unique = True
+
+
+class Limited(Noop):
+    limits = ("closed",)
+
+
+class Keyed(Noop):
+    limits = ("per-key",)
+    limit_by = ("n",)
+
+
+class Waits(Noop):
+    async def handle(self, ctx):
+        ctx.deps.append(time.monotonic())
+        await asyncio.sleep(0.002)
+
+
+async def plain(server, slots=2_000, job=Noop):
+    async with fresh_box(server, job) as box:
+        await fill(box, lambda n: job(n=n))
+        return await drain_rate(box, slots=slots)
+
+
+async def open_transaction(server):
+    async with fresh_box(server) as box:
+        await fill(box)
+        holder = await connect(box.url)
+        await holder.execute("begin isolation level repeatable read; select txid_current()")
+        try:
+            return await drain_rate(box)
+        finally:
+            await holder.close()
+
+
+async def batch_members(server):
+    async with fresh_box(server) as box:
+        await box.dispatch(batch(*(Noop(n=n) for n in range(JOBS))))
+        return await drain_rate(box)
+
+
+async def beside_blocked(server, by):
+    limits = {"closed": Limit(daily=0), "per-key": Limit(daily=1, per_key=True)}
+    async with fresh_box(server, Limited, Keyed, limits=limits) as box:
+        await box.queues.pause("paused")
+        job, options = {
+            "limit": (Limited, {"priority": 1}),
+            "key": (Keyed, {"priority": 1}),
+            "pause": (Noop, {"queue": "paused"}),
+            "time": (Noop, {"delay": 3_600}),
+        }[by]
+        await fill(box, lambda n: job(n=0), **options)
+        await fill(box)
+        return await drain_rate(box)
+
+
+async def keys(server, count, limit):
+    jobs = JOBS if limit.rate else JOBS // 5
+    async with fresh_box(server, Keyed, limits={"per-key": limit}) as box:
+        await fill(box, lambda n: Keyed(n=n % count), jobs)
+        return await drain_rate(box, jobs)
+
+
+async def large_backlog(server):
+    async with fresh_box(server) as box:
+        await fill(box, count=10 * JOBS)
+        return await drain_rate(box, 10 * JOBS)
+
+
+async def large_history(server):
+    async with fresh_box(server) as box:
+        await fill(box, count=10 * JOBS)
+        await drain_rate(box, 10 * JOBS)
+        await box.db.execute("vacuum")
+        await box.db.execute("checkpoint")
+        box.deps.clear()
+        await fill(box)
+        return await drain_rate(box)
+
+
+class Varied(Job):
+    n: int
+    text: str
+    backoff = 0
+
+    async def handle(self, ctx):
+        if self.n % 100 == 0 and ctx.attempt == 1:
+            raise ValueError("one in a hundred")
+        ctx.deps.append(time.monotonic())
+
+
+async def mixed(server, live):
+    """20 names, 3 priorities, 1 KB of arguments and 1% failures; with `live`, two producers work beside the worker."""
+    names, rng = [type(Varied)(f"Varied{n}", (Varied,), {}) for n in range(20)], random.Random(1)
+    text = rng.randbytes(500).hex()
+
+    async def produce(box, numbers):
+        for first in numbers:
+            job = rng.choice(names)
+            await box.dispatch_many([job(n=n, text=text) for n in range(first, first + 500)], priority=rng.randrange(3))
+
+    async with fresh_box(server, *names) as box:
+        producers = asyncio.gather(*(produce(box, range(500 * n, JOBS, 1_000)) for n in range(2)))
+        if not live:
+            await producers
+            return await drain_rate(box)
+        async with working(box):
+            await producers
+            while await box.db.fetchval("select exists (select from postbox.live)"):
+                await asyncio.sleep(0.005)
+            return JOBS / (time.monotonic() - box.deps[0])
+
+
+DRAINS = {
+    "plain": plain,
+    "100 in flight": partial(plain, slots=100),
+    "handler waits 2 ms": partial(plain, job=Waits),
+    "transaction left open": open_transaction,
+    "batch members": batch_members,
+    "unique jobs": partial(plain, job=Unique),
+    **{f"beside 100,000 blocked by {by}": partial(beside_blocked, by=by) for by in ("limit", "key", "pause", "time")},
+    **{
+        f"{count:,} keys, {name}": partial(keys, count=count, limit=limit)
+        for name, limit in (
+            ("one at a time", Limit(concurrency=1, per_key=True)),
+            ("a rate", Limit(rate=10**6, per_key=True)),
+        )
+        for count in (10, 10_000)
+    },
+    "mixed backlog": partial(mixed, live=False),
+    "mixed with live producers": partial(mixed, live=True),
+    "10x the backlog": large_backlog,
+    "10x the history": large_history,
+}

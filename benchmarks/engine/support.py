@@ -1,0 +1,56 @@
+import asyncio
+import time
+from contextlib import asynccontextmanager
+
+from postbox import Job, Postbox
+from postbox.database import connect
+
+JOBS = 100_000
+SLOTS = 2_000
+SUCCEEDED = "select count(*) from postbox.history where id >= $1"
+
+
+class Noop(Job):
+    n: int
+
+    async def handle(self, ctx):
+        ctx.deps.append(time.monotonic())
+
+
+@asynccontextmanager
+async def fresh_box(server, *jobs, **options):
+    """On a new database. Handlers note their times in `box.deps`."""
+    admin = await connect(server.url())
+    for statement in ("drop database if exists bench with (force)", "create database bench", "checkpoint"):
+        await admin.execute(statement)
+    await admin.close()
+    async with Postbox.connect(server.url("bench"), jobs=[Noop, *jobs], deps=[], **options) as box:
+        await box.migrate()
+        yield box
+
+
+async def fill(box, make=lambda n: Noop(n=n), count=JOBS, **options):
+    for first in range(0, count, 5_000):
+        await box.dispatch_many(map(make, range(first, min(first + 5_000, count))), **options)
+
+
+@asynccontextmanager
+async def working(box, slots=SLOTS):
+    worker = asyncio.create_task(box.work(concurrency=slots))
+    try:
+        yield
+    finally:
+        worker.cancel()
+        await asyncio.wait([worker])
+
+
+async def drain_rate(box, count=JOBS, slots=SLOTS):
+    """Jobs a second, from the first handler call until `count` successes have committed."""
+    await box.db.execute("analyze")
+    first_id = await box.db.fetchval("select min(id) from postbox.live")
+    async with working(box, slots):
+        while len(box.deps) < count:
+            await asyncio.sleep(0.005)
+        while (done := await box.db.fetchval(SUCCEEDED, first_id)) < count:
+            await asyncio.sleep(0.005)
+        return done / (time.monotonic() - box.deps[0])

@@ -120,8 +120,12 @@ class Jobs:
         if job.state != "ready":
             return f"it is not waiting: its state is {job.state}"
         ahead = await self._box.db.fetchval(sql.ahead, job_id)
+        kind = self._box.registry.by_any_name.get(job.name)
+        if kind and kind.chunk_wait and ahead < kind.chunk - 1:
+            return f"it runs in a chunk of {kind.chunk}, which waits up to {kind.chunk_wait:g} s to fill"
         if not ahead:
-            return f"it is next in line in queue {job.queue}, for the first free slot"
+            taker = "collector that asks" if kind and kind.cls.remote else "free slot"
+            return f"it is next in line in queue {job.queue}, for the first {taker}"
         jobs = "1 job is" if ahead == 1 else f"{ahead:,}{' or more' * (ahead == 10_000)} jobs are"
         return f"{jobs} ahead of it in queue {job.queue}"
 

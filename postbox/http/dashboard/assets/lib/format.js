@@ -8,18 +8,20 @@ export const number = numbers({ maximumFractionDigits: 1 });
 export const compact = numbers({ notation: "compact", maximumSignificantDigits: 3 });
 export const signed = numbers({ signDisplay: "exceptZero", maximumFractionDigits: 0 });
 export const percent = numbers({ style: "percent", maximumFractionDigits: 1 });
-export const growth = numbers({ style: "percent", signDisplay: "exceptZero", maximumFractionDigits: 1 });
+// The pipeline's figures are percentages already.
+export const percentage = numbers({ style: "unit", unit: "percent", maximumFractionDigits: 1 });
+export const growth = numbers({ style: "unit", unit: "percent", signDisplay: "exceptZero", maximumFractionDigits: 1 });
 export const count = (amount, noun, plural = `${noun}s`) => `${number(amount)} ${amount === 1 ? noun : plural}`;
 export const ratio = (part, whole) => (whole ? part / whole : null);
 export const sum = (items, amount) => items.reduce((total, item) => total + (item[amount] ?? amount(item)), 0);
 export const words = (name) => name.replaceAll("_", " ");
 
-export const duration = orDash((seconds) => {
+export const duration = orDash((seconds, exactBelow = 10) => {
   if (seconds <= 0) return "0 s";
   if (seconds < 1) return `${number(seconds < 0.01 ? seconds * 1000 : Math.round(seconds * 1000))} ms`;
   const units = [[90, 1, "s"], [5400, 60, "min"], [172_800, 3600, "h"], [Infinity, 86_400, "days"]];
   const [, size, unit] = units.find(([below]) => seconds < below);
-  return `${number(seconds / size < 10 ? seconds / size : Math.round(seconds / size))} ${unit}`;
+  return `${number(seconds / size < exactBelow ? seconds / size : Math.round(seconds / size))} ${unit}`;
 });
 
 export const secondsBetween = (from, to) => (from && to ? (new Date(to) - new Date(from)) / 1000 : null);
@@ -30,7 +32,7 @@ export const day = (date) => new Date(date).toLocaleDateString("en-GB", { day: "
 /** "5 min ago" or "in 2 h", with the exact time on hover. */
 export const when = orDash((time) => {
   const seconds = Math.round(secondsBetween(time, Date.now()));
-  const length = duration(Math.abs(seconds)).replace(/\.\d (?=min)/, " ");
+  const length = duration(Math.abs(seconds), 0);
   const text = Math.abs(seconds) < 2 ? "just now" : seconds > 0 ? `${length} ago` : `in ${length}`;
   return h("time", { datetime: time, title: moment(time) }, text);
 });

@@ -11,7 +11,7 @@ export default async function () {
   const buttons = (which, chosen, suffix = "") =>
     [bulkButton("retry", `Retry${suffix}`, () => [which, chosen]), bulkButton("delete", `Delete${suffix}`, () => [which, chosen])];
   return [
-    heading("Failures", `${count(total, "failed job")}, grouped by cause. A # stands for any number.`,
+    heading("Failures", total > 0 && `${count(total, "failed job")}, grouped by cause. A # stands for any number.`,
       total > 0 && buttons("every failed job", { state: ["failed"] }, " all")),
     grouped < total && notice("plain", `These groups hold ${number(grouped)} of the newest. A button acts on all with that cause.`),
     card(null, table(groups, {

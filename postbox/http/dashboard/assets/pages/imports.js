@@ -17,7 +17,7 @@ export default async function () {
       field("Paste them, one a line", { name: "pasted", rows: 4, placeholder: "youtube.com/@name\ninstagram.com/name" }),
       columns(
         field("Or upload a list, CSV or Excel file", { name: "file", type: "file" }),
-        field("A bare @name is on", { name: "platform", choices: platformChoices("Not sure: report it") }),
+        field("A bare @name is on", { name: "platform", choices: platformChoices("Neither: skip it") }),
         field("Workspace", { name: "workspace_id", choices: workspaces }),
       ),
     ], [h("button", { class: "primary" }, "Import")], start))),

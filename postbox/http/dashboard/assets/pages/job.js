@@ -15,7 +15,7 @@ export default async function (id) {
   const why = job.wait_reason ?? (job.state === "ready" ? (await get(`/api/jobs/${id}/why`)).reason : null);
   const [done, total] = job.progress ?? [];
   return [
-    heading(job.name, [badge(job.state), ` Job ${job.id}`],
+    heading(job.name, [badge(job.state), ` job #${job.id}`],
       jobButton("retry", job, "primary"), editButton(job), jobButton("run", job, "primary"), cancelButton(job), deleteButton(job)),
     why && notice("calm", h("strong", null, "Why it waits: "), why),
     job.finished_at && job.error && notice(toneOf(job.state), h("span", { class: "clipped" }, job.error)),

@@ -42,7 +42,7 @@ function figures({ queues, processes, recent, failed_jobs: failed }) {
   const oldest = queues.reduce((a, b) => (b.oldest_age > a.oldest_age ? b : a), { oldest_age: 0 });
   const slots = sum(processes.flatMap(({ pools }) => pools), "slots");
   return stats(
-    ["Runs a minute", compact(runs / 15), "over the last 15 minutes"],
+    ["Runs a minute", compact(runs / 15), "in the last 15 minutes"],
     ["Success rate", percent(ratio(sum(recent, "succeeded"), runs)), `of ${count(runs, "run")}`],
     ["Running", number(sum(queues, "running")), `of ${count(slots, "slot")}`],
     ["Ready", compact(sum(queues, "ready")), `and ${compact(sum(queues, "scheduled"))} scheduled`],

@@ -6,6 +6,7 @@ import { ownerBody, ownerFields, quietHours } from "../lib/owners.js";
 import { card, columns, empty, field, heading, link, note, pager, row, stats, table, tabs } from "../lib/parts.js";
 
 const SHOWN_PROFILES = 4;
+const DEFAULT_ID = 1; // the first owner and workspace cannot be removed
 
 export default async function (id) {
   const [owner, snapshot, workspaces] = await Promise.all([
@@ -15,7 +16,7 @@ export default async function (id) {
   const about = [owner.pro && "PRO", owner.email, owner.timezone, owner.quiet_from && `quiet ${quietHours(owner)}`];
   return [
     heading(owner.name, about.filter(Boolean).join(" · "),
-      workspaceButton(owner), editButton(owner), removeButton(`/api/owners/${id}`, `${owner.name}, with their workspaces`, "/owners")),
+      workspaceButton(owner), editButton(owner), owner.id !== DEFAULT_ID && removeButton(`/api/owners/${id}`, `${owner.name}, with their workspaces`, "/owners")),
     figures(snapshot),
     workspace ? [tabs("workspace", workspaces.map((each) => [String(each.id), each.name]), String(workspace.id)), await watchers(workspace)]
       : card(null, empty("No workspace yet", "Add one, and then import profiles into it.")),
@@ -25,7 +26,7 @@ export default async function (id) {
 function figures({ built_at: built, days }) {
   if (!days.length) return card(null, empty(built ? "No figures yet" : "The figures are being built", "They come from the nightly pipeline's totals."));
   const latest = days.reduce((a, b) => (a.day > b.day ? a : b));
-  const total = (label, column) => [label, compact(latest[column]), `${signed(latest[`${column}_change`])} in a day`];
+  const total = (label, column) => [label, compact(latest[column]), `${signed(latest[`${column}_change`])} since the day before`];
   return [
     stats(["Profiles", number(latest.profiles), ["built ", when(built)]], total("Followers", "followers"), total("Views", "views"), total("Posts", "posts")),
     columns(dailyChart("Followers", days, "followers"), dailyChart("Views", days, "views")),
@@ -43,7 +44,8 @@ async function watchers({ id, name }) {
       "#Added": (watcher) => when(watcher.created_at),
       "": (watcher) => removeButton(`/api/watchers/${watcher.id}`, `the watcher ${watcher.name}`),
     }, empty("No watchers", link("Import", "/imports"), " profiles into this workspace.")),
-    link("Leaderboard", "/leaderboards", { workspace_id: id }), removeButton(`/api/workspaces/${id}`, `the workspace ${name}, with its watchers`, null, "Remove workspace")),
+    link("Leaderboard", "/leaderboards", { workspace_id: id }),
+    id !== DEFAULT_ID && removeButton(`/api/workspaces/${id}`, `the workspace ${name}, with its watchers`, null, "Remove workspace")),
     pager(page),
   ];
 }

@@ -2,7 +2,7 @@ import { action } from "../lib/actions.js";
 import { get, getAll, getIfAny, getPage, post, url } from "../lib/api.js";
 import { PLATFORMS, dailyChart, linkTable, profileCell, profileState, profileTitle } from "../lib/creators.js";
 import { h } from "../lib/dom.js";
-import { compact, growth, number, percent, signed, when, words } from "../lib/format.js";
+import { compact, growth, number, percent, percentage, signed, when, words } from "../lib/format.js";
 import { badge, card, columns, empty, facts, heading, link, note, notice, padded, pager, row, stats, table } from "../lib/parts.js";
 
 export const every = 30;
@@ -27,7 +27,7 @@ export default async function (id) {
     stats(
       ["Followers", compact(profile.followers), figures?.gain_7 != null && `${signed(figures.gain_7)} in 7 days`],
       ["Growth", growth(figures?.growth_30), "in 30 days"],
-      ["Engagement", percent(figures?.engagement), "for each recent post"],
+      ["Engagement", percentage(figures?.engagement), "for each recent post"],
       [posts, number(profile.post_count), profile.total_views != null && `${compact(profile.total_views)} views`],
       ["Score", number(figures?.score), figures?.score == null ? "needs 7 days of counts" : "out of 100"],
     ),

@@ -30,7 +30,7 @@ export default async function () {
 }
 
 function slots({ running, slots, resized_to: size }) {
-  if (!slots) return h("span", { class: "muted" }, running ? number(running) : "no worker");
+  if (!slots) return h("span", { class: "muted" }, running ? number(running) : "no slots");
   const text = `${number(running)} of ${number(slots)}`;
   return [note(text, size && " · resized"), meter(slots, text, [running, "accent"])];
 }

@@ -9,7 +9,7 @@ export default async function () {
     heading("Schedules", "Each tick queues one job, however many hosts run. A name leads to its past runs."),
     card(null, table(await getAll("/api/schedules"), {
       Schedule: ({ name, job }) => [link(name, "/jobs", { name: job }), job !== name && note(job)],
-      When: ({ in_words: words, cron, timezone }) => [words, note(h("code", null, cron), ` ${timezone}`)],
+      When: ({ in_words: words, cron, timezone }) => [words, note(h("code", null, cron), ` · ${timezone}`)],
       "Last run": ({ last_job: job, last_at: at }) => (job ? link(when(at), `/jobs/${job}`) : h("span", { class: "muted" }, "never")),
       "Next run": ({ enabled, paused, next_at: at }) => (paused || !enabled ? badge(enabled ? "paused" : "off") : when(at)),
       "": (schedule) => [runButton(schedule), schedule.enabled && pauseButton(schedule)],

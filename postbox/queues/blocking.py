@@ -41,12 +41,18 @@ class ConnectOptions(TypedDict, total=False):
 class BlockingPostbox:
     """Make one at import and share it between threads. It connects on first use, and again after a fork."""
 
+    _portal: Portal | None = None
+
     def __init__(self, url: str, **options: Unpack[ConnectOptions]) -> None:
         self.url = url
         self._options = options
         self._opening = threading.Lock()
-        self._portal: Portal | None = None
         _clients.add(self)
+
+    def __del__(self) -> None:
+        """So that a client made for each request leaves no thread or connection behind."""
+        if self._portal:
+            self._portal.begin_closing()
 
     def __enter__(self) -> Self:
         return self

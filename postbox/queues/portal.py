@@ -51,8 +51,11 @@ class Portal:
             raise error
         return result  # type: ignore[no-any-return]
 
-    def close(self) -> None:
+    def begin_closing(self) -> None:
         self._loop.call_soon_threadsafe(self._closing.set)
+
+    def close(self) -> None:
+        self.begin_closing()
         self._thread.join()
 
     async def _serve(self, connecting: AbstractAsyncContextManager[Postbox], opened: Future[Postbox]) -> None:

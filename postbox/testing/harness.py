@@ -16,6 +16,7 @@ from postbox.testing.records import Dispatched, Pattern, describe, matches, read
 __tracebackhide__ = True  # pytest then shows the test's own line
 MOST_JUMPS = 1_000
 SHOWN = 20
+DELAY_SLACK = 0.5  # a job's time of creation can lie a little after the start of its dispatch
 
 
 class Conditions(TypedDict, total=False):
@@ -124,7 +125,7 @@ def _meets(found: Dispatched, job: Job | type[Job] | None, conditions: Condition
         "queue": lambda queue: queue == found.queue,
         "state": lambda state: state == found.state,
         "priority": lambda priority: priority == found.priority,
-        "delay": lambda delay: round(to_seconds(delay, "delay"), 3) == found.delay,
+        "delay": lambda delay: found.delay is not None and abs(to_seconds(delay, "delay") - found.delay) < DELAY_SLACK,
         "tag": lambda tag: tag in found.tags,
         "error": lambda part: part in (found.error or ""),
         "where": lambda where: job is not None and where(job.__kind__.decoder.decode(found.args_text)),

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -147,6 +148,15 @@ def test_threads_share_one_client_and_each_gets_its_own_id(box):
         ids = list(threads.map(lambda number: box.dispatch(Echo(text=str(number))), range(300)))
     rows = box.call(lambda box: box.db.fetch("select id, (args ->> 'text')::int from postbox.jobs"))
     assert dict(rows) == {job_id: number for number, job_id in enumerate(ids)}
+
+
+def test_a_client_that_is_dropped_leaves_no_thread(database_url):
+    before, box = set(threading.enumerate()), BlockingPostbox(database_url)
+    box.dispatch(Echo())
+    (thread,) = set(threading.enumerate()) - before
+    del box
+    thread.join(20)
+    assert not thread.is_alive()
 
 
 FORKING = """

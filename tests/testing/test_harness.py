@@ -76,6 +76,11 @@ def test_assertions_on_jobs_pass_and_fail_as_they_should(harness):
         harness.assert_not_dispatched(Note, text="a")
 
 
+def test_a_flows_delay_is_seen_on_its_first_member(harness):
+    harness.dispatch(chain(Note(), Note()), delay=5)
+    harness.assert_dispatched(Note, delay=5, times=1)
+
+
 @pytest.mark.parametrize("drained", [False, True])
 def test_a_chain_matches_in_order_and_a_batch_in_any(harness, drained):
     a, b, c = (Note(text=text) for text in "abc")

@@ -70,10 +70,11 @@ class BlockingPostbox:
     def dispatch_many(self, work: Iterable[Work], *, connection: Any = None, **options: Unpack[Options]) -> list[int]:
         """Queue all of it or none, and return the ids in order."""
         items = list(work)  # here, since a generator may read from the calling thread's own connection
-        if connection is None or not items or self._options.get("sync"):
+        if not items or self._options.get("sync"):
             return self.call(lambda box: box.dispatch_many(items, **options))
         statement = Plan(**options).statement(items)
-        return statement.in_order(run_on(connection, statement))
+        ids = self._open().store(statement) if connection is None else run_on(connection, statement)
+        return statement.in_order(ids)
 
     def dispatch_if(
         self, condition: object, work: Work, *, connection: Any = None, **options: Unpack[Options]
@@ -99,7 +100,7 @@ class BlockingPostbox:
 
     def call(self, function: Callable[[Postbox], Awaitable[Result]]) -> Result:
         """Anything else that the async client does: `box.call(lambda box: box.jobs.why(7))`."""
-        return (self._portal or self._open()).call(function)
+        return self._open().call(function)
 
     def close(self) -> None:
         """Close its connections. Using it again opens new ones."""

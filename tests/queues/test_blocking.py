@@ -150,6 +150,14 @@ def test_threads_share_one_client_and_each_gets_its_own_id(box):
     assert dict(rows) == {job_id: number for number, job_id in enumerate(ids)}
 
 
+def test_it_connects_again_after_the_server_has_hung_up(box):
+    box.dispatch(Echo())
+    others = "from pg_stat_activity where datname = current_database() and pid <> pg_backend_pid()"
+    box.call(lambda box: box.db.execute(f"select pg_terminate_backend(pid, 5000) {others} and usename = current_user"))
+    box.dispatch(Echo())
+    assert stored(box) == 2
+
+
 def test_a_client_that_is_dropped_leaves_no_thread(database_url):
     before, box = set(threading.enumerate()), BlockingPostbox(database_url)
     box.dispatch(Echo())
@@ -167,8 +175,10 @@ class Echo(Job):
     pass
 
 box = BlockingPostbox(sys.argv[1])
-backend = lambda: box.call(lambda box: box.db.fetchval("select pg_backend_pid()"))
-parents = backend()
+query = "select array_agg(pid) from pg_stat_activity where datname = current_database() and usename = current_user"
+backends = lambda: set(box.call(lambda box: box.db.fetchval(query)))
+box.dispatch(Echo())
+parents = backends()
 for _ in range(3):
     if not os.fork():
         gc.collect()
@@ -177,7 +187,7 @@ for _ in range(3):
         sys.exit(0)
     box.dispatch(Echo())
 assert [os.wait()[1] for _ in range(3)] == [0, 0, 0]
-print(backend() == parents)
+print(len(parents), parents <= backends())
 """
 
 
@@ -185,5 +195,5 @@ def test_forked_children_connect_anew_and_leave_the_parents_connection_alone(box
     direct = postgres.url(psycopg.conninfo.conninfo_to_dict(box.url)["dbname"])
     command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", FORKING, direct]
     result = subprocess.run(command, capture_output=True, text=True, timeout=60)
-    assert (result.stdout, result.stderr) == ("True\n", "")
-    assert stored(box) == 33
+    assert (result.stdout, result.stderr) == ("2 True\n", "")
+    assert stored(box) == 34

@@ -79,6 +79,7 @@ class Links:
         self.surveys = Link(url, patience=10)
         self.charges = Link(url, patience=15)
         self.upkeep = Link(url, patience=120)
+        self.vacuum = Link(url, patience=600)
 
     def drop(self) -> None:
         for link in vars(self).values():

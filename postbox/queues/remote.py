@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import hashlib
 import secrets
+from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -14,10 +15,11 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import asyncpg
 import msgspec
 
-from postbox.database import Queries
+from postbox.database import Database, Queries, to_json
 from postbox.queues.context import Claim, Context
 from postbox.queues.errors import AlreadyCompleted, DatabaseAway, LeaseLost
 from postbox.queues.job import Job
+from postbox.queues.job_database import JobDatabase
 from postbox.queues.listener import Hint
 from postbox.queues.outcomes import Setback, escaped, setback_for
 from postbox.queues.worker.alarm import Alarm
@@ -42,6 +44,7 @@ class Remote:
     def __init__(self, box: Postbox) -> None:
         self._box = box
         self._rooms: dict[Classes, _WaitingRoom] = {}
+        self._closer = _Closer(box)
 
     async def lease(
         self, classes: Sequence[type[Job]], *, holder: str, limit: int = 1, seconds: float = 300
@@ -81,17 +84,31 @@ class Remote:
         return self._context(job_id, process, await self._claimed(job_id, process)).job
 
     @asynccontextmanager
-    async def complete(self, job_id: int, token: str, *, holder: str) -> AsyncIterator[tuple[Any, Context]]:
-        """One transaction that commits with the job's success. An exception keeps the lease."""
-        process = _process(token, holder)
-        claimed = await self._claimed(job_id, process)
-        ctx = self._context(job_id, process, claimed)
-        try:
-            async with ctx.transaction(complete=True):
+    async def complete(
+        self, job_id: int, token: str, *, holder: str, result: object = None
+    ) -> AsyncIterator[tuple[Any, Context]]:
+        """One transaction that commits with the job's success. An exception keeps the lease.
+
+        Only a repeat with the same `result` counts as `AlreadyCompleted`.
+        """
+        process, database = _process(token, holder), JobDatabase(self._box.db)
+        stored = None if result is None else to_json(result)
+        async with database.transaction() as connection:
+            if claimed := await connection.fetchrow(sql.lock_claim, job_id, process):
+                ctx = self._context(job_id, process, claimed)
+                ctx.database = database
                 yield ctx.job, ctx
-        except LeaseLost:
-            await self._refuse(job_id, process)
-        await self._close(process, claimed, "succeeded")
+                await connection.execute(sql.succeed, job_id, process, stored)
+        if claimed is None:
+            await self._refuse(job_id, process, stored)
+        await self._closer.close(process, claimed, "succeeded")
+
+    async def lift(self, transaction: Database, job_ids: Sequence[int], priority: int) -> set[int]:
+        """Raise jobs to `priority`, even if they were leased before, and return those that have not ended.
+
+        None of those can complete until the transaction has.
+        """
+        return set(await transaction.fetchval(sql.lift, job_ids, priority))
 
     async def fail(self, job_id: int, token: str, error: BaseException, *, holder: str) -> None:
         """As if its handler had raised `error`."""
@@ -113,17 +130,29 @@ class Remote:
     async def _settle(self, process: int, claimed: asyncpg.Record, setback: Setback) -> bool:
         became = await self._box.db.fetchval(sql.settle, process, msgspec.json.encode([setback]).decode())
         if became:
-            await self._close(process, claimed, became)
+            await self._closer.close(process, claimed, became)
         return bool(became)
 
-    async def _close(self, process: int, claimed: asyncpg.Record, became: str) -> None:
-        counts = (int(became == outcome) for outcome in ("succeeded", "retrying", "failed"))
-        await self._box.db.execute(sql.close, claimed["queue"], claimed["name"], *counts, claimed["ran"], process)
-
-    async def _refuse(self, job_id: int, process: int) -> NoReturn:
-        if await self._box.db.fetchval(sql.completed, job_id, process):
+    async def _refuse(self, job_id: int, process: int, result: str | None = None) -> NoReturn:
+        if await self._box.db.fetchval(sql.completed, job_id, process, result):
             raise AlreadyCompleted(f"This lease has completed job {job_id} already.")
         raise LeaseLost(f"This lease does not hold job {job_id}.")
+
+
+class _Closer:
+    """Forgets ended leases and counts them for the charts, many to a statement, since all write the same row."""
+
+    def __init__(self, box: Postbox) -> None:
+        self._box = box
+        self._turn = asyncio.Lock()
+        self._ended: defaultdict[tuple[str, str], list[tuple[int, str, float]]] = defaultdict(list)
+
+    async def close(self, process: int, claimed: asyncpg.Record, became: str) -> None:
+        lane = claimed["queue"], claimed["name"]
+        self._ended[lane].append((process, became, claimed["ran"]))
+        async with self._turn:
+            if ended := self._ended.pop(lane, None):
+                await self._box.db.execute(sql.close, *lane, *zip(*ended, strict=True))
 
 
 class _WaitingRoom:

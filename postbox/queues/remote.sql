@@ -14,8 +14,22 @@ select exists (
 select name, queue, args, failures, started_at, date_part('epoch', postbox.now() - started_at) as ran
 from postbox.live where id = $1 and process = $2
 
+-- name: lock_claim
+-- A process that freezes before its commit must not keep the row locked.
+select name, queue, args, failures, started_at, date_part('epoch', postbox.now() - started_at) as ran,
+    set_config('idle_in_transaction_session_timeout', '10s', true)
+from postbox.live where id = $1 and process = $2 for update
+
+-- name: succeed
+select postbox.succeed($2, $1, $1, '{}', case when $3::jsonb is not null then jsonb_build_object($1::bigint, $3::jsonb) end)
+
 -- name: completed
-select exists (select from postbox.history where id = $1 and process = $2)
+select exists (select from postbox.history where id = $1 and process = $2 and result is not distinct from $3::jsonb)
+
+-- name: lift
+with open as (select id, priority from postbox.live where id = any($1::bigint[]) order by id for update),
+    lifted as (update postbox.live set priority = $2 where id = any(array(select id from open where priority < $2)))
+select array(select id from open)
 
 -- name: extend
 update postbox.processes set seen_at = clock_timestamp(), expires_at = postbox.now() + make_interval(secs => $3)
@@ -25,8 +39,12 @@ where id = $2 and not dead and exists (select from postbox.live where id = $1 an
 select became from postbox.settle($1, $2)
 
 -- name: close
-with closed as (delete from postbox.processes where id = $7)
-insert into postbox.minutes as m values (date_trunc('minute', postbox.now()), $1, $2, 1, $3, $4, $5, $6, 0)
+with closed as (delete from postbox.processes where id = any($3::bigint[]))
+insert into postbox.minutes as m
+select date_trunc('minute', postbox.now()), $1, $2, count(*), count(*) filter (where became = 'succeeded'),
+    count(*) filter (where became = 'retrying'), count(*) filter (where became = 'failed'), sum(ran), 0
+from unnest($4::text[], $5::float8[]) ended (became, ran)
 on conflict (minute, queue, name) do update set
-    started = m.started + 1, succeeded = m.succeeded + $3, retried = m.retried + $4, failed = m.failed + $5,
-    run_seconds = m.run_seconds + $6
+    started = m.started + excluded.started, succeeded = m.succeeded + excluded.succeeded,
+    retried = m.retried + excluded.retried, failed = m.failed + excluded.failed,
+    run_seconds = m.run_seconds + excluded.run_seconds

@@ -8,6 +8,7 @@ from dataclasses import asdict
 from time import monotonic
 from typing import TYPE_CHECKING
 
+import anyio
 import asyncpg
 
 from postbox.database import Queries, to_json
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 sql = Queries(__file__)
 COUNT_EVERY = 2
 PRUNE_EVERY = 300
+VACUUM_AFTER_JOBS = 50_000
+VACUUM_AT_MOST_EVERY = 3
 
 
 class Upkeep:
@@ -49,6 +52,19 @@ class Upkeep:
                 await self.do_what_is_due()
             except (DatabaseAway, asyncpg.PostgresError) as error:
                 self._worker.report(error)
+
+    async def vacuum(self) -> None:
+        """Autovacuum looks once a minute, in which a busy worker leaves millions of dead rows. This takes at most a
+        tenth of the time."""
+        vacuumed, took = 0, 0.0
+        while True:
+            await anyio.sleep(max(VACUUM_AT_MOST_EVERY, 9 * took))
+            claimed, began = sum(pool.claimed for pool in self._worker.pools), monotonic()
+            if claimed - vacuumed >= VACUUM_AFTER_JOBS:
+                vacuumed = claimed
+                with suppress(DatabaseAway, asyncpg.PostgresError):
+                    await self._worker.box.links.vacuum.fetch(sql.vacuum)
+            took = monotonic() - began
 
     async def do_what_is_due(self) -> None:
         worker, now = self._worker, monotonic()

@@ -16,3 +16,6 @@ on conflict (minute, queue, name) do update set
     started = m.started + excluded.started, succeeded = m.succeeded + excluded.succeeded,
     retried = m.retried + excluded.retried, failed = m.failed + excluded.failed,
     run_seconds = m.run_seconds + excluded.run_seconds, wait_seconds = m.wait_seconds + excluded.wait_seconds
+
+-- name: vacuum
+vacuum (skip_locked, truncate false) postbox.live

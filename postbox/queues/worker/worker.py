@@ -230,6 +230,7 @@ class Worker:
                     self.recorder.run_blocked,
                     self.surveyor.run,
                     self.upkeep.run,
+                    self.upkeep.vacuum,
                     self._rejoin,
                 ):
                     tasks.start_soon(chore)

@@ -1,0 +1,104 @@
+"""Real worker processes: the drain rate of several and of `postbox serve`, and how soon work resumes after a fault."""
+
+import asyncio
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from benchmarks.engine.support import JOBS, SLOTS, fill, fresh_box
+from postbox import Job
+
+COMMAND = Path(sys.executable).with_name("postbox")
+
+
+class Empty(Job):
+    n: int
+
+    async def handle(self, ctx):
+        pass
+
+
+class Long(Job):
+    async def handle(self, ctx):
+        await asyncio.sleep(50)
+
+
+@contextmanager
+def hosts(box, count, *command):
+    with tempfile.TemporaryDirectory() as folder:
+        settings = f'jobs = ["{__name__}"]\n[http]\nport = 0\n[queues.default]\nconcurrency = {SLOTS}\n'
+        Path(folder, "config.toml").write_text(settings)
+        environ = os.environ | {"DATABASE_URL": box.url, "PYTHONPATH": str(Path(__file__).parents[2])}
+        environ["POSTBOX_CREATORS__ENABLED"] = str(command == ("serve",)).lower()
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        started = [subprocess.Popen([COMMAND, *command], cwd=folder, env=environ, **quiet) for _ in range(count)]
+        try:
+            yield started
+        finally:
+            for process in started:
+                process.kill()
+                process.wait()
+
+
+async def until(box, query, *args):
+    async with asyncio.timeout(120):
+        while not (value := await box.db.fetchval(query, *args)):
+            await asyncio.sleep(0.02)
+    return value
+
+
+async def processes(server, count, command="queue:work"):
+    async with fresh_box(server) as box:
+        await box.queues.pause("default")
+        await fill(box, lambda n: Empty(n=n), 2 * JOBS)
+        await box.db.execute("analyze")
+        with hosts(box, count, command):
+            await until(box, "select count(*) = $1 from postbox.processes", count)
+            await asyncio.sleep(0.5)
+            await box.queues.resume("default")
+            await until(box, "select not exists (select from postbox.live where id = $1)", 2 * JOBS)
+            await until(box, "select not exists (select from postbox.live where name = 'Empty')")
+        span = "select date_part('epoch', max(finished_at) - min(started_at)) from postbox.history where name = 'Empty'"
+        return 2 * JOBS / await box.db.fetchval(span)
+
+
+async def after_a_kill(server):
+    async with fresh_box(server) as box:
+        await box.dispatch(Long())
+        with hosts(box, 1, "queue:work") as (victim,):
+            holder = await until(box, "select process from postbox.live")
+            with hosts(box, 1, "queue:work"):
+                await until(box, "select count(*) = 2 from postbox.processes")
+                await until(
+                    box,
+                    "select seen_at > clock_timestamp() - interval '0.1 s' from postbox.processes where id = $1",
+                    holder,
+                )
+                victim.kill()
+                killed = time.monotonic()
+                await until(box, "select process <> $1 from postbox.live", holder)
+                return time.monotonic() - killed
+
+
+async def after_an_outage(server):
+    """From the moment that the database accepts connections again, after 12 s away."""
+    async with fresh_box(server) as box:
+        with hosts(box, 1, "queue:work"):
+            await box.result(await box.dispatch(Empty(n=0)))
+            os.kill(int((server.data / "postmaster.pid").read_text().split()[0]), signal.SIGQUIT)
+            await asyncio.sleep(12)
+            await asyncio.to_thread(server.start)
+            back = time.monotonic()
+            await box.result(await box.dispatch(Empty(n=1)))
+            return time.monotonic() - back
+
+
+HOSTS = {f"{count} × queue:work": partial(processes, count=count) for count in (1, 2, 4)}
+HOSTS["postbox serve"] = partial(processes, count=1, command="serve")
+RECOVERIES = {"after a kill, s": after_a_kill, "after an outage, s": after_an_outage}

@@ -41,9 +41,13 @@ log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info
 
 
 def listen(http: HttpSettings) -> socket.socket:
+    """Takes the port. Until `serving` starts it refuses connections, so that a proxy turns to another host."""
     try:
-        family, _, _, _, address = socket.getaddrinfo(http.host, http.port, type=socket.SOCK_STREAM)[0]
-        return socket.create_server(address[:2], family=family, backlog=1024)
+        family, kind, _, _, address = socket.getaddrinfo(http.host, http.port, type=socket.SOCK_STREAM)[0]
+        with socket.socket(family, kind) as listener:
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            listener.bind(address)
+            return listener.dup()
     except (OSError, UnicodeError) as error:
         if getattr(error, "errno", None) == errno.EADDRINUSE:
             raise ConfigError(f"Port {http.port} is already in use. Free it, or set http.port.") from None

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 Waiting = tuple[Job, "asyncio.Future[int]"]
 MOST_AT_ONCE = 200
+PATIENCE = 0.5  # one stalled connection must not hold up every later request
 
 
 class Intake:
@@ -22,6 +23,7 @@ class Intake:
         self._box = box
         self._waiting: list[Waiting] = []
         self._sender: asyncio.Task[None] | None = None
+        self._in_flight: set[asyncio.Task[None]] = set()
 
     async def dispatch(self, job: Job, **options: Any) -> int:
         """Returns once the job is committed."""
@@ -36,7 +38,10 @@ class Intake:
     async def _send_all(self) -> None:
         while self._waiting:
             group, self._waiting = self._waiting[:MOST_AT_ONCE], self._waiting[MOST_AT_ONCE:]
-            await self._send(group)
+            sending = asyncio.create_task(self._send(group))
+            self._in_flight.add(sending)
+            sending.add_done_callback(self._in_flight.discard)
+            await asyncio.wait([sending], timeout=PATIENCE)
 
     async def _send(self, group: list[Waiting]) -> None:
         try:

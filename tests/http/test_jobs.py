@@ -98,3 +98,20 @@ async def test_readiness_follows_the_database_and_liveness_does_not(service, pos
     assert (await post(service))[0] == 503
     administer(postgres, f"alter database {name} allow_connections true")
     assert await statuses() == [200, 200]
+
+
+async def test_a_stalled_dispatch_does_not_hold_up_later_ones(service):
+    await service.db.execute(
+        """create function stall() returns trigger language plpgsql
+           as 'begin perform pg_advisory_xact_lock(7); return new; end';
+           create trigger stall before insert on postbox.live for each row when (new.args like '%stall%')
+           execute function stall()"""
+    )
+    async with service.db.acquire() as holder, holder.transaction():
+        await holder.execute("select pg_advisory_xact_lock(7)")
+        stalled = asyncio.create_task(post(service, "stall"))
+        while not await holder.fetchval("select count(*) from pg_locks where objid = 7 and not granted"):
+            await asyncio.sleep(0.01)
+        assert (await asyncio.wait_for(post(service), 10))[0] == 201
+        assert not stalled.done()
+    assert (await stalled)[0] == 201

@@ -42,3 +42,9 @@ async def test_claiming_and_finishing_read_few_pages_beside_many_other_jobs(open
             await connection.execute("select postbox.succeed(2, 1, 100000, '{}', null)")
             await connection.execute("vacuum postbox.live")
         assert await pages() < 2 * alone + 50
+
+
+async def test_counting_states_does_not_work_out_why_each_job_waits(open_box):
+    box = await open_box()
+    plan = await box.db.fetch("explain verbose select state, count(*) from postbox.jobs group by state")
+    assert [any(word in line for (line,) in plan) for word in ("live", "obstacle")] == [True, False]

@@ -99,7 +99,8 @@ begin
 end $$;
 
 -- Cancels jobs. A running one is asked to stop, and counts as cancelled once it has.
-create or replace function postbox.cancel(_ids bigint[]) returns bigint[] language plpgsql
+create or replace function postbox.cancel(_ids bigint[], _running_too boolean default true)
+returns bigint[] language plpgsql
 set enable_seqscan = off set jit = off as $$
 declare
     _stopped bigint[];
@@ -109,11 +110,12 @@ begin
     _stopped := postbox.stop(
         array(
             select id from postbox.live j where id = any(_ids)
-                and (process is null or (select remote from postbox.processes p where p.id = j.process))
+                and (process is null or _running_too and (select remote from postbox.processes p where p.id = j.process))
             order by id for update),
         'cancelled', 'cancelled by an operator');
     with asked as (
-        insert into postbox.cancellations select id, process from postbox.live where id = any(_ids) and process is not null
+        insert into postbox.cancellations select id, process from postbox.live
+        where id = any(_ids) and process is not null and _running_too
         on conflict (job) do update set process = excluded.process returning job
     )
     select array_agg(job) into _asked from asked;

@@ -35,19 +35,25 @@ begin
     end);
 end $$;
 
+-- Declared stable, so that PostgreSQL can skip the columns that a query of the views does not use.
+create or replace function postbox.viewed_at() returns timestamptz language plpgsql stable as $$
+begin
+    return postbox.now();
+end $$;
+
 -- Every column of every job. Operators' lists read this.
 create or replace view postbox.job_details as
 select id, name, queue, args::jsonb as args,
     case
         when process is not null then 'running'
         when ready_at = 'infinity' then 'waiting'
-        when held_by is null and ready_at > (select postbox.now()) then 'scheduled'
+        when held_by is null and ready_at > (select postbox.viewed_at()) then 'scheduled'
         else 'ready'
     end as state,
     case
         when process is not null then null
         when ready_at = 'infinity' then format('waits for the jobs ahead of it in flow %s', flow)
-        when ready_at > (select postbox.now()) then concat_ws('; ', wait_reason, 'due at ' || postbox.stamp(ready_at))
+        when ready_at > (select postbox.viewed_at()) then concat_ws('; ', wait_reason, 'due at ' || postbox.stamp(ready_at))
         else postbox.obstacle(queue, name, limit_key)
     end as wait_reason,
     failures as attempts, error, created_at, started_at, null::timestamptz as finished_at,

@@ -1,11 +1,12 @@
 """Gemini's generateContent, asked for JSON that fits a schema."""
 
+import re
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import msgspec
 
-from postbox.clients.errors import ClientError, Permanent, Retryable, Throttled
+from postbox.clients.errors import ClientError, Retryable, Throttled
 from postbox.config import Settings
 
 if TYPE_CHECKING:
@@ -18,8 +19,9 @@ ACCOUNT_PROBLEMS = {
     401: "Gemini refuses the API key",
     402: "the Gemini account's credit is spent",
     403: "Gemini refuses the API key",
-    404: "Gemini does not serve the model {model}; set gemini.model to a current one",
+    404: "Gemini does not serve the model {model}; set gemini.model to a current one, or check gemini.api_url",
 }
+NOT_THE_PROMPTS_FAULT = re.compile("FAILED_PRECONDITION|API key|thinking|generation_?config|schema", re.IGNORECASE)
 
 
 class Unanswered(ClientError):
@@ -72,6 +74,7 @@ class _Detail(msgspec.Struct, rename="camel"):
 
 class _Error(msgspec.Struct):
     message: str = ""
+    status: str = ""
     details: list[_Detail] = []
 
 
@@ -132,7 +135,12 @@ class Gemini:
             return _quota_error(error)
         # A suspended key is quoted in Google's message.
         message = f"Gemini answered {status}: {error.message.replace(self._settings.api_key, '[key]')[:300]}"
-        return Retryable(message) if status == 408 or status >= 500 else Permanent(message)
+        if status == 408 or status >= 500:
+            return Retryable(message)
+        if status in (400, 413) and not NOT_THE_PROMPTS_FAULT.search(f"{error.status} {error.message}"):
+            return Blocked(message)
+        # A country that is not served, a setting that the model refuses, a wrong address: no prompt would fare better.
+        return Throttled(message, ACCOUNT_PROBLEM_WAIT)
 
 
 def _finished_text(reply: _Reply) -> str:
@@ -158,5 +166,6 @@ def _quota_error(error: _Error) -> Throttled:
     # A daily quota can come with a delay of seconds, which must be ignored.
     if "PerDay" in quotas or "Daily" in quotas:
         return Throttled("Gemini's daily quota is spent", None)
-    delays = [float(detail.retry_delay.removesuffix("s")) for detail in error.details if detail.retry_delay]
+    stated = [detail.retry_delay for detail in error.details]
+    delays = [float(delay[:-1]) for delay in stated if re.fullmatch(r"\d{1,5}(\.\d+)?s", delay)]
     return Throttled("Gemini's quota for this minute is spent", max(delays, default=MINUTE_QUOTA_WAIT))

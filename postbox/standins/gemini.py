@@ -1,5 +1,6 @@
 """Plays Gemini's generateContent: its request rules, quotas, refusals and error shapes."""
 
+import asyncio
 import json
 import time
 from collections.abc import Callable
@@ -27,6 +28,8 @@ class GeminiStandIn:
         self.per_day: int | None = None
         self.has_credit = True
         self.overloads = 0
+        self.errors_by_word: dict[str, Json] = {}
+        self.delay = 0.0
         self.blocked_word = "[blocked]"
         self.edit_answers: Callable[[list[Json]], object] = lambda answers: answers
         self.arrivals: list[float] = []
@@ -41,6 +44,8 @@ class GeminiStandIn:
         self.arrivals.append(time.monotonic())
         body = await request.json()
         refusal = self._refuse_caller(request) or _refuse_body(body) or self._refuse_load()
+        refusal = refusal or next((error for word, error in self.errors_by_word.items() if word in str(body)), None)
+        await asyncio.sleep(self.delay)
         if refusal:
             return web.json_response({"error": refusal}, status=refusal["code"])
         return web.json_response(

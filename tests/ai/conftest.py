@@ -3,7 +3,9 @@ import pytest
 from postbox.standins.gemini import GeminiStandIn
 from postbox.standins.server import serve
 
-UNLIMITED = {"ai-detection": {"rate": 10_000, "per": 1}, "tag-consolidation": {"rate": 10_000, "per": 1}}
+# A long period, since a call that starts more than 3% of it after its claim is charged again.
+FAST = {"rate": 600_000, "per": 600}
+UNLIMITED = {"ai-detection": FAST, "tag-consolidation": FAST}
 
 
 @pytest.fixture
@@ -15,8 +17,8 @@ def gemini():
 async def start_ai(start_service, gemini):
     async with serve(gemini.app) as url:
 
-        async def start(limits=UNLIMITED, work=False, **settings):
-            return await start_service(gemini=gemini.settings(url) | settings, limits=limits, work=work)
+        async def start(limits=UNLIMITED, work=False, jobs=(), **settings):
+            return await start_service(gemini=gemini.settings(url) | settings, limits=limits, work=work, jobs=jobs)
 
         yield start
 

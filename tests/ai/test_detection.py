@@ -3,6 +3,7 @@ import pytest
 
 from postbox.handlers.ai.descriptions import AssessDescriptionQuality, TranslateProfileDescription
 from postbox.handlers.ai.detection import DetectProfileLanguage, QueueLanguageDetection
+from tests.ai.conftest import FAST
 
 BIO = "Ich backe jeden Tag Brot mit Sauerteig"
 
@@ -50,7 +51,7 @@ async def test_empty_and_unchanged_text_is_not_sent(service, gemini, add_profile
 
 
 async def test_a_blocked_bio_fails_alone_and_every_split_is_charged(start_ai, gemini, add_profiles):
-    service = await start_ai(limits={"ai-detection": {"rate": 10_000, "per": 1, "daily": 100}})
+    service = await start_ai(limits={"ai-detection": FAST | {"daily": 100}})
     ids = await add_profiles(*[BIO] * 9, "[blocked]")
     jobs = await run(service, ids)
 
@@ -104,6 +105,9 @@ async def test_a_nul_in_an_answer_does_not_sink_it(service, gemini, add_profiles
         ({"has_credit": False}, "credit is spent", 900),
         ({"models": set()}, "does not serve the model gemini-3.5-flash-lite", 900),
         ({"per_minute": 0}, "quota for this minute", 27.5),
+        ({"errors_by_word": {"": {"code": 429, "details": [{"retryDelay": "soon"}]}}}, "for this minute", 60),
+        ({"errors_by_word": {"": {"code": 400, "status": "FAILED_PRECONDITION", "message": "Not here"}}}, "here", 900),
+        ({"errors_by_word": {"": {"code": 400, "message": "Thinking level MINIMAL is refused"}}}, "MINIMAL", 900),
     ],
 )
 async def test_trouble_with_the_account_holds_the_limit_and_spends_no_try(
@@ -143,6 +147,42 @@ async def test_an_overload_is_retried_after_a_minute(service, gemini, add_profil
     assert await detected(service.db) == ids
 
 
+@pytest.mark.parametrize("code", [400, 500])
+async def test_a_bio_that_makes_gemini_answer_an_error_fails_alone(service, gemini, add_profiles, code):
+    gemini.errors_by_word = {"[fatal]": {"code": code, "message": f"Not with {gemini.api_key}"}}
+    ids = await add_profiles("[fatal]", BIO, BIO)
+    await run(service, ids)
+    for _ in range(2):
+        await service.travel(400)
+        await service.drain()
+
+    assert await detected(service.db) == ids[1:]
+    (error,) = [row["error"] for row in await service.db.fetch("select * from postbox.jobs where state = 'failed'")]
+    assert f"answered {code}: Not with [key]" in error
+
+
+async def test_the_requests_of_a_chunk_do_not_share_one_timeout(start_ai, gemini, add_profiles):
+    class Impatient(DetectProfileLanguage):
+        timeout = 1
+
+    service = await start_ai(profiles_per_request=1, jobs=[Impatient])
+    gemini.delay = 0.4
+    jobs = await run(service, await add_profiles(*[BIO] * 3), Impatient)
+    assert [job["state"] for job in jobs] == ["succeeded"] * 3
+
+
+async def test_a_failure_keeps_the_earlier_answers_model_and_a_command_asks_again(service, add_profiles):
+    (id,) = await add_profiles(BIO)
+    await run(service, [id])
+    await service.db.execute("update creators.profiles set description = '[blocked]'")
+    await run(service, [id])
+
+    (answer,) = (await insights(service, id))["answers"]
+    assert (answer["model"], answer["model_version"]) == ("gemini-3.5-flash-lite", "stand-in-1")
+    assert "blocked" in answer["error"]
+    assert await DetectProfileLanguage.due(service.db, service.deps, 10) == [DetectProfileLanguage(profile_id=id)]
+
+
 async def test_the_key_is_in_no_error_when_gemini_is_unreachable(start_ai, gemini, add_profiles, free_tcp_port, caplog):
     service = await start_ai(api_url=f"http://127.0.0.1:{free_tcp_port}/v1beta")
     (job,) = await run(service, await add_profiles(BIO))
@@ -161,7 +201,7 @@ async def test_without_a_key_the_job_waits_and_says_why(start_ai, add_profiles):
 
 
 async def test_the_schedule_queues_the_largest_profiles_that_the_limit_can_serve(start_ai, add_profiles):
-    service = await start_ai(limits={"ai-detection": {"rate": 10_000, "per": 1, "daily": 2}})
+    service = await start_ai(limits={"ai-detection": FAST | {"daily": 2}})
     ids = await add_profiles(*[BIO] * 30, "")
     await service.box.dispatch(QueueLanguageDetection())
     await service.drain()
@@ -185,7 +225,7 @@ async def test_quality_and_translations_are_stored_and_go_when_the_description_c
 
 
 async def test_detection_goes_before_older_work_on_the_same_limit(start_ai, gemini, add_profiles):
-    service = await start_ai(limits={"ai-detection": {"rate": 10_000, "per": 1, "daily": 2}})
+    service = await start_ai(limits={"ai-detection": FAST | {"daily": 2}})
     known, new = await add_profiles(BIO, BIO)
     await run(service, [known])
     await service.box.dispatch(TranslateProfileDescription(profile_id=known))

@@ -71,7 +71,7 @@ async def test_the_commands_queue_what_is_due_and_the_tag_cache_counts_aliases(
     assert "Queued 1" in await command("ai:assess-quality")
     assert "Queued 3" in await command("ai:translate-descriptions")
     await command("tags:consolidate")
-    await command("pipeline:run", "--no-wait")
+    assert "No process works the pipeline queue" in await command("pipeline:run", "--no-wait")
     counts = await (await service.client.get("/api/tags")).json()
     assert counts["items"] == [{"name": "guitar", "profiles": 2}, {"name": "piano", "profiles": 1}]
 

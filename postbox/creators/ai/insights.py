@@ -1,7 +1,7 @@
 """Which profiles still need an answer, and storing the answers."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import msgspec
 
@@ -39,9 +39,9 @@ async def of_profile(db: Database, profile_id: int) -> Insights | None:
     return msgspec.json.decode(found, type=Insights) if found else None
 
 
-async def due(db: Database, task: Task, limit: int) -> list[int]:
-    """Active profiles with new text, largest first. Text that got no answer is due again after a week."""
-    return [row["profile_id"] for row in await db.fetch(sql.due, task.name, task.variant, limit)]
+async def due(db: Database, task: Task, limit: int, rest: timedelta) -> list[int]:
+    """Active profiles with new text, largest first. Text that got no answer is due again after `rest`."""
+    return [row["profile_id"] for row in await db.fetch(sql.due, task.name, task.variant, limit, rest)]
 
 
 async def unanswered(db: Database, task: Task, profile_ids: Sequence[int]) -> dict[int, str]:

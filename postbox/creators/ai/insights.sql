@@ -15,18 +15,20 @@ join creators.profiles p on p.id = i.profile_id
 left join creators.ai_answers a on a.profile_id = i.profile_id and a.task = $1
 where i.task = $1 and p.active and (
     a.text_hash is distinct from encode(sha256(convert_to($2 || i.input, 'UTF8')), 'hex')
-    or a.error is not null and a.answered_at < (select postbox.now()) - interval '7 days'
+    or a.error is not null and a.answered_at < (select postbox.now()) - $4::interval
 )
 order by p.followers desc nulls last, p.id
 limit $3;
 
 -- name: record
-insert into creators.ai_answers (profile_id, task, text_hash, model, model_version, error)
+-- A failure leaves the earlier answer in place, and so also its model.
+insert into creators.ai_answers as a (profile_id, task, text_hash, model, model_version, error)
 select p.id, $1, asked.text_hash, $4, $5, $6
 from unnest($2::bigint[], $3::text[]) asked (profile_id, text_hash) join creators.profiles p on p.id = asked.profile_id
 on conflict (profile_id, task) do update
-set (text_hash, model, model_version, error, answered_at)
-    = (excluded.text_hash, excluded.model, excluded.model_version, excluded.error, excluded.answered_at);
+set text_hash = excluded.text_hash, error = excluded.error, answered_at = excluded.answered_at,
+    model = coalesce(excluded.model, a.model),
+    model_version = case when excluded.error is null then excluded.model_version else a.model_version end;
 
 -- name: lock_profiles
 select from creators.profiles where id = any($1::bigint[]) order by id for no key update;

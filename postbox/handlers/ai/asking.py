@@ -1,12 +1,14 @@
 """What the AI jobs share: their limits, and asking about several profiles at once without letting one sink the rest."""
 
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from time import monotonic
 from typing import Any, ClassVar, Self
 
 import msgspec
 
 from postbox import Context, Fail, Hold, Job, Limit
-from postbox.clients.errors import Permanent, Throttled
+from postbox.clients.errors import Retryable, Throttled
 from postbox.clients.gemini import Answer, Blocked, Gemini, Unanswered
 from postbox.creators.ai import insights
 from postbox.creators.ai.answers import Found, schema_for, valid_answers
@@ -40,8 +42,8 @@ class ProfileQuestion(GeminiJob):
         raise NotImplementedError
 
     @classmethod
-    async def due(cls, db: Database, deps: Deps, limit: int) -> list[Self]:
-        return [cls(profile_id=id) for id in await insights.due(db, cls.task(deps), limit)]
+    async def due(cls, db: Database, deps: Deps, limit: int, rest: timedelta = timedelta()) -> list[Self]:
+        return [cls(profile_id=id) for id in await insights.due(db, cls.task(deps), limit, rest)]
 
     async def failed(self, ctx: Context, error: str) -> None:
         await insights.record_failure(ctx.db, self.task(ctx.deps), self.profile_id, error)
@@ -57,13 +59,15 @@ class SeveralAtOnce:
     async def handle_many(cls, jobs: Sequence[ProfileQuestion], ctx: Context) -> list[Exception | None]:
         task = jobs[0].task(ctx.deps)
         texts = await insights.unanswered(ctx.db, task, [job.profile_id for job in jobs])
-        errors = await answer_all(ctx, task, texts)
+        # A bio that makes Gemini fail or stall must not use up its neighbours' last try.
+        is_last_try = any(member.attempt >= ctx.claim.policy.tries > 1 for member in ctx.members or ())
+        errors = await answer_all(ctx, task, texts, 1 if is_last_try else ctx.deps.settings.gemini.profiles_per_request)
         return [errors.get(job.profile_id) for job in jobs]
 
 
-async def answer_all(ctx: Context, task: Task, texts: Mapping[int, str]) -> dict[int, Exception]:
+async def answer_all(ctx: Context, task: Task, texts: Mapping[int, str], size: int) -> dict[int, Exception]:
     """Store an answer for each text, splitting a request that gets none. Returns why the others have no answer."""
-    ids, size = list(texts), ctx.deps.settings.gemini.profiles_per_request
+    ids = list(texts)
     groups = [ids[start : start + size] for start in range(0, len(ids), size)]
     errors: dict[int, Exception] = {}
     is_paid = True  # starting the job was charged for one request
@@ -80,6 +84,8 @@ async def answer_all(ctx: Context, task: Task, texts: Mapping[int, str]) -> dict
                 groups += halves(group)
             else:
                 errors[group[0]] = Fail(str(error)) if isinstance(error, Blocked) else error
+        except Retryable as error:
+            errors |= dict.fromkeys(group, error)
         except Exception as error:  # not about these profiles, so further requests would fare no better
             return errors | {id: error for waiting in (group, *groups) for id in waiting}
     return errors
@@ -100,6 +106,7 @@ async def ask(
 ) -> tuple[Answer, list[Found]]:
     """One request, which the caller has charged to the limit."""
     data = to_json([{"id": id, **subject} for id, subject in subjects.items()])
+    began = monotonic()
     try:
         answer = await ctx.deps.client(Gemini).generate(instruction, data, schema_for(kind))
         return answer, valid_answers(answer.text, kind, subjects)
@@ -107,8 +114,8 @@ async def ask(
         raise Unanswered(f"Gemini's answer is broken: {error}") from None
     except Throttled as error:
         raise Hold(AI_LIMIT, error.reason, seconds=error.seconds) from None
-    except Permanent as error:
-        raise Fail(str(error)) from None
+    finally:
+        ctx.deadline += monotonic() - began  # each request of a chunk has the job's whole timeout
 
 
 def halves(ids: list[int]) -> list[list[int]]:

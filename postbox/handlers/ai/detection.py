@@ -6,6 +6,7 @@ from postbox.handlers.ai.asking import AI_LIMIT, GeminiJob, ProfileQuestion, Sev
 from postbox.handlers.deps import Deps
 
 PERIOD = 15 * 60
+REST_AFTER_FAILURE = timedelta(days=7)
 
 
 class DetectProfileLanguage(SeveralAtOnce, ProfileQuestion):
@@ -30,6 +31,6 @@ class QueueLanguageDetection(GeminiJob):
     async def handle(self, ctx: Context) -> int:
         requests = await ctx.available(AI_LIMIT, within=PERIOD)
         room = requests * ctx.deps.settings.gemini.profiles_per_request
-        due = await DetectProfileLanguage.due(ctx.db, ctx.deps, room)
+        due = await DetectProfileLanguage.due(ctx.db, ctx.deps, room, REST_AFTER_FAILURE)
         await ctx.dispatch_many(due)
         return len(due)

@@ -25,6 +25,7 @@ class Smtp:
                 message,
                 sender=settings.sender,
                 recipients=[recipient],
+                mail_options=[] if message.isascii() else ["SMTPUTF8", "BODY=8BITMIME"],
                 hostname=settings.host,
                 port=settings.port,
                 username=settings.username or None,
@@ -43,6 +44,7 @@ class Smtp:
 
 def _sort_reply(code: int, message: str) -> Exception:
     if code in LOGIN_REFUSED:
-        return Throttled(f"the SMTP server refuses the login ({code}): check mail.username", LOGIN_PROBLEM_WAIT)
+        advice = "check mail.username, mail.password and mail.security"
+        return Throttled(f"the SMTP server refuses the login ({code}): {advice}", LOGIN_PROBLEM_WAIT)
     reason = f"the SMTP server answered {code} {message}"
     return Permanent(reason) if code >= 500 else Retryable(reason)

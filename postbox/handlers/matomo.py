@@ -1,6 +1,7 @@
 """Page views and events, each stamped with its own time when it is queued."""
 
 from datetime import UTC, datetime
+from typing import Annotated
 
 import msgspec
 
@@ -11,9 +12,11 @@ from postbox.config import Settings
 from postbox.handlers.deps import Deps
 from postbox.handlers.unconfigured import say_once
 
+NotBlank = Annotated[str, msgspec.Meta(pattern=r"\S")]
+
 
 class MatomoHit(Job, kw_only=True):
-    happened_at: datetime = msgspec.field(default_factory=lambda: datetime.now(UTC))
+    happened_at: Annotated[datetime, msgspec.Meta(tz=True)] = msgspec.field(default_factory=lambda: datetime.now(UTC))
 
     queue = "matomo"
     tries = 5
@@ -45,8 +48,8 @@ class TrackMatomoPageView(MatomoHit):
 class TrackMatomoEvent(MatomoHit):
     """Tell Matomo about an import, an approval or a search."""
 
-    category: str
-    action: str
+    category: NotBlank
+    action: NotBlank
     label: str | None = None
     value: float | None = None
 

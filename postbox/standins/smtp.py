@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from ssl import SSLContext
 from typing import Any
 
 from aiosmtpd.smtp import SMTP, Envelope, Session
@@ -32,10 +33,13 @@ class Mailbox:
 
 
 @asynccontextmanager
-async def serve_mailbox(**smtp_options: Any) -> AsyncIterator[Mailbox]:
+async def serve_mailbox(implicit_tls: SSLContext | None = None, **smtp_options: Any) -> AsyncIterator[Mailbox]:
     mailbox = Mailbox()
     server = await asyncio.get_running_loop().create_server(
-        lambda: SMTP(mailbox, hostname="localhost", enable_SMTPUTF8=True, **smtp_options), "127.0.0.1", 0
+        lambda: SMTP(mailbox, hostname="localhost", enable_SMTPUTF8=True, **smtp_options),
+        "127.0.0.1",
+        0,
+        ssl=implicit_tls,
     )
     mailbox.port = server.sockets[0].getsockname()[1]
     try:

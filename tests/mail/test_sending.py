@@ -102,6 +102,14 @@ async def test_a_name_adds_no_header_and_no_markup(start_mail, mailbox):
     assert parse(mailbox.messages[-1])["Subject"].startswith("New video from 東京 🍰 東京")
 
 
+async def test_an_address_outside_ascii_gets_its_mail(start_mail, mailbox):
+    service = await start_mail()
+    await service.db.execute("update creators.owners set email = 'jörg@bücher.example'")
+    await announce(service)
+    assert mailbox.recipients == ["jörg@bücher.example"]
+    assert "\r\nTo: jörg@bücher.example\r\n".encode() in mailbox.messages[0]
+
+
 async def test_a_post_unsubscribes_and_a_get_only_asks(start_mail, mailbox):
     service = await start_mail()
     await announce(service, "1")
@@ -149,6 +157,21 @@ async def test_past_ten_an_hour_the_rest_arrive_as_one_digest(start_mail, mailbo
     assert sorted(map(int, told)) == list(range(15))
 
 
+async def test_a_digest_that_quiet_hours_delay_counts_toward_the_hour_in_which_it_goes(start_mail, mailbox):
+    service = await start_mail(per_hour=2)
+    await announce(service, "1", "2", "3")
+    await service.db.execute("""
+        update creators.owners
+        set quiet_from = postbox.now() - interval '1 minute', quiet_until = postbox.now() + interval '8 hours'
+    """)
+    await later(service, hours=2)
+    await announce(service, "4", "5")
+    await later(service, hours=6, minutes=2)
+    assert len(mailbox.messages) == 2 + 2
+    await later(service, minutes=61)
+    assert sorted(re.findall(r"watch\?v=(\d)", "".join(map(body, mailbox.messages)))) == list("12345")
+
+
 async def test_a_4xx_is_retried_and_every_attempt_sends_the_same_bytes(start_mail, mailbox):
     service = await start_mail()
     mailbox.refusals = ["451 Try later"]
@@ -181,22 +204,25 @@ async def test_a_refused_login_holds_mail_without_failing_it(start_mail, mailbox
     assert sent or "refuses the login" in job["wait_reason"]
 
 
-async def test_starttls_never_falls_back_to_plain_text(start_mail, mailbox):
-    service = await start_mail(security="starttls", username="postbox", password="right")
+@pytest.mark.parametrize(("security", "error"), [("starttls", "STARTTLS"), ("tls", "SSL")])
+async def test_tls_never_falls_back_to_plain_text(start_mail, mailbox, security, error):
+    service = await start_mail(security=security, username="postbox", password="right")
     await announce(service)
     assert mailbox.messages == []
-    assert "STARTTLS" in (await mail_job(service))["error"]
+    assert error in (await mail_job(service))["error"]
 
 
-async def test_starttls_delivers_only_to_a_trusted_certificate(start_mail, require_program, tmp_path, monkeypatch):
+@pytest.mark.parametrize("security", ["starttls", "tls"])
+async def test_tls_delivers_only_to_a_trusted_certificate(start_mail, require_program, tmp_path, monkeypatch, security):
     request = (
         "req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key -out cert"
     )
     subprocess.run([require_program("openssl"), *request.split()], cwd=tmp_path, check=True, capture_output=True)
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     context.load_cert_chain(tmp_path / "cert", tmp_path / "key")
-    async with serve_mailbox(tls_context=context, require_starttls=True) as secure:
-        service = await start_mail(security="starttls", port=secure.port)
+    options = {"implicit_tls": context} if security == "tls" else {"tls_context": context, "require_starttls": True}
+    async with serve_mailbox(**options) as secure:
+        service = await start_mail(security=security, port=secure.port)
         await announce(service)
         assert "certificate" in (await mail_job(service))["error"]
         monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert"))

@@ -52,6 +52,13 @@ async def test_a_hit_over_a_day_old_needs_the_token_and_a_refusal_is_no_success(
     assert token not in (job["error"] or "")
 
 
+async def test_a_blank_event_or_a_time_without_a_zone_is_refused_at_once(start_matomo):
+    service = await start_matomo()
+    for fault, status in (({}, 201), ({"action": " "}, 422), ({"happened_at": "2026-01-01T12:00:00"}, 422)):
+        job = {"name": "TrackMatomoEvent", "args": {"category": "link", "action": "approved", **fault}}
+        assert (await service.client.post("/api/jobs", json=job)).status == status
+
+
 async def test_only_dashboard_pages_count_as_views_and_never_with_their_query(start_matomo, matomo, monkeypatch):
     async def page(call):
         return web.Response(text="A page", content_type="text/html")

@@ -58,6 +58,11 @@ async def find_slot(db: Database, notification_id: int, owner_id: int, per_hour:
     return Slot(**row)
 
 
+async def postpone_digest(db: Database, mail_id: UUID | None, until: datetime) -> None:
+    """So that it counts toward the hour in which it really goes out."""
+    await db.execute(sql.postpone_digest, mail_id, until)
+
+
 async def close_mail(db: Database, mail_id: UUID, owner_id: int) -> Mail:
     """Fix what the mail holds, and return it. Needs a transaction."""
     await db.execute(sql.lock_recipient, owner_id)

@@ -42,6 +42,9 @@ with slot as (
 update creators.notifications n set mail_id = mail.id from mail where n.id = $1
 returning mail.id as mail_id, mail.due_at;
 
+-- name: postpone_digest
+update creators.mails set due_at = greatest(due_at, $2) where id = $1 and gathering;
+
 -- name: close_mail
 update creators.mails m set gathering = false
 from creators.owners o join creators.mail_recipients r on r.owner_id = o.id

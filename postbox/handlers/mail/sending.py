@@ -28,6 +28,7 @@ class SendNotificationEmail(Job):
             return
         now = await ctx.now()
         if morning := pending.quiet_ends(now):
+            await outbox.postpone_digest(ctx.db, pending.mail_id, morning)
             raise Release(morning - now, reason="its owner's quiet hours")
 
         async with ctx.transaction() as connection:

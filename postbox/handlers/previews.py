@@ -1,6 +1,8 @@
 from datetime import timedelta
+from typing import Annotated
 
 from anyio import to_process
+from msgspec import Meta
 
 from postbox import Context, Job, Limit
 from postbox.creators.cards import previews
@@ -30,9 +32,9 @@ class GenerateOgImageJob(Job):
 
 
 class QueueOgImages(Job):
-    """Queue the cards that are missing or over a week old."""
+    """Queue the cards that are missing or over a week old, and delete those replaced a month ago."""
 
-    at_most: int = CARDS_PER_NIGHT
+    at_most: Annotated[int, Meta(ge=0, le=1_000_000)] = CARDS_PER_NIGHT
 
     schedule = "0 3 * * *"
     unique = True
@@ -40,4 +42,5 @@ class QueueOgImages(Job):
     async def handle(self, ctx: Context) -> int:
         due = await previews.due(ctx.db, self.at_most)
         await ctx.dispatch_many([GenerateOgImageJob(profile_id=id) for id in due])
+        await previews.prune(ctx.db)
         return len(due)

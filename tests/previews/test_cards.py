@@ -53,6 +53,14 @@ def test_a_long_name_takes_two_lines_and_ends_in_an_ellipsis():
     assert [line.endswith("…") for line in lines] == [False, True]
 
 
+@pytest.mark.parametrize("name", ["ÆŒ" * 30, "ഔഞ്ഞ" * 30])
+def test_a_name_of_wide_letters_stays_on_the_card(name):
+    svg = render_svg(card(name))
+    text_alone = svg[svg.index("<g ") : svg.index("</g>")]
+    drawn = resvg_py.svg_to_bytes(svg_string=f'<svg xmlns="http://www.w3.org/2000/svg">{text_alone}</g></svg>')
+    assert 900 < size_of(drawn)[0] <= 1200 - render.MARGIN + 1
+
+
 def test_shortening_never_splits_an_emoji():
     assert typeset.shorten("👩‍🍳🇩🇪👍🏽🇫🇷", 4.8) == "👩‍🍳🇩🇪👍🏽…"
 
@@ -74,7 +82,7 @@ def test_counts_show_three_figures_and_never_round_up():
     assert list(map(compact, [0, 9999, 10_099, 999_999, 1_239_000])) == ["0", "9,999", "10K", "999K", "1.23M"]
 
 
-async def test_a_card_is_served_to_anyone_and_its_old_address_outlives_a_change(start_service):
+async def test_a_card_is_served_to_anyone_and_its_old_address_outlives_a_change_by_a_month(start_service):
     service = await start_service(http={"public_url": "{url}"})
     await service.db.execute("""
         insert into creators.profiles (platform, external_id, title, followers, watched, refreshed_at)
@@ -100,3 +108,8 @@ async def test_a_card_is_served_to_anyone_and_its_old_address_outlives_a_change(
         response = await stranger.get(url.removeprefix(service.url))
         assert size_of(await response.read()) == (1200, 630)
         assert "immutable" in response.headers["Cache-Control"]
+
+    for days, status in ((100, 200), (29, 200), (2, 404)):
+        await service.travel(days * 86_400)
+        assert await image_url(QueueOgImages()) == second
+        assert [(await stranger.get(url.removeprefix(service.url))).status for url in (first, second)] == [status, 200]

@@ -10,6 +10,7 @@ from postbox.database import Database, Queries
 sql = Queries(__file__)
 
 REFRESH_DAYS = 7
+KEEP_REPLACED_DAYS = 30
 
 
 async def read_card(db: Database, profile_id: int) -> Card | None:
@@ -29,6 +30,11 @@ async def store(db: Database, profile_id: int, card: Card, png: bytes) -> None:
 async def due(db: Database, limit: int) -> list[int]:
     """Tracked profiles with no card, then those with the oldest."""
     return [row["id"] for row in await db.fetch(sql.due, limit, REFRESH_DAYS)]
+
+
+async def prune(db: Database) -> None:
+    """Note the images that no profile shows any longer, and delete those that were noted long enough ago."""
+    await db.execute(sql.prune, KEEP_REPLACED_DAYS)
 
 
 async def image(db: Database, image_hash: str) -> bytes | None:

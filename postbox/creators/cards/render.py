@@ -43,14 +43,17 @@ def render_svg(card: Card) -> str:
     platform, unit, accent = THEMES[card.platform]
     name = typeset.printable(card.name) or platform
     right_to_left = typeset.is_right_to_left(name)
-    size, lines = _fit_name(name)
+    size, texts = _fit_name(name)
+    lines = [typeset.runs(text, right_to_left=right_to_left) for text in texts]
+    # Fitting goes by an estimate, which is too small for some letters.
+    size = min(size, int(TEXT_WIDTH / max(1, *(sum(_measure(run, 700) for run in line) for line in lines))))
     handle = typeset.shorten(f"@{typeset.printable(card.handle)}", TEXT_WIDTH / SUBTITLE_SIZE) if card.handle else ""
     return _template("card").render(
         platform=platform,
         accent=accent,
         right_to_left=right_to_left,
         size=size,
-        lines=[_place(typeset.runs(line, right_to_left=right_to_left), size, 700, right_to_left) for line in lines],
+        lines=[_place(line, size, 700, right_to_left) for line in lines],
         handle=_place(typeset.runs(handle), SUBTITLE_SIZE, 400, right_to_left),
         followers="–" if card.followers is None else compact(card.followers),
         unit=unit,

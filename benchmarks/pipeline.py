@@ -1,8 +1,8 @@
 """The nightly pipeline: its time and memory by size, and how HTTP answers while it runs and images render.
 
-Run `python -m benchmarks.pipeline [seed] [scale] [load] [--data FOLDER]` on Linux. Every profile is watched, and has
-35 days of counts and three posts with daily statistics. PostgreSQL has its default, durable settings. Seeding takes a
-minute and 3 GB of disk; `--data` keeps it for the next run.
+Run `python -m benchmarks.pipeline [seed] [scale] [memory] [load] [--data FOLDER]` on Linux. Every profile is watched,
+and has 35 days of counts and three posts with daily statistics. PostgreSQL has its default, durable settings. Seeding
+takes a minute and 3 GB of disk; `--data` keeps it for the next run.
 """
 
 import argparse
@@ -11,15 +11,20 @@ import re
 import statistics
 import tempfile
 import time
+import tracemalloc
 from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import aiohttp
 import uvloop
 
 from postbox.config import build_settings
+from postbox.creators.pipeline import figures, rollups
 from postbox.database import Queries, connect
 from postbox.database.private import PrivateServer
+from postbox.handlers.pipeline import phases
+from postbox.service import open_service
 from postbox.standins.server import serve
 from postbox.standins.youtube import YouTubeStandIn
 from postbox.storage import open_storage
@@ -97,6 +102,39 @@ async def scale(server):
     print(f"Ten times the profiles take {large / small:.1f} times as long")
 
 
+async def memory(server):
+    """The first batch of each kind, alone and on new connections, so that no earlier job's memory is counted."""
+    day = datetime.now(UTC).date() - timedelta(days=1)
+    for size in (SMALL, LARGE):
+        async with running(server, size) as (_, db, _):
+            settings = build_settings({"database": {"url": server.url("run")}})
+            profiles = (await figures.profile_ranges(db, settings.pipeline.batch_size))[0]
+            watchers = (await rollups.watcher_ranges(db))[0]
+            for job, (first, last) in (
+                (phases.CalculateProfileMetricsBatch, profiles),
+                (phases.BuildDailyRollupsBatch, watchers),
+                (phases.CalculateTrendingScoresBatch, profiles),
+            ):
+                python, backend = await peak_memory(settings, db, job(day=day, first_id=first, last_id=last))
+                print(f"{size:,} profiles, {job.__name__}: {python:.2f} MB in Python, {backend:.1f} MB in PostgreSQL")
+
+
+async def peak_memory(settings, db, job):
+    async with open_service(settings, migrate=True) as service:
+        await service.box.record()
+        job_id = await service.box.dispatch(job)
+        tracemalloc.start()
+        drain, backend_peak = asyncio.create_task(service.box.drain(["pipeline"])), 0
+        while not drain.done():
+            backend_peak = max(backend_peak, *map(own_memory, await db.fetchval(sql.backend_pids)))
+            await asyncio.wait([drain], timeout=0.003)
+        python_peak = tracemalloc.get_traced_memory()[1] / 2**20
+        tracemalloc.stop()
+        await drain
+        assert (await service.box.jobs.get(job_id)).state == "succeeded"
+    return python_peak, backend_peak
+
+
 async def load(server):
     """With two renderers instead of the default one, so that both cores stay busy."""
     async with running(server, LARGE, POSTBOX_LIMITS__OG_IMAGES__CONCURRENCY="2") as (project, db, youtube):
@@ -135,7 +173,7 @@ async def timed(request):
 async def run(server, parts):
     for size in (SMALL, LARGE):
         await seed(server, size)
-    for part in (scale, load):
+    for part in (scale, memory, load):
         if part.__name__ in parts or not parts:
             await part(server)
 

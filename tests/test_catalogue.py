@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from postbox.cli.main import build_commands
+
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 USUAL = {"backoff": [10, 60, 300], "retry_for": None, "unique": False, "unique_for": None}
 UNIQUE = {"unique": True}
@@ -58,6 +60,20 @@ RATE_LIMITS = {
     "FindRelatedYouTubeChannels": "youtube-research",
 }
 
+SCHEDULES = {
+    "*/5 * * * *": {"ProcessPendingYouTubeImports", "ScheduleYouTubeFeedPolls", "ScheduleYouTubeSubscriptions"},
+    "*/15 * * * *": {"QueueLanguageDetection"},
+    r"\d+ * * * *": {"ScheduleYouTubeRefreshes", "ScheduleYouTubeVideoStats", "QueueRelatedSearches"},
+    "0 */2 * * *": {"QueueInstagramDailyScrapes"},
+    "45 0 * * *": {"RunPipeline"},
+    "0 3 * * *": {"ScheduleInactiveProfileRetries", "DiscoverProfilesFromLinks", "QueueOgImages"},
+    r"\d+ 4 * * 0": {"SanitizeProfiles", "QueueTagConsolidation"},
+}
+COMMANDS = (
+    "ai:assess-quality ai:translate-descriptions og-images:generate pipeline:run profiles:retry-inactive"
+    " profiles:sanitize related:recalculate social:discover-from-links tags:consolidate"
+)
+
 
 @pytest.fixture(scope="module")
 def listed(tmp_path_factory):
@@ -72,6 +88,19 @@ def test_a_built_in_job_has_its_settings(listed, name):
     expected = {"queue": queue, "tries": tries, "timeout": timeout, **USUAL, **differences}
     assert {setting: listed[name][setting] for setting in expected} == expected
     assert name not in RATE_LIMITS or RATE_LIMITS[name] in listed[name]["limits"]
+
+
+async def test_the_built_in_schedules_fire_at_their_times(start_service):
+    service = await start_service()
+    await service.box.record()
+    recorded = await service.box.schedules.list()
+    for cron, jobs in SCHEDULES.items():
+        assert {one.name for one in recorded if re.fullmatch(cron.replace("*", r"\*"), one.cron)} == jobs
+    assert {one.timezone for one in recorded} == {"UTC"}
+
+
+def test_every_trigger_is_a_command():
+    assert set(COMMANDS.split()) <= build_commands().commands.keys()
 
 
 def test_the_manual_names_every_built_in_job(listed):

@@ -34,6 +34,8 @@ async def run_pipeline(service: Service, given: datetime | None, resume: bool, w
     if flow_id is None:
         raise click.ClickException(f"There is no failed run for {day}. Leave out --resume to start one.")
     click.echo(f"The run for {day} is chain {flow_id}. It goes on in `postbox serve`, with or without this command.")
+    if not any("pipeline" in process.queues for process in await service.box.queues.processes()):
+        click.echo("No process works the pipeline queue now. The run waits until `postbox serve` starts.", err=True)
     if not wait:
         return
     ended = await _follow(service, flow_id)

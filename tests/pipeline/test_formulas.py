@@ -55,7 +55,8 @@ async def test_scores_do_not_depend_on_the_batch_size(db, profiles):
 async def test_rollups_match_their_formula(db, profiles):
     ranges = await rollups.watcher_ranges(db)
     for first, last in ranges:
-        await rollups.store(db, DAY, await rollups.watchers_between(db, first, last))
+        async for watchers in rollups.watcher_chunks(db, first, last, 2):
+            await rollups.store(db, DAY, watchers)
 
     rows = {row["watcher_id"]: dict(row) for row in await db.fetch("select * from creators.watcher_rollups")}
     expected = {id: found for id in range(1, 41) if (found := formulas.rollup(profiles, id))}

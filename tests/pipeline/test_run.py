@@ -1,3 +1,6 @@
+import asyncio
+import os
+import re
 import subprocess
 import sys
 from datetime import timedelta
@@ -92,6 +95,13 @@ async def test_a_day_can_be_run_again_and_an_older_one_leaves_the_explorer_alone
     assert (await everything(service.db))["explorer"] == first["explorer"]
 
 
+async def test_running_a_day_again_drops_the_rollup_of_a_watcher_that_has_been_emptied(service):
+    await run(service)
+    await service.db.execute("delete from creators.watcher_profiles where watcher_id > 20")
+    await run(service)
+    assert 10 < await service.db.fetchval("select max(watcher_id) from creators.watcher_rollups") <= 20
+
+
 async def test_a_day_that_is_already_running_is_not_started_twice(service):
     assert await start_run(service.box, service.settings, DAY) == await start_run(service.box, service.settings, DAY)
 
@@ -156,19 +166,31 @@ async def test_viewing_a_stale_snapshot_queues_one_rebuild(start_service, db):
     assert await db.fetchval("select count(*) from postbox.jobs") == 2
 
 
-async def test_the_command_waits_for_the_run_and_names_a_failure(start_service, profiles, database_url, db, tmp_path):
+async def test_the_command_names_a_failure_and_draws_its_bar_only_on_a_terminal(
+    start_service, profiles, database_url, db, tmp_path
+):
     await start_service(work=True)
     await break_rollups(db, "watcher_id > 38")
 
-    async def pipeline_run(*options):
+    async def pipeline_run(*options, stderr=subprocess.STDOUT):
         command = [sys.executable, "-m", "postbox", "pipeline:run", "--date", str(DAY), *options]
         return await anyio.run_process(
-            command, env={"DATABASE_URL": database_url}, cwd=tmp_path, stderr=subprocess.STDOUT, check=False
+            command, env={"DATABASE_URL": database_url, "TERM": "xterm"}, cwd=tmp_path, stderr=stderr, check=False
         )
 
     failed = await pipeline_run()
     assert failed.returncode == 1
     assert b"BuildDailyRollupsBatch" in failed.stdout and b"--resume" in failed.stdout
+    assert b"%" not in failed.stdout and b"No process" not in failed.stdout
     await db.execute("alter table creators.watcher_rollups drop constraint broken")
-    assert (await pipeline_run("--resume")).returncode == 0
+
+    screen, terminal = os.openpty()
+    shown = bytearray()
+    with os.fdopen(screen, "rb", buffering=0) as reader, os.fdopen(terminal, "wb") as writer:
+        os.set_blocking(screen, False)
+        asyncio.get_running_loop().add_reader(screen, lambda: shown.extend(reader.read() or b""))
+        assert (await pipeline_run("--resume", stderr=writer)).returncode == 0
+        asyncio.get_running_loop().remove_reader(screen)
+        shown.extend(reader.read() or b"")
+    assert re.findall(rb"(\d+)%", shown)[-1] == b"100"
     assert await db.fetchval("select creators.finished_day(null)") == DAY

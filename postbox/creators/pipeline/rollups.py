@@ -1,6 +1,6 @@
 """Totals and changes per watcher and day, and their sums for a workspace or an owner."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from datetime import date, datetime
 
 import msgspec
@@ -32,8 +32,10 @@ async def watcher_ranges(db: Database) -> list[tuple[int, int]]:
     return [(row["first_id"], row["last_id"]) for row in await db.fetch(sql.watcher_ranges)]
 
 
-async def watchers_between(db: Database, first_id: int, last_id: int) -> list[int]:
-    return list(await db.fetchval(sql.watchers_between, first_id, last_id))
+async def watcher_chunks(db: Database, first_id: int, last_id: int, size: int) -> AsyncIterator[list[int]]:
+    while chunk := await db.fetchval(sql.watchers_between, first_id, last_id, size):
+        yield chunk
+        first_id = chunk[-1] + 1
 
 
 async def watchers_of_owner(db: Database, owner_id: int) -> list[int]:
@@ -42,6 +44,7 @@ async def watchers_of_owner(db: Database, owner_id: int) -> list[int]:
 
 async def store(db: Database, day: date, watcher_ids: Sequence[int]) -> None:
     await db.execute(sql.store, day, watcher_ids)
+    await db.execute(sql.clear_emptied, day, watcher_ids)
 
 
 async def totals(

@@ -4,12 +4,19 @@ from (select id, ntile(16) over (order by id) as part from creators.watchers) nu
 group by part order by part;
 
 -- name: watchers_between
-select array(select id from creators.watchers where id between $1 and $2 order by id);
+select array(select id from creators.watchers where id between $1 and $2 order by id limit $3);
 
 -- name: watchers_of_owner
 select array(
     select w.id from creators.watchers w join creators.workspaces s on s.id = w.workspace_id
     where s.owner_id = $1 order by w.id
+);
+
+-- name: clear_emptied
+delete from creators.watcher_rollups r
+where r.day = $1 and r.watcher_id = any($2::bigint[]) and not exists (
+    select from creators.watcher_profiles l
+    where l.watcher_id = r.watcher_id and l.added_at < ($1 + 1)::timestamp at time zone 'UTC'
 );
 
 -- name: store

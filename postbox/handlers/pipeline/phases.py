@@ -50,16 +50,15 @@ class BuildDailyRollupsBatch(RangeJob):
     timeout = 900
 
     async def handle(self, ctx: Context) -> None:
-        watchers = await rollups.watchers_between(ctx.db, self.first_id, self.last_id)
         failures: list[str] = []
-        for start in range(0, len(watchers), WATCHERS_PER_CHUNK):
+        async for watchers in rollups.watcher_chunks(ctx.db, self.first_id, self.last_id, WATCHERS_PER_CHUNK):
             try:
                 async with bulk_transaction(ctx) as db:
-                    await rollups.store(db, self.day, watchers[start : start + WATCHERS_PER_CHUNK])
+                    await rollups.store(db, self.day, watchers)
             except UNREACHABLE:
                 raise
             except asyncpg.PostgresError as error:
-                failures.append(f"from watcher {watchers[start]}: {error}")
+                failures.append(f"from watcher {watchers[0]}: {error}")
                 if len(failures) > TOLERATED_CHUNK_FAILURES:
                     raise Fail(f"aborted at the third failed chunk; {'; '.join(failures)}") from error
         if failures:

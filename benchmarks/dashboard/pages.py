@@ -73,7 +73,12 @@ async def time_pages(host: Host) -> None:
 async def time_searches(host: Host) -> None:
     print("Time to the first result, following `next` as the dashboard does (target: within 1 s)")
     for title, filters in SEARCHES.items():
-        began, page = perf_counter(), await host.get(JOBS, **filters)
-        while not page["items"]:
-            page = await host.get(JOBS, **filters, cursor=page["next"])
-        print(f"  {title:42} {perf_counter() - began:5.2f} s")
+        first, again = [await _until_found(host, filters) for _ in range(2)]
+        print(f"  {title:42} first {first:5.2f}  again {again:5.2f} s")
+
+
+async def _until_found(host: Host, filters: dict[str, str]) -> float:
+    began, page = perf_counter(), await host.get(JOBS, **filters)
+    while not page["items"]:
+        page = await host.get(JOBS, **filters, cursor=page["next"])
+    return perf_counter() - began

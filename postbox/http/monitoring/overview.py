@@ -16,7 +16,8 @@ from postbox.queues.admin import metrics
 from postbox.queues.admin.metrics import JobRuns, Series, Span
 
 routes = Routes(creators=False)
-SHARED_FOR = 3
+SHARE_OF_TIME = 0.02  # the most that surveys take, unless that would make one older than:
+OLDEST = 10
 
 
 class SharedSurvey:
@@ -24,15 +25,17 @@ class SharedSurvey:
 
     def __init__(self) -> None:
         self._lock = asyncio.Lock()
-        self._latest: tuple[Survey, float] | None = None
+        self._latest: Survey | None = None
+        self._taken_at = self._stale_at = 0.0
         self.changed_at = 0.0
 
     async def get(self, take: Callable[[], Awaitable[Survey]]) -> Survey:
         async with self._lock:
             now = monotonic()
-            if not self._latest or self._latest[1] <= max(now - SHARED_FOR, self.changed_at):
-                self._latest = await take(), now
-            return self._latest[0]
+            if self._latest is None or now >= self._stale_at or self.changed_at >= self._taken_at:
+                self._latest = await take()
+                self._taken_at, self._stale_at = now, now + min((monotonic() - now) / SHARE_OF_TIME, OLDEST)
+            return self._latest
 
 
 SURVEY = web.AppKey("survey", SharedSurvey)
@@ -64,7 +67,7 @@ async def note_changes(request: web.Request, handler: Handler) -> web.StreamResp
 
 @routes.get("/api/overview", scope="read")
 async def get_overview(call: Call) -> Survey:
-    """Queues, workers, limits, recent runs and what needs attention, up to 3 seconds old."""
+    """Queues, workers, limits, recent runs and what needs attention, up to 10 seconds old."""
     return await call.request.app[SURVEY].get(lambda: survey(call.box, call.settings))
 
 

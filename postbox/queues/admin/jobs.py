@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import anyio
 import msgspec
@@ -43,7 +43,7 @@ class JobInfo(msgspec.Struct):
     ready_at: datetime | None
     tags: list[str] | None
     flow: int | None
-    progress: tuple[int, int] | None
+    progress: Annotated[tuple[int, ...], msgspec.Meta(min_length=2, max_length=2)] | None  # done, total
     result: Any
 
 
@@ -175,7 +175,7 @@ class Jobs:
         """Jobs that have not started are cancelled first, so that their flows settle. Running ones are left."""
         deleted: list[int] = []
         async for ids in self._slices(matching, ("waiting", "scheduled", "ready", "succeeded", "failed", "cancelled")):
-            await self._act(sql.cancel, ids)
+            await self._act(sql.cancel_unstarted, ids)
             deleted += (await self._act(sql.delete, ids))[0][0]
         return deleted
 

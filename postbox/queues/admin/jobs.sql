@@ -54,6 +54,9 @@ select name, args from postbox.stopped where id = $1
 -- name: cancel
 select postbox.cancel($1)
 
+-- name: cancel_unstarted
+select postbox.cancel($1, false)
+
 -- name: run_now
 with moved as (
     update postbox.live set ready_at = postbox.now(), held_by = null, wait_reason = null

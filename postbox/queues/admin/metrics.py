@@ -1,6 +1,6 @@
 """Figures over time, from the rollups that workers write for each minute."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 import msgspec
@@ -50,14 +50,13 @@ class Obstacle(msgspec.Struct):
 
 
 async def series(db: Database, span: Span, *, queue: str | None = None, name: str | None = None) -> Series:
-    step, count = STEPS[span]
-    return Series(step.total_seconds(), records(await db.fetch(sql.series, step, count, queue, name), Point))
+    step = STEPS[span][0]
+    points = await db.fetch(sql.series, *await _bounds(db, span), step, queue, name)
+    return Series(step.total_seconds(), records(points, Point))
 
 
 async def by_job(db: Database, span: Span) -> list[JobRuns]:
-    step, count = STEPS[span]
-    end = await now(db)
-    return await between(db, end - step * count, end)
+    return await between(db, *await _bounds(db, span))
 
 
 async def between(db: Database, start: datetime, end: datetime) -> list[JobRuns]:
@@ -73,3 +72,11 @@ async def now(db: Database) -> datetime:
 async def obstacles(db: Database) -> list[Obstacle]:
     """What keeps due jobs from starting, other than the jobs ahead of them."""
     return records(await db.fetch(sql.obstacles), Obstacle)
+
+
+async def _bounds(db: Database, span: Span) -> tuple[datetime, datetime]:
+    """Whole steps, the last of which holds the present."""
+    step, count = STEPS[span]
+    moment = await now(db)
+    end = moment - (moment - datetime.fromtimestamp(0, UTC)) % step + step
+    return end - step * count, end

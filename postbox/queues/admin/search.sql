@@ -2,12 +2,19 @@
 set local enable_seqscan = off; set local jit = off; set local plan_cache_mode = force_custom_plan;
 set local max_parallel_workers_per_gather = 0
 
+-- name: pin_claim_index
+set local enable_bitmapscan = off; set local enable_sort = off
+
+-- name: unpin_claim_index
+set local enable_bitmapscan = on; set local enable_sort = on
+
 -- name: id_range
-select coalesce(min(low), 1), coalesce(max(most), 0) from (
-    select min(id) as low, max(id) as most from postbox.live having 'live' = any($1::text[])
-    union all select min(id), max(id) from postbox.history having 'history' = any($1)
-    union all select min(id), max(id) from postbox.stopped having 'stopped' = any($1)
-) ends
+-- The lowest and the highest id from $2 to $3 in the tables $1, or no row.
+select min(low), max(high) from (
+    select min(id) as low, max(id) as high from postbox.live where id between $2 and $3 having 'live' = any($1::text[])
+    union all select min(id), max(id) from postbox.history where id between $2 and $3 having 'history' = any($1)
+    union all select min(id), max(id) from postbox.stopped where id between $2 and $3 having 'stopped' = any($1)
+) ends having min(low) is not null
 
 -- name: ids
 select array(select id from postbox.job_details j where {conditions} order by id desc limit {limit})
@@ -36,7 +43,7 @@ with recursive tracks as (
         from (
             select id, process from postbox.live
             where lane = t.lane and priority = t.priority and ready_at > after and ready_at <= until
-            order by ready_at, id limit $4::int) first
+            order by ready_at limit $4::int) first
     ) head
     where t.queue = coalesce($2, t.queue) and t.name = coalesce($3, t.name)
 )

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run demo test lint reference wheel-check constraints
+.PHONY: run demo test bench lint reference wheel-check constraints
 
 run: .venv/run.stamp ## Start the service
 	@scripts/need postgresql fonts
@@ -15,6 +15,10 @@ demo: .venv/run.stamp ## Start it with made-up data and no network
 test: .venv/dev.stamp ## Run the tests; pass more to pytest with ARGS="..."
 	@DATABASE_URL= scripts/need postgresql fonts
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --quiet $(ARGS)
+
+bench: .venv/dev.stamp ## Time every interface beside the peers; needs Node.js 22 and an idle machine
+	@DATABASE_URL= scripts/need postgresql
+	for name in peers engine blocking service; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 lint: .venv/dev.stamp ## Check style, types and the direction of imports
 	$(BIN)/ruff check

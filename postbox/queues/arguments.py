@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import starmap
 from typing import Any
 
 import msgspec
@@ -16,6 +17,7 @@ from postbox.queues.kinds import Kind
 MAX_BYTES = 2**20
 MAX_DEPTH = 64
 MASK = "********"
+Buffer = bytes | bytearray | memoryview
 
 _encoder = msgspec.json.Encoder()
 _canonical = msgspec.json.Encoder(order="deterministic")
@@ -31,8 +33,13 @@ def encode_lines(kind: Kind, jobs: Sequence[Job]) -> str:
         where = re.sub(r"`\$\[\d+\]", "`$", str(error))  # without the job's place in the list
         raise DispatchError(f"{kind.name}: {where}") from None
 
-    if b"\\u0000" in lines or (b"null" in lines and decoded != jobs):
+    changed = decoded != jobs
+    if b"\\u0000" in lines or (changed and b"null" in lines):
         _refuse_unstorable(jobs)
+    for job, stored in zip(jobs, decoded, strict=True) if changed else ():
+        for field in job.__struct_fields__:
+            if change := _change(getattr(job, field), getattr(stored, field)):
+                raise DispatchError(f"{kind.name}: argument {field} holds {change}. Give it the type that is meant.")
     if len(lines) > MAX_BYTES or lines.count(b"{") + lines.count(b"[") >= len(jobs) + MAX_DEPTH:
         for job, line in zip(jobs, lines.split(b"\n"), strict=False):
             if len(line) > MAX_BYTES:
@@ -67,6 +74,18 @@ def _texts(value: Any) -> list[str]:
     if isinstance(value, dict | list | tuple):
         return [text for item in (value.values() if isinstance(value, dict) else value) for text in _texts(item)]
     return [] if value is None else [str(value), repr(value).strip("'\"")]
+
+
+def _change(given: Any, stored: Any) -> str | None:
+    """JSON writes much as text, and only an annotation turns that text back."""
+    if isinstance(stored, str | bytes) and not isinstance(given, str if isinstance(stored, str) else Buffer):
+        return f"a {type(given).__name__} that would come back as {type(stored).__name__}"
+    pairs: Iterable[tuple[Any, Any]] = ()
+    if isinstance(given, dict) and isinstance(stored, dict):
+        pairs = zip(given.items(), stored.items(), strict=False)
+    elif isinstance(given, list | tuple) and isinstance(stored, list | tuple):
+        pairs = zip(given, stored, strict=False)
+    return next(filter(None, starmap(_change, pairs)), None)
 
 
 def _refuse_unstorable(jobs: Sequence[Job]) -> None:

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from postbox.queues.admin.queues import Queues
     from postbox.queues.admin.schedules import Schedules
     from postbox.queues.remote import Remote
-    from postbox.queues.worker.worker import Ending
+    from postbox.queues.worker.worker import Ending, Worker
 
 sql = Queries(__file__)
 
@@ -56,6 +56,7 @@ class Postbox(Dispatcher):
         """Takes secrets out of errors before they are stored or logged."""
         self.sync = False
         self._pool = pool
+        self._workers: set[Worker] = set()
 
     @classmethod
     @asynccontextmanager
@@ -82,6 +83,8 @@ class Postbox(Dispatcher):
         try:
             yield box
         finally:
+            for worker in list(box._workers):
+                await worker.close()
             box.listener.close()
             box.links.drop()
             box.db.terminate()
@@ -143,7 +146,11 @@ class Postbox(Dispatcher):
         """`work`, with a pool of slots for each group of queues."""
         from postbox.queues.worker.worker import Worker
 
-        return await Worker(self, groups, options).run(stop)
+        self._workers.add(worker := Worker(self, groups, options))
+        try:
+            return await worker.run(stop)
+        finally:
+            self._workers.remove(worker)
 
     async def drain(
         self, queues: Sequence[str] | None = None, concurrency: int = 20, *, schedules: bool = False

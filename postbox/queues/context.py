@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 sql = Queries(__file__)
 job_log = logging.getLogger("postbox.job")
+NO_BOUND = 1e9
 Params = ParamSpec("Params")
 Result = TypeVar("Result")
 
@@ -45,6 +46,7 @@ class Claim:
     started_at: datetime | None = None
     failures: dict[int, int] = field(default_factory=dict)
     asked_at: float = 0  # on this process's clock, no later than any charge that the claim made
+    in_flows: bool = False
     lane: Any = None  # the worker's own
     earlier_results: list[Any] = field(default_factory=list)  # of a flow that runs inline
 
@@ -55,7 +57,9 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
     claim: Claim
     members: list[Context] | None = None  # of a chunk, which has its first member's id
     deadline: float = math.inf
-    excused: float = 0  # seconds spent waiting on limits
+    excused: float = 0  # seconds spent waiting on limits and for connections
+    waits: int = 0  # under way
+    waiting_since: float = 0
     interrupted: str | None = None
     """Why the job should stop, for a blocking handler to check: timeout, cancel or put_back."""
     completed: bool = False
@@ -98,7 +102,7 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
     async def transaction(self, *, complete: bool = False) -> AsyncIterator[Connection]:
         """Commits only if the claim still stands. With `complete`, the job's success commits in it too."""
         database, claim = self._database(), self.claim
-        outermost = database.connection is None
+        outermost = not database.in_transaction
         if complete and not outermost:
             raise RuntimeError("complete=True belongs on the outermost ctx.transaction()")
         async with database.transaction() as connection:
@@ -120,16 +124,13 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
 
     async def spend(self, limit: str, units: int = 1, *, share: str | None = None) -> None:
         """Wait for the limit's rate, and charge it. Raises Held if its budget is spent or it is held."""
-        deadline, began = self.deadline, monotonic()
-        self.deadline = math.inf
-        try:
+        with self._excusing(NO_BOUND):
             await self.box.limits.spend(limit, units, share=share, job=self.id)
-        finally:
-            waited = monotonic() - began
-            self.excused += waited
-            if deadline < math.inf:  # otherwise there is none, or another wait has set it aside
-                self.deadline = deadline + waited
-                self.claim.lane.watch(self.deadline)
+
+    async def spend_again(self, limit: str) -> None:
+        """The engine's own: takes a new place in a rate's window, for a call that was charged too long ago."""
+        with self._excusing(NO_BOUND):
+            await self.box.limits.spend(limit, job=self.id, rate_only=True)
 
     async def available(self, limit: str, *, share: str | None = None, within: Duration = 0) -> int:
         return await self.box.limits.available(limit, share=share, within=within)
@@ -164,8 +165,25 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
         """From a plain `def handle`, make one of the calls above: `ctx.wait(ctx.progress, 3, 10)`."""
         return anyio.from_thread.run(partial(call, *args, **kwargs))
 
+    @contextmanager
+    def _excusing(self, at_most: float) -> Iterator[None]:
+        """Stops the job's clock. Waits that overlap count once."""
+        if not self.waits:
+            self.waiting_since = monotonic()
+        self.waits += 1
+        self.deadline += at_most
+        try:
+            yield
+        finally:
+            self.waits -= 1
+            waited = 0 if self.waits else monotonic() - self.waiting_since
+            self.excused += waited
+            self.deadline += waited - at_most
+            if self.claim.lane:
+                self.claim.lane.watch(self.deadline)
+
     def _database(self) -> JobDatabase:
-        self.database = self.database or JobDatabase(self.claim.box.db)
+        self.database = self.database or JobDatabase(self.claim.box.db, self._excusing)
         return self.database
 
 

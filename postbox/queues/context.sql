@@ -8,7 +8,8 @@ select count(*), set_config('idle_in_transaction_session_timeout', '10s', true) 
 select postbox.succeed($1, 1, 0, $2, null)
 
 -- name: progress
-update postbox.live set progress = array[$3::bigint, $4::bigint] where id = any($1::bigint[]) and process = $2
+update postbox.live set progress = array[$3::bigint, $4::bigint]
+where id = any(array(select id from postbox.live where id = any($1::bigint[]) and process = $2 for update skip locked))
 
 -- name: add_members
 select * from postbox.add_members($1, $2)

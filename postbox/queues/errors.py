@@ -44,6 +44,9 @@ class Fail(Exception):
 class Release(Exception):
     """Run the job again after a delay, without spending a try."""
 
+    delay: float = 0
+    reason: str | None = None
+
     def __init__(self, delay: Duration = 0, reason: str | None = None) -> None:
         super().__init__(delay, reason)
         self.delay = to_seconds(delay, "Release's delay")

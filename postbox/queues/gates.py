@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
@@ -77,11 +79,15 @@ class Gate:
         if self._pacer and self._pacer.has_capacity(calls):
             await self._pacer.acquire(calls)
 
-    async def take_turn(self, units: int) -> None:
+    @asynccontextmanager
+    async def turn(self, units: int) -> AsyncIterator[None]:
+        """No new job starts under this rate until the block has made its charge."""
         self._waiting += 1
         try:
             while pacer := self._pacer:
                 with anyio.move_on_after(1):  # a new rule, or a jump of the clock, replaces the pacer
-                    return await pacer.acquire(min(units, self._burst))
+                    await pacer.acquire(min(units, self._burst))
+                    break
+            yield
         finally:
             self._waiting -= 1

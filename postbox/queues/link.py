@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from time import monotonic
 from typing import Any
 
 import asyncpg
@@ -28,6 +29,7 @@ class Link:
     """Runs one statement at a time, each its own transaction. It connects when needed."""
 
     def __init__(self, url: str, *, patience: float) -> None:
+        self.sent_at = 0.0  # of the latest statement
         self._url = url
         self._patience = patience
         self._lock = asyncio.Lock()
@@ -62,6 +64,7 @@ class Link:
     async def _fetch(self, query: str, args: tuple[Any, ...]) -> list[asyncpg.Record]:
         if self._connection is None or self._connection.is_closed():
             self._connection = await connect(self._url)
+        self.sent_at = monotonic()
         timer = asyncio.get_running_loop().call_later(self._patience, self._connection.terminate)
         try:
             return await self._connection.fetch(query, *args)

@@ -16,6 +16,7 @@ from postbox.queues.errors import DatabaseAway, Fail, Held, Hold, LeaseLost, Rel
 
 sql = Queries(__file__)
 JITTER = 0.05
+LEAST_BOUNDED_RELEASE = 0.05
 MAX_ERROR = 2_000
 MAX_TRACEBACK = 30_000
 
@@ -48,14 +49,12 @@ def setback_for(ctx: Context, error: BaseException, ran: float) -> Setback:
     elif isinstance(error, DatabaseAway):
         setback.delay = 1
     elif isinstance(error, Release):
-        setback.kind, setback.delay, setback.reason = (
-            "release",
-            error.delay,
-            error.reason and _storable(ctx, error.reason),
-        )
-    elif isinstance(error, Held):
+        setback.kind, setback.reason = "release", error.reason and _storable(ctx, error.reason)
+        # Time in line does not count toward retry_for, so a release without any delay would never use it up.
+        setback.delay = error.delay if kind.retry_for is None else max(error.delay, LEAST_BOUNDED_RELEASE)
+    elif isinstance(error, Held) and hasattr(error, "limit"):
         setback.held_by, setback.delay, setback.reason = error.limit, error.seconds, error.reason
-    elif isinstance(error, Hold):
+    elif isinstance(error, Hold) and hasattr(error, "limit"):
         setback.held_by, setback.delay, setback.hold = error.limit, error.seconds, _storable(ctx, error.reason)
     else:
         final = isinstance(error, Fail) or 0 < policy.tries <= ctx.attempt

@@ -53,8 +53,10 @@ async def test_bulk_ids_come_back_in_order_for_any_mix(open_box):
         (Plain(anything="x" * 2**20), "1 MiB"),
         (Plain(anything=nested(64)), "64 levels"),
         (Plain, "call the class"),
+        (Unique(book=1, note=b"hello"), "note holds a bytes that would come back as str"),
+        (Plain(anything=[{1: 2}]), "anything holds a int that would come back as str"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 async def test_bad_arguments_are_refused_by_name_and_nothing_is_stored(open_box, job, message):
     box = await open_box(Plain)
@@ -238,3 +240,18 @@ async def test_sync_dispatch_runs_inline_without_a_database():
         with pytest.raises(ZeroDivisionError):
             await box.dispatch(chain(Step(name="a"), Step(name=""), Step(name="never"), catch=Step(name="catch")))
     assert seen[1:] == [("a", []), ("", [1]), "ZeroDivisionError: division by zero", ("catch", [1])]
+
+
+async def test_sql_and_python_agree_on_a_key_whatever_the_numbers_form_or_the_jobs_name(open_box):
+    class Priced(Plain):
+        price: float
+        label: str
+        unique = True
+        former_names = ("Costed",)
+
+    box = await open_box(Priced)
+    await box.record()
+    query = "select postbox.dispatch('Costed', jsonb_build_object('price', 5, 'label', $1::text))"
+    first = await box.dispatch(Priced(price=5.0, label='"1.0'))
+    assert await box.db.fetchval(query, '"1.0') == first
+    assert await box.db.fetchval(query, '"1') != first

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from postbox import DispatchError, Fail, Job, JobFailed, JobFilter, batch, chain
-from tests.queues.support import settled, states
+from tests.queues.support import settled, states, until
 
 
 class Step(Job):
@@ -55,7 +55,7 @@ async def test_a_chain_waits_for_a_nested_batch_and_its_callbacks(box):
 
 async def test_a_failure_cancels_the_rest_and_a_retry_revives_it_without_repeating_callbacks(box):
     flow_id = await run(box, chain(batch(chain(a, b), **callbacks), c, catch=Step(name="outer")), broken="a")
-    assert box.deps.ran == ["a", "catch", "finally", "outer"]
+    assert sorted(box.deps.ran) == ["a", "catch", "finally", "outer"]
     assert (await states(box))["cancelled"] == 2
     with pytest.raises(JobFailed):
         await box.result(flow_id)
@@ -162,3 +162,29 @@ async def test_a_flows_queue_and_delay_apply_to_members_without_a_queue_of_their
     await box.drain(concurrency=1)
     queues = await box.db.fetch("select args ->> 'name', queue from postbox.jobs where state = 'succeeded'")
     assert dict(queues) == {"a": "given", "b": "own", "then": "given", "c": "given"}
+
+
+async def test_no_member_starts_after_the_failure_that_cancels_it(box):
+    for _ in range(5):
+        await run(box, batch(a, b, c), broken="a")
+    assert box.deps.ran == ["a"] * 5
+
+
+async def test_a_nested_failure_reaches_outer_flows_at_once_and_an_early_retry_resumes_them(open_box, work):
+    go = asyncio.Event()
+
+    class Slow(Job):
+        async def handle(self, ctx):
+            await go.wait()
+
+    box = await open_box(Step, Slow, deps=World())
+    box.deps.broken = {"a"}
+    flow_id = await box.dispatch(batch(chain(batch(Slow(), chain(d, a)), c), chain(Slow(), b), catch=catch))
+    work(box)
+    await until(lambda: "catch" in box.deps.ran)
+    assert (await states(box))["cancelled"] == 2
+    box.deps.broken = set()
+    await box.flows.retry(flow_id)
+    go.set()
+    await box.result(flow_id, timeout=10)
+    assert sorted(box.deps.ran) == ["a", "a", "b", "c", "catch", "d"]

@@ -61,23 +61,26 @@ class Limits:
         for name, rule in rules.items():
             self.gates[name].follow(rule)
 
-    async def spend(self, name: str, units: int = 1, *, share: str | None = None, job: int = 0) -> None:
+    async def spend(
+        self, name: str, units: int = 1, *, share: str | None = None, job: int = 0, rate_only: bool = False
+    ) -> None:
         """Wait for the limit's rate, and charge it. Raises Held if its budget is spent or it is held."""
         gate = await self._gate(name)
         if check_int(units, "units", 0) > gate.rule.get("rate", units):
             raise DefinitionError(f"Limit {name} can never give {units} at once: its rate is {gate.rule['rate']}")
         if not units:
             return
-        await gate.take_turn(units)
-        while (answer := await self._box.links.charges.fetchrow(sql.spend, name, job, share, units))["reason"]:
-            if not answer["brief"]:
-                raise Held(name, answer["reason"], max(answer["wait"], 0))
-            await anyio.sleep(min(answer["wait"] or 0, 1) + 0.001)
+        charges = self._box.links.charges
+        async with gate.turn(units):
+            while (answer := await charges.fetchrow(sql.spend, name, job, share, units, rate_only))["reason"]:
+                if not answer["brief"]:
+                    raise Held(name, answer["reason"], max(answer["wait"] or 0, 0))
+                await anyio.sleep(min(answer["wait"] or 0, 1) + 0.001)
 
     async def available(self, name: str, *, share: str | None = None, within: Duration = 0) -> int:
         """How many charges the limit could still give in that time."""
         await self._gate(name)
-        return int(await self._box.db.fetchval(sql.available, name, share, to_seconds(within, "within")))
+        return int(await self._box.links.charges.fetchval(sql.available, name, share, to_seconds(within, "within")))
 
     async def list(self) -> list[LimitInfo]:
         return records(await self._box.db.fetch(sql.list), LimitInfo, "rule", "used_by")
@@ -109,6 +112,8 @@ class Limits:
         return self.gates[name]
 
     async def _follow_database(self) -> dict[str, dict[str, Any]]:
-        rules: dict[str, dict[str, Any]] = msgspec.json.decode(await self._box.db.fetchval(sql.rules) or "{}")
+        rules: dict[str, dict[str, Any]] = msgspec.json.decode(
+            await self._box.links.charges.fetchval(sql.rules) or "{}"
+        )
         self.follow(rules)
         return rules

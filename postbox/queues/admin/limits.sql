@@ -10,7 +10,7 @@ where (excluded.configured or not l.configured) and (l.declared, l.configured) <
 select jsonb_object_agg(name, rule) from postbox.limits
 
 -- name: spend
-select * from postbox.spend($1, $2, $3, $4)
+select * from postbox.spend($1, $2, $3, $4, $5)
 
 -- name: available
 select least(

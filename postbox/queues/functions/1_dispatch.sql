@@ -5,16 +5,25 @@ returns bigint language sql immutable as $$
         _queue || chr(31) || _name, _keyed::int + case when _crashes >= 2 then 2 * least(_crashes, 4) else 0 end)
 $$;
 
+-- JSON text in which 5.0 reads as 5, since not every producer can tell them apart.
+create or replace function postbox.key_text(_value jsonb) returns text language plpgsql immutable as $$
+declare
+    _text text := _value;
+begin
+    return case when _text like '%.0%' then regexp_replace(_text, '("(?:[^"\\]|\\.)*")|\.0+(?!\d)', '\1', 'g') else _text end;
+end $$;
+
 -- Keys are made from the arguments without those in _ignored; a null list means that there is no key.
 create or replace function postbox.unique_key(_name text, _args text, _ignored text[])
 returns bytea language sql stable as $$
     select case when _ignored is not null
-        then substr(sha256(convert_to(_name || (_args::jsonb - _ignored)::text, 'utf8')), 1, 16) end
+        then substr(sha256(convert_to(_name || postbox.key_text(_args::jsonb - _ignored), 'utf8')), 1, 16) end
 $$;
 
 create or replace function postbox.limit_key(_args text, _ignored text[])
 returns text language sql immutable as $$
-    select case when _ignored is not null then md5(jsonb_path_query_array(_args::jsonb - _ignored, '$.*')::text) end
+    select case when _ignored is not null then
+        md5(postbox.key_text(jsonb_path_query_array(_args::jsonb - _ignored, '$.*'))) end
 $$;
 
 -- Tells idle workers of new work. With a name they claim at once; without, they look at the queue first.
@@ -185,13 +194,13 @@ begin
     if args @? 'strict $.**{65}' then
         raise program_limit_exceeded using message = 'job arguments are limited to 64 levels';
     end if;
-    _route := coalesce(_kind.route, '{"queue": "default", "priority": 0}')
-        || jsonb_strip_nulls(jsonb_build_object('name', name, 'queue', queue, 'priority', priority));
+    _route := coalesce(_kind.route, jsonb_build_object('name', name, 'queue', 'default', 'priority', 0))
+        || jsonb_strip_nulls(jsonb_build_object('queue', queue, 'priority', priority));
     if _route ?| '{unique_ignores, limit_ignores, tags}' then
         return (postbox.enqueue_routed(
             jsonb_build_array(_route), '{1}', array[_args], null, null, null,
             postbox.now() + greatest(delay, interval '0')))[1];
     end if;
     return (postbox.enqueue_plain(
-        name, _route ->> 'queue', (_route ->> 'priority')::int, null, greatest(extract(epoch from delay), 0), null, _args))[1];
+        _route ->> 'name', _route ->> 'queue', (_route ->> 'priority')::int, null, greatest(extract(epoch from delay), 0), null, _args))[1];
 end $$;

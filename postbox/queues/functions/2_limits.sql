@@ -28,7 +28,7 @@ end $$;
 -- How many charges a limit can give now; when that is under _units, also why and when to look again.
 -- It only reads: whoever charges must hold the limit_use row first.
 create or replace function postbox.allowance(
-    _name text, _key text, _share text, _units int, _starts boolean,
+    _name text, _key text, _share text, _units int, _starts boolean, _rate_only boolean default false,
     out free bigint, out opens_at timestamptz, out reason text
 ) language plpgsql as $$
 declare
@@ -50,7 +50,7 @@ begin
     select * into _use from postbox.limit_use where name = _name and key = _key;
     free := 2147483647;
 
-    if _limit.rule ? 'daily' then
+    if _limit.rule ? 'daily' and not _rate_only then
         _found := postbox.budget_left(_limit.rule, _use, _share, _now);
         free := least(free, _found.free);
         if free < _units then
@@ -99,8 +99,9 @@ begin
     on conflict (name, key) do update set used = l.used where false;
 end $$;
 
-create or replace function postbox.charge(_name text, _key text, _share text, _units int, _holders bigint[])
-returns void language plpgsql as $$
+create or replace function postbox.charge(
+    _name text, _key text, _share text, _units int, _holders bigint[], _rate_only boolean default false
+) returns void language plpgsql as $$
 declare
     _now timestamptz := postbox.now();
     _rule jsonb := (select rule from postbox.limits where name = _name);
@@ -130,14 +131,15 @@ begin
     end if;
     update postbox.limit_use set
         charged_at = _use.charged_at, charged = _use.charged, holders = _use.holders, day = _today,
-        used = _use.used + _units, used_by = _use.used_by,
+        used = _use.used + _units * (not _rate_only)::int, used_by = _use.used_by,
         stale_at = _now + greatest(make_interval(secs => _per * 2), case when _rule ? 'daily' then interval '2 days' end)
     where name = _name and key = _key;
 end $$;
 
 -- Charges a running job's further request. A null reason means that it was granted.
 create or replace function postbox.spend(
-    _name text, _job bigint, _share text, _units int, out reason text, out wait float8, out brief boolean
+    _name text, _job bigint, _share text, _units int, _rate_only boolean,
+    out reason text, out wait float8, out brief boolean
 ) language plpgsql set enable_seqscan = off set jit = off as $$
 declare
     _limit postbox.limits;
@@ -149,10 +151,10 @@ begin
         _key := coalesce((select limit_key from postbox.live where id = _job), '');
     end if;
     perform postbox.lock_limits(array[_name], _key);
-    _allowed := postbox.allowance(_name, _key, _share, _units, false);
+    _allowed := postbox.allowance(_name, _key, _share, _units, false, _rate_only);
     reason := _allowed.reason;
     if reason is null then
-        perform postbox.charge(_name, _key, _share, _units, null);
+        perform postbox.charge(_name, _key, _share, _units, null, _rate_only);
     else
         wait := date_part('epoch', _allowed.opens_at - postbox.now());
         brief := starts_with(reason, format('limit %s allows', _name));

@@ -71,11 +71,11 @@ begin
         with taken as (
             update postbox.live
             set process = _process, started_at = _now, unique_key = case when frees_key then null else unique_key end
-            where ctid = any(_rows) returning id, ready_at, failures, args
+            where ctid = any(_rows) returning id, ready_at, failures, args, flow
         )
         select array_agg(id), string_agg(args, E'\n'), case when max(failures) > 0 then array_agg(failures) end,
-            date_part('epoch', sum(_now - ready_at)), max(ready_at)
-        into _claimed.ids, _claimed.args, _claimed.failures, _claimed.waited, _claimed.last_at
+            date_part('epoch', sum(_now - ready_at)), max(ready_at), count(flow) > 0
+        into _claimed.ids, _claimed.args, _claimed.failures, _claimed.waited, _claimed.last_at, _claimed.in_flows
         from (select * from taken order by ready_at, id) in_order;
     end if;
 
@@ -217,8 +217,9 @@ declare
     _track record;
     _claimed postbox.claimed;
     _given int := 0;
+    _now timestamptz := postbox.now();
 begin
-    if exists (select from postbox.processes p where remote and p.expires_at < postbox.now()) then
+    if exists (select from postbox.processes p where remote and p.expires_at < _now) then
         perform postbox.reap(1e9);
     end if;
     for _track in

@@ -14,6 +14,7 @@ set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off 
 declare
     _states text[] := array_fill(_state, array[coalesce(cardinality(_flows), 0)]);
     _flow record;
+    _counted postbox.flows;
     _outcome text;
 begin
     perform postbox.lock_roots(_flows);
@@ -27,15 +28,24 @@ begin
                     count(*) filter (where step >= 0 and state = 'succeeded') as succeeded,
                     count(*) filter (where step >= 0 and state = 'failed') as failed,
                     count(*) filter (where step >= 0 and state = 'cancelled') as cancelled,
-                    count(*) filter (where step = -1) as callbacks
+                    count(*) filter (where step = -1) as callbacks,
+                    bool_or(step >= 0 and state in ('failed', 'failing')) as met_failure
                 from unnest(_flows, _steps, _states) e (flow, step, state) group by flow
             ) counted, lateral (select parent, step from postbox.flows where id = flow and depth = _depth limit 1) f
         loop
             update postbox.flows set
                 succeeded = succeeded + _flow.succeeded, failed = failed + _flow.failed,
                 cancelled = cancelled + _flow.cancelled, callbacks_open = callbacks_open - _flow.callbacks
-            where id = _flow.flow;
-            _outcome := postbox.advance(_flow.flow);
+            where id = _flow.flow returning * into _counted;
+            if _flow.met_failure then
+                perform postbox.call_back(_counted, 'catch');
+                if not _counted.allow_failures and _counted.halted_by is null then
+                    perform postbox.halt(_flow.flow, 'member');
+                end if;
+            end if;
+            -- A flow that is bound to fail tells its parent now, though it is counted only when it has settled.
+            _outcome := coalesce(
+                postbox.advance(_flow.flow), case when _flow.met_failure and not _counted.allow_failures then 'failing' end);
             if _outcome is not null and _flow.parent is not null then
                 _flows := array_append(_flows, _flow.parent);
                 _steps := array_append(_steps, _flow.step);
@@ -122,9 +132,7 @@ begin
     loop
         select * into _flow from postbox.flows where id = _id;
         exit when _flow.state <> 'running' or _flow.halted_by is not null;
-        if _flow.failed > 0 and not _flow.allow_failures then
-            perform postbox.halt(_id, 'member');
-        elsif _flow.kind = 'batch' or _flow.succeeded = _flow.total then
+        if _flow.kind = 'batch' or _flow.succeeded = _flow.total then
             exit;
         elsif _flow.cancelled > 0
             and not exists (select from postbox.live where flow = _id and step = _flow.succeeded)
@@ -139,9 +147,6 @@ begin
         return null;
     end if;
 
-    if _flow.failed > 0 then
-        perform postbox.call_back(_flow, 'catch');
-    end if;
     if _flow.succeeded + _flow.failed + _flow.cancelled < _flow.total then
         return null;
     end if;

@@ -24,6 +24,7 @@ begin
 end $$;
 
 -- Takes back a flow's ending, and its parents' as far as they were stopped by it. A parent that went on stays as it is.
+-- Returns the flow with those above it that are open now.
 create or replace function postbox.reopen(_id bigint) returns bigint[] language plpgsql as $$
 declare
     _flow postbox.flows;
@@ -37,7 +38,20 @@ begin
         perform postbox.tally(_flow.parent, array[_flow.reported], -1);
         return _id || postbox.reopen(_flow.parent);
     end if;
-    return array[_id];
+    return _id || array(
+        with recursive above as (
+            select _flow.parent as id
+            union all select f.parent from postbox.flows f join above using (id) where f.finished_at is null)
+        select id from above join postbox.flows using (id) where finished_at is null);
+end $$;
+
+-- Whether a flow must fail as things stand.
+create or replace function postbox.is_failing(_id bigint) returns boolean language plpgsql as $$
+begin
+    return not f.allow_failures and (f.failed > 0 or exists (
+        select from (select id from postbox.flows where parent = _id and state = 'running' and halted_by is not null offset 0) nested
+        where postbox.is_failing(nested.id)))
+    from postbox.flows f where f.id = _id;
 end $$;
 
 -- Undoes halt.
@@ -49,8 +63,8 @@ begin
     update postbox.flows set halted_by = null, cancelled = cancelled - cardinality(_jobs) where id = _id;
     perform postbox.restore(_jobs);
     for _nested in select * from postbox.flows where parent = _id and halted_by = 'parent' loop
-        if _nested.reported = 'succeeded' and _nested.finished_at is not null or _nested.failed > 0 and not _nested.allow_failures then
-            update postbox.flows set halted_by = case when not allow_failures and failed > 0 then 'member' end where id = _nested.id;
+        if _nested.reported = 'succeeded' and _nested.finished_at is not null or postbox.is_failing(_nested.id) then
+            update postbox.flows set halted_by = case when postbox.is_failing(id) then 'member' end where id = _nested.id;
             continue;
         end if;
         perform postbox.reopen(_nested.id);
@@ -89,7 +103,7 @@ begin
     perform postbox.restore(_ids);
     for _flow in select id from postbox.flows where id = any(_touched) order by depth loop
         select * into _flow from postbox.flows where id = _flow.id;
-        if _flow.halted_by is null or _flow.halted_by = 'member' and _flow.failed = 0 then
+        if _flow.halted_by is null or _flow.halted_by = 'member' and not postbox.is_failing(_flow.id) then
             perform postbox.resume(_flow.id);
         else
             perform postbox.halt(_flow.id, _flow.halted_by);

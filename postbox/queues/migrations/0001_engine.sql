@@ -247,6 +247,7 @@ create type postbox.claimed as (
     ids bigint[],
     args text,            -- a line for each id
     failures int[],       -- null when all are on their first try
+    in_flows boolean,
     started_at timestamptz,
     waited float8,        -- seconds, in all
     last_at timestamptz,  -- ready_at of the last id

@@ -68,6 +68,7 @@ class Claimant:
 def calls_from(row: asyncpg.Record, claim: Claim, recorder: Recorder) -> list[Context]:
     """A context for each handler call. A job that cannot be decoded fails alone."""
     kind, ids = claim.lane.kind, row["ids"]
+    claim.in_flows = row["in_flows"]
     if row["failures"]:
         claim.failures = dict(zip(ids, row["failures"], strict=True))
     try:

@@ -188,7 +188,7 @@ class Pool:
             rows = await self.worker.claimant.plain(calls, tracks)
         for row in rows:
             track = tracks[row["track"] - 1]
-            self._start(track, row, began)
+            self._start(track, row)
             self._move(track, row, row, began)
 
     async def _claim_limited(self, calls: int, track: Track) -> None:
@@ -204,7 +204,7 @@ class Pool:
             *taken, rest = await worker.claimant.limited(
                 calls, track, wait, [n for n in gates if n not in keyed], keyed
             )
-        made = sum(self._start(track, row, began) for row in taken)
+        made = sum(self._start(track, row) for row in taken)
         if refuser := rest["refused_by"]:
             opens_in = _due(rest["next_at"], rest["started_at"]) - monotonic()
             gates[refuser].close(opens_in, look_after=worker.poll)
@@ -218,7 +218,7 @@ class Pool:
             await gate.count(made)
         return None
 
-    def _start(self, track: Track, row: asyncpg.Record, began: float) -> int:
+    def _start(self, track: Track, row: asyncpg.Record) -> int:
         if not row["ids"]:
             return 0
         worker, lane = self.worker, track.lane
@@ -228,7 +228,7 @@ class Pool:
             lane.policy,
             worker.claimant.process,
             row["started_at"],
-            asked_at=began,
+            asked_at=worker.box.links.claims.sent_at,
             lane=lane,
         )
         calls = calls_from(row, claim, worker.recorder)
@@ -269,7 +269,7 @@ async def _charge_again_if_late(job: object, ctx: Context, proceed: Callable[[],
     """After a stalled network or a frozen process, a call could fall outside the window in which it was charged."""
     for name in ctx.job.__kind__.limits:
         if monotonic() - ctx.claim.asked_at > ctx.box.limits.gates[name].margin:
-            await ctx.spend(name)
+            await ctx.spend_again(name)
     return await proceed()
 
 

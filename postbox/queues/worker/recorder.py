@@ -38,6 +38,7 @@ class Flush:
     succeeded: list[Context] = field(default_factory=list)
     setbacks: list[tuple[Claim, Context | None, Setback]] = field(default_factory=list)
     completed: list[Context] = field(default_factory=list)  # in their own transaction
+    halts_flow: bool = field(default=False, kw_only=True)  # it may cancel jobs that have not started
 
     def __len__(self) -> int:
         return len(self.succeeded) + len(self.setbacks) + len(self.completed)
@@ -68,6 +69,10 @@ class Recorder:
     def pending(self) -> int:
         return len(self._next) + sum(map(len, self._under_way))
 
+    @property
+    def halts_flow(self) -> bool:
+        return self._next.halts_flow or any(flush.halts_flow for flush in self._under_way)
+
     def ids(self) -> Iterator[int]:
         for flush in (self._next, *self._under_way):
             yield from map(_id_of, flush.succeeded)
@@ -97,13 +102,13 @@ class Recorder:
                 self.succeeded.append(member)
             else:
                 setback = setback_for(member, failure, seconds - ctx.excused)
-                self._next.setbacks.append((ctx.claim, member, setback))
+                self._add_setback(ctx.claim, member, setback)
                 if setback.hold and setback.held_by:  # no more calls from here while the hold commits
                     self._box.limits.gates[setback.held_by].close(RETRY_AFTER)
         self._work.set()
 
     def reject(self, claim: Claim, job_id: int, reason: str) -> None:
-        self._next.setbacks.append((claim, None, Setback(job_id, claim.started_at, "reject", 0, error=reason)))
+        self._add_setback(claim, None, Setback(job_id, claim.started_at, "reject", 0, error=reason))
         self._work.set()
 
     async def run(self) -> None:
@@ -120,6 +125,12 @@ class Recorder:
         while True:
             await self._commit(await self._blocked.get(), self._box.links.blocked_outcomes)
 
+    def _add_setback(self, claim: Claim, ctx: Context | None, setback: Setback) -> None:
+        self._next.setbacks.append((claim, ctx, setback))
+        self._next.halts_flow |= claim.in_flows and (
+            setback.kind in ("fail", "reject") or setback.retry_for is not None
+        )
+
     async def _commit(self, flush: Flush, link: Link) -> None:
         while True:
             try:
@@ -134,6 +145,8 @@ class Recorder:
                 return
 
     def _set_apart(self, flush: Flush, error: asyncpg.PostgresError) -> None:
+        flush.halts_flow = False
+        self._recorded(set(), False)
         if len(flush) == 1:
             log.warning("an outcome cannot be recorded yet: %s", self._box.mask(str(error)))
             asyncio.get_running_loop().call_later(1, self._blocked.put_nowait, flush)

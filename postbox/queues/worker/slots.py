@@ -16,21 +16,28 @@ from anyio.abc import TaskGroup
 from postbox.queues.context import Context
 from postbox.queues.worker.recorder import Recorder
 
+CLEANUP = 1
 YIELD_AFTER = 0.002  # seconds for which one slot may keep the loop to itself
 
 
 class Slot:
-    __slots__ = ("ctx", "scope")
+    __slots__ = ("ctx", "respite", "scope", "task")
 
     def __init__(self) -> None:
         self.ctx: Context | None = None
         self.scope = anyio.CancelScope()
+        self.respite = anyio.CancelScope()  # inside the scope
+        self.task = asyncio.current_task()
 
-    def interrupt(self, reason: str) -> None:
+    def interrupt(self, reason: str, cleanup: float = CLEANUP) -> None:
+        """anyio would cancel every await from now on. After the first, the handler gets time for its `finally`."""
         if self.ctx and not self.ctx.interrupted:
             for member in (self.ctx, *(self.ctx.members or ())):
                 member.interrupted = reason
             self.scope.cancel()
+            if self.task and self.task.cancelling():
+                self.respite.shield = True
+                self.task.get_loop().call_later(cleanup, setattr, self.respite, "shield", False)
 
 
 class Slots:
@@ -54,7 +61,7 @@ class Slots:
         yield from list(self._ready)
         yield from [ctx for slot in list(self._slots) if (ctx := slot.ctx)]
 
-    def interrupt_all(self) -> None:
+    def interrupt_all(self, cleanup: float = CLEANUP) -> None:
         while self._ready:
             ctx = self._ready.popleft()
             for member in (ctx, *(ctx.members or ())):
@@ -62,7 +69,7 @@ class Slots:
             self._recorder.add(ctx, None, InterruptedError(), 0)
             ctx.claim.lane.share.held -= 1
         for slot in self._slots:
-            slot.interrupt("put_back")
+            slot.interrupt("put_back", cleanup)
 
     def cancel(self, ids: set[int]) -> None:
         """A chunk is stopped only if all of it is cancelled."""
@@ -100,7 +107,7 @@ class Slots:
         slot = Slot()
         self._slots.add(slot)
         try:
-            with slot.scope:
+            with slot.scope, slot.respite:
                 self._rousing = False
                 while await self._run_ready(slot):
                     self._spare.append(spare := asyncio.get_running_loop().create_future())

@@ -32,6 +32,7 @@ class Upkeep:
         self._worker = worker
         self._link = worker.box.links.upkeep
         self._alarm = Alarm()
+        self._lock = anyio.Lock()
         self._history = to_seconds(worker.options.history, "history")
         self._reap = False
         self._tick_due = math.inf
@@ -67,6 +68,10 @@ class Upkeep:
             took = monotonic() - began
 
     async def do_what_is_due(self) -> None:
+        async with self._lock:
+            await self._do_what_is_due()
+
+    async def _do_what_is_due(self) -> None:
         worker, now = self._worker, monotonic()
         await worker.claimant.resolve_doubt()
         if self._reap and worker.lease.may_judge_others:

@@ -65,22 +65,27 @@ class Worker:
         self._ending: Ending | None = None
         self._ended = asyncio.Event()
         self._cancelled = False
+        self._life: asyncio.Task[None] | None = None
 
     async def run(self, stop: anyio.Event | asyncio.Event | None) -> Ending:
         """Cancelling puts running jobs back at once. Setting `stop` lets them finish first."""
         await self.box.record()
         await self._register()
         # A task of its own, so that the caller's cancellation reaches the jobs only by way of an orderly stop.
-        life = asyncio.create_task(self._live(stop), name="postbox worker")
+        self._life = asyncio.create_task(self._live(stop), name="postbox worker")
         try:
-            await asyncio.shield(life)
+            await asyncio.shield(self._life)
         finally:
-            if not life.done():
-                self._cancelled = True
-                self.end("stopped")
-                with anyio.CancelScope(shield=True):
-                    await asyncio.shield(life)
+            await self.close()
         return self._ending or "stopped"
+
+    async def close(self) -> None:
+        """Puts running jobs back now."""
+        if self._life and not self._life.done():
+            self._cancelled = True
+            self.end("stopped")
+            with anyio.CancelScope(shield=True):
+                await asyncio.shield(self._life)
 
     def end(self, why: Ending) -> None:
         self._ending = self._ending or why
@@ -89,8 +94,8 @@ class Worker:
     # What the pools ask and tell.
 
     def room(self) -> float:
-        """Claiming pauses while as many outcomes as there are slots await their commit."""
-        if self._ending or self._claiming_suspect or not self.lease.safe:
+        """Claiming pauses while as many outcomes as there are slots await their commit, or one that halts a flow."""
+        if self._ending or self._claiming_suspect or self.recorder.halts_flow or not self.lease.safe:
             return 0
         if self.recorder.pending > sum(pool.size for pool in self.pools):
             return 0
@@ -154,7 +159,7 @@ class Worker:
     def lease_changed(self) -> None:
         if not self.lease.safe:
             for pool in self.pools:
-                pool.slots.interrupt_all()
+                pool.slots.interrupt_all(cleanup=self.lease.seconds / 20)
         self._ring_pools()
 
     def latest_deadline(self) -> float | None:

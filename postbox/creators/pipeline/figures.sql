@@ -28,7 +28,8 @@ select $1::date, p.id, p.platform, width_bucket(latest.followers, $4::bigint[]),
     posts.views / nullif(posts.with_views * latest.followers::float8, 0),
     case
         when posts.weeks is not null then bit_count(posts.weeks::bit(4)) / 4.0
-        when exists (select from creators.videos v where v.profile_id = p.id and v.published_at < $1 + 1) then 0
+        -- Not `exists`, for which the planner hashes the videos of all profiles in every batch.
+        else (select 0 from creators.videos v where v.profile_id = p.id and v.published_at < $1 + 1 limit 1)
     end
 from creators.profiles p
 cross join creators.followers_on(p.id, $1, 2) latest

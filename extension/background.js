@@ -24,7 +24,7 @@ async function work(state) {
   // An earlier worker began this job, so the lease may have run out meanwhile.
   if (job.begun) await call(state, `${job.id}/extend`, { lease: job.lease });
   await save({ job: { ...job, begun: true }, status: `Reading @${job.payload.handle}` });
-  const report = await scrape(job.payload.handle).then(
+  const report = await scrape(job.payload.handle, job.account_id).then(
     (result) => ({ action: "complete", body: { result } }),
     (error) => failure(error instanceof ScrapeError ? error.code : "error", error.message),
   );

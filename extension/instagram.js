@@ -43,16 +43,33 @@ async function fromPage(handle) {
   return findProfile(documents, handle);
 }
 
+const getJson = async (path) => parse(await get(path, { "X-IG-App-ID": WEB_APP_ID }));
+
 async function fromLegacyApi(handle) {
-  const path = `/api/v1/users/web_profile_info/?username=${encodeURIComponent(handle)}`;
-  const reply = parse(await get(path, { "X-IG-App-ID": WEB_APP_ID }));
+  const reply = await getJson(`/api/v1/users/web_profile_info/?username=${encodeURIComponent(handle)}`);
   if (reply?.data?.user === null) throw new ScrapeError("not_found", "Instagram has no such profile");
   return findProfile(reply, handle);
 }
 
-export async function scrape(handle) {
+async function byHandle(handle) {
   // The page comes first, because the older endpoint is reported to be blocked for many.
   const profile = (await fromPage(handle)) ?? (await fromLegacyApi(handle));
   if (!profile) throw new ScrapeError("error", "Instagram's reply held no profile data in a known shape");
+  return profile;
+}
+
+async function underNewHandle(accountId, oldHandle) {
+  // This endpoint may be blocked on its own, so a refusal must neither rest the collector nor change the answer.
+  const reply = await getJson(`/api/v1/users/${encodeURIComponent(accountId)}/info/`).catch(() => null);
+  const handle = reply?.user?.username?.toLowerCase();
+  const profile = handle && handle !== oldHandle ? await byHandle(handle) : null;
+  return profile?.id === accountId ? profile : null;
+}
+
+/** Reads a profile. If the account with `accountId` has left that handle, follows it to its new one. */
+export async function scrape(handle, accountId) {
+  let profile = await byHandle(handle).catch((error) => (error.code === "not_found" ? null : Promise.reject(error)));
+  if (accountId && profile?.id !== accountId) profile = (await underNewHandle(accountId, handle)) ?? profile;
+  if (!profile) throw new ScrapeError("not_found", "Instagram has no such profile");
   return profile;
 }

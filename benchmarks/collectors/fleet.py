@@ -40,6 +40,7 @@ class Run:
         self.unstored = profiles
         self.done = anyio.Event()
         self.lease_seconds: list[float] = []
+        self.answer_seconds: list[float] = []
         self.expiries: defaultdict[int, list[datetime]] = defaultdict(list)
         self.abandoned: list[tuple[ScriptedCollector, dict[str, Any]]] = []
 
@@ -56,7 +57,9 @@ class Run:
         if job["payload"]["handle"].endswith("0") and len(self.expiries[job["id"]]) == 1:
             self.abandoned.append((collector, job))
             return
+        started = time.perf_counter()
         status = await collector.answer(job)
+        self.answer_seconds.append(time.perf_counter() - started)
         assert status == 200, status
         self.unstored -= 1
         if not self.unstored:
@@ -83,8 +86,9 @@ async def main(profiles: int, posts: int) -> None:
         late = {await collector.answer(job) for collector, job in run.abandoned}
         [stored] = await server.db.fetch(sql.stored)
 
-    p95 = statistics.quantiles(run.lease_seconds, n=20)[-1]
-    print(f"{profiles / seconds:.0f} scrapes a second, of {posts} posts each; lease p95 {p95 * 1000:.0f} ms")
+    lease, answer = (statistics.quantiles(times, n=20)[-1] * 1000 for times in (run.lease_seconds, run.answer_seconds))
+    print(f"{profiles / seconds:.0f} scrapes a second, of {posts} posts each")
+    print(f"p95: lease {lease:.0f} ms, completion {answer:.0f} ms")
     print(f"{len(run.abandoned)} leases abandoned, whose late results got {late}; {run.overlaps()} overlapping leases")
     print(f"stored: {dict(stored)}")
     assert (tuple(stored), late, run.overlaps()) == ((profiles, profiles, profiles * posts), {409}, 0)

@@ -2,17 +2,11 @@
 select id, platform, handle, title, description, concat_ws(
     ' ', (select array_to_string(keywords, ' ') from creators.profile_insights where profile_id = p.id), declared_keywords
 )
-from creators.profiles p where id = any($1::bigint[]);
+from (select distinct unnest((select $1::bigint[]))) as asked(profile)  -- of hidden length, so that one plan serves all
+cross join lateral (select * from creators.profiles where id = asked.profile offset 0) p;
 
 -- name: replace
-with wanted as (
-    select * from unnest($1::bigint[], $2::text[], $3::text[]) as w(profile_id, keyword, platform)
-), dropped as (
-    delete from creators.profile_keywords
-    where profile_id = any($1::bigint[]) and (profile_id, keyword) not in (select profile_id, keyword from wanted)
-)
-insert into creators.profile_keywords (profile_id, keyword, platform) select * from wanted
-on conflict do nothing;
+select creators.replace_keywords($1, $2, $3);
 
 -- name: counts
 -- If the nth smallest of a keyword's evenly spread draws is d, it has about (n - 1) / d rows.

@@ -1,6 +1,6 @@
 """Stored contact links: reviewing them, and following them to the profiles they name."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Literal
 
@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from postbox.creators.link_parsing import ContactLink, LinkKind
 from postbox.creators.urls import Kind, Platform
-from postbox.database import Database, Queries
+from postbox.database import Database, Queries, to_json
 
 sql = Queries(__file__)
 
@@ -29,17 +29,24 @@ class StoredLink(Struct):
     linked_profile_id: int | None
     problem: str | None
     first_seen_at: datetime
+    listed: bool
+    removed_at: datetime | None
 
 
-async def store_links(db: Database, links: Mapping[int, Sequence[ContactLink]]) -> None:
-    """Add the links that are new to each profile. Known ones keep their review."""
-    rows = [
-        (profile_id, link.kind, link.value, *(link.target or (None, None, None)))
+async def store_links(
+    db: Database, links: Mapping[int, Sequence[ContactLink]], listed: Collection[ContactLink] | None
+) -> set[int]:
+    """Make these the links that each profile shows. Known ones keep their review, and missing ones are marked removed.
+
+    Return the profiles that lost an undecided link to another profile.
+    """
+    shown = [
+        {"profile_id": profile_id, "kind": link.kind, "value": link.value, "listed": link in (listed or ())}
+        | dict(zip(("platform", "target_kind", "target"), link.target or (), strict=False))
         for profile_id, found in sorted(links.items())
         for link in found
     ]
-    if rows:
-        await db.execute(sql.store, *zip(*rows, strict=True))
+    return {row["profile_id"] for row in await db.fetch(sql.store, list(links), to_json(shown), listed is not None)}
 
 
 async def get_link(db: Database, link_id: int) -> StoredLink | None:

@@ -1,7 +1,5 @@
 -- name: store
-insert into creators.contact_links (profile_id, kind, value, platform, target_kind, target)
-select * from unnest($1::bigint[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[])
-on conflict do nothing;
+select profile_id from creators.replace_links($1, $2, $3) profile_id;
 
 -- name: get
 select * from creators.contact_links where id = $1;
@@ -17,7 +15,7 @@ update creators.contact_links set state = $2, workspace_id = $3 where id = $1 re
 -- name: to_discover
 select l.id
 from creators.contact_links l join creators.profiles p on p.id = l.profile_id
-where l.platform = $1 and l.followed_at is null and l.state = 'parsed' and p.tracked
+where l.platform = $1 and l.followed_at is null and l.state = 'parsed' and l.removed_at is null and p.tracked
 order by l.id limit $2;
 
 -- name: known_profile

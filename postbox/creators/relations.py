@@ -46,9 +46,11 @@ async def find_related(db: Database, settings: DiscoverySettings, profile_id: in
     rarities = await keyword_rarities(db, profile_id)
     similar = await similar_profiles(db, platform, rarities, names, CANDIDATES)
     linked = [row["id"] for row in await db.fetch(sql.linked, profile_id, platform, CANDIDATES)]
-    candidates = await _score(db, settings, profile_id, [*linked, *similar], rarities)
+    stored = {row["related_id"] for row in await db.fetch(sql.stored, profile_id, platform)}
+    candidates = await _score(db, settings, profile_id, [*linked, *similar, *stored], rarities)
     candidates.sort(key=lambda candidate: (-candidate.score.points, candidate.id))
-    return await _store(db, profile_id, candidates[: settings.max_relations])
+    best, rest = candidates[: settings.max_relations], candidates[settings.max_relations :]
+    return await _store(db, profile_id, [*best, *(candidate for candidate in rest if candidate.id in stored)])
 
 
 async def relate(
@@ -76,6 +78,11 @@ async def list_relations(
 async def take_due_searches(db: Database, platform: Platform, limit: int) -> list[int]:
     """Return tracked profiles whose last search is a week old, stalest first, and start their next week."""
     return [row["id"] for row in await db.fetch(sql.take_due, platform, limit)]
+
+
+async def profiles_with_outdated_relations(db: Database) -> list[int]:
+    """Profiles that have dropped a link since one of their relations was scored."""
+    return [row["profile_id"] for row in await db.fetch(sql.outdated)]
 
 
 async def platform_of(db: Database, profile_id: int) -> Platform | None:

@@ -29,7 +29,7 @@ select p.id, p.handle, p.title, p.category, p.language, p.followers, stored.feat
                 (p.id, own.id, own.platform, own.handle, own.external_id)
         ) as named(by_id, id, platform, handle, external_id)
         cross join lateral (select * from creators.contact_links where profile_id = named.by_id offset 0) l
-        where l.state <> 'rejected' and (
+        where (l.state = 'approved' or (l.state = 'parsed' and l.removed_at is null)) and (
             l.linked_profile_id = named.id
             -- People write a bare @name for their account on the other platform too.
             or (l.kind = 'mention' and l.target = named.handle and l.platform <> named.platform
@@ -74,6 +74,12 @@ where id = any(array(
     for no key update skip locked
 ))
 returning id;
+
+-- name: outdated
+-- The last day's removals are enough for an hourly look; a profile's weekly search catches any other.
+select distinct profile_id from creators.contact_links l
+where removed_at > (select postbox.now()) - interval '1 day' and target is not null and state = 'parsed'
+    and exists (select from creators.relations where profile_id = l.profile_id and scored_at < l.removed_at);
 
 -- name: platform
 select platform from creators.profiles where id = $1;

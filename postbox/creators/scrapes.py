@@ -1,6 +1,6 @@
 """Which Instagram profiles are due a scrape, who holds a handle, and how much of today's work is done."""
 
-from datetime import date
+from datetime import date, datetime
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -15,9 +15,13 @@ class DueScrape(NamedTuple):
     rank: Literal["priority", "tracked", "discovered"]
 
 
-class Holder(NamedTuple):
-    id: int
-    external_id: str
+class Standing(NamedTuple):
+    """The profile that has a handle, if any, and whether an import or a contact link waits for that handle."""
+
+    now: datetime
+    holder_id: int | None
+    holder_account: str | None
+    awaited: bool
 
 
 class Coverage(Struct):
@@ -42,14 +46,22 @@ async def coverage(db: Database) -> Coverage:
     return Coverage(**row)
 
 
-async def holder_of(db: Database, handle: str) -> Holder | None:
-    row = await db.fetchrow(sql.holder, handle)
-    return Holder(*row) if row else None
+async def standing_of(db: Database, handle: str) -> Standing:
+    [row] = await db.fetch(sql.standing, handle)
+    return Standing(*row)
 
 
-async def is_awaited(db: Database, handle: str) -> bool:
-    """Whether an import or a contact link waits for this handle's profile."""
-    return bool(await db.fetchval(sql.is_awaited, handle))
+async def is_known(db: Database, account_id: str) -> bool:
+    return bool(await db.fetchval(sql.is_known, account_id))
+
+
+async def has_open_scrape(db: Database, job_name: str, handle: str) -> bool:
+    return bool(await db.fetchval(sql.has_open, job_name, handle))
+
+
+async def items_failed_by(db: Database, job_id: int, handle: str) -> list[int]:
+    """The import items that failed with a scrape which is now being retried."""
+    return [row["id"] for row in await db.fetch(sql.failed_items, job_id, handle)]
 
 
 async def release_handle(db: Database, profile_id: int) -> None:

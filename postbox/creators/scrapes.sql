@@ -19,13 +19,28 @@ select (postbox.now() at time zone 'UTC')::date as day, count(*) as active,
     count(*) filter (where state = 'due') as due
 from creators.instagram_today;
 
--- name: holder
-select id, external_id from creators.profiles where platform = 'instagram' and handle = $1
-order by refreshed_at desc nulls last limit 1;
+-- name: standing
+select postbox.now() as now, holder.id as holder_id, holder.external_id as holder_account,
+    exists (select from creators.awaited_handles where handle = $1) as awaited
+from (select) one left join (
+    select id, external_id from creators.profiles where platform = 'instagram' and handle = $1
+    order by refreshed_at desc nulls last limit 1
+) holder on true;
 
--- name: is_awaited
-select exists (select from creators.import_items where value = $1 and state = 'pending' and platform = 'instagram')
-    or exists (select from creators.waiting_links where target = $1);
+-- name: is_known
+select exists (select from creators.profiles where platform = 'instagram' and external_id = $1);
+
+-- name: has_open
+-- By its unique key, since the view of jobs would read the arguments of every open one.
+select exists (
+    select from postbox.live
+    where unique_key = postbox.unique_key($1, json_build_object('username', $2::text)::text, '{}')
+);
+
+-- name: failed_items
+select i.id from creators.import_runs r join creators.import_items i on i.run_id = r.id
+where coalesce(r.finished_at, 'infinity') >= (select created_at from postbox.jobs where id = $1)
+    and i.state = 'failed' and i.platform = 'instagram' and i.value = $2;
 
 -- name: release_handle
 update creators.profiles set handle = null where id = $1;

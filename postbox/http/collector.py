@@ -6,11 +6,12 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Annotated, Literal, TypeVar
 
+import anyio
 from aiohttp import web
 from msgspec import Meta, Struct, ValidationError, convert
 
 from postbox import Release
-from postbox.database import clean_text
+from postbox.database import clean_text, to_json
 from postbox.handlers.instagram import fleet
 from postbox.handlers.instagram.jobs import InstagramScrape, JobType
 from postbox.handlers.instagram.leasing import LongPolls
@@ -22,6 +23,7 @@ from postbox.queues.errors import AlreadyCompleted, LeaseLost
 
 routes = Routes()
 POLLS = web.AppKey("polls", LongPolls)
+STORING = web.AppKey("storing", anyio.Semaphore)
 T = TypeVar("T")
 
 MAX_RESULT_BYTES = 2 * 1024 * 1024
@@ -43,12 +45,13 @@ class Payload(Struct):
     handle: str
 
 
-class LeasedJob(Struct):
+class LeasedJob(Struct, omit_defaults=True):
     id: int
     lease: str
     lease_expires_at: datetime
     job_type: JobType
     payload: Payload
+    account_id: Annotated[str | None, Meta(description="Instagram's id of the account that is wanted.")] = None
 
 
 class Leases(Struct, omit_defaults=True):
@@ -87,18 +90,24 @@ def end_polls_at_shutdown(app: web.Application) -> None:
     app.on_shutdown.append(close)
 
 
+@routes.setup
+def share_the_pool(app: web.Application) -> None:
+    """Results wait their turn here, so that a busy fleet leaves connections for leases, pages and handlers."""
+    app[STORING] = anyio.Semaphore(max(1, app[BACKEND].deps.settings.database.pool_size // 2))
+
+
 @routes.post("/api/collector/jobs/lease", scope="collector")
 async def lease_jobs(call: Call, body: LeaseRequest) -> Leases:
     """Lease Instagram profiles to read, waiting for some if there are none."""
-    leases, turn = await call.request.app[POLLS].poll(
+    assignments, turn = await call.request.app[POLLS].poll(
         call.token.id,
         limit=min(body.limit, MOST_JOBS),
         wait=min(body.wait, LONGEST_WAIT),
         has_left=lambda: call.request.transport is None,
     )
     jobs = [
-        LeasedJob(lease.id, lease.token, lease.expires_at, lease.job.job_type, Payload(lease.job.username))
-        for lease in leases
+        LeasedJob(lease.id, lease.token, lease.expires_at, job_type, Payload(lease.job.username), account_id)
+        for lease, job_type, account_id in assignments
     ]
     return Leases(jobs, turn.rest_reason)
 
@@ -113,8 +122,9 @@ async def lease_jobs(call: Call, body: LeaseRequest) -> Leases:
 async def complete_job(call: Call, id: Id) -> Receipt:
     """Store the profile that a collector read. Repeating this changes nothing."""
     body = await _read(call, Completion)
+    completing = call.box.remote.complete(id, body.lease, holder=_holder(call))
     with _protocol_errors(id), suppress(AlreadyCompleted):
-        async with call.box.remote.complete(id, body.lease, holder=_holder(call)) as (job, ctx):
+        async with call.request.app[STORING], completing as (job, ctx):
             assert isinstance(job, InstagramScrape)
             outcome = await InstagramDailyScrapeProcessor(job, ctx).process(body.result)
             await fleet.record_success(ctx.db, call.token.id)
@@ -129,12 +139,15 @@ async def fail_job(call: Call, id: Id) -> Receipt:
     remote, holder, settings = call.box.remote, _holder(call), call.settings.collectors
     rests = {"throttled": settings.throttled_rest, "login_required": settings.login_rest}
     error = clean_text(": ".join(filter(None, (body.error_code, body.error_message)))[:LONGEST_ERROR])
-    with _protocol_errors(id), suppress(AlreadyCompleted):
+    with _protocol_errors(id):
         if body.error_code == "not_found":
             # That is an answer, not a fault: it ends the job, in one transaction with its effects.
-            async with remote.complete(id, body.lease, holder=holder) as (job, ctx):
-                assert isinstance(job, InstagramScrape)
-                await InstagramDailyScrapeProcessor(job, ctx).process_not_found()
+            try:
+                async with remote.complete(id, body.lease, holder=holder, result="not_found") as (job, ctx):
+                    assert isinstance(job, InstagramScrape)
+                    await InstagramDailyScrapeProcessor(job, ctx).process_not_found()
+            except AlreadyCompleted:
+                return Receipt("repeated")
         elif body.error_code in rests:
             await remote.job(id, body.lease, holder=holder)
             # Rest first, or this collector's own waiting poll could be handed the job again.
@@ -142,9 +155,8 @@ async def fail_job(call: Call, id: Id) -> Receipt:
             await remote.fail(id, body.lease, Release(0, reason=body.error_code), holder=holder)
         else:
             await remote.fail(id, body.lease, CollectorError(error), holder=holder)
-        await fleet.record_failure(call.db, call.token.id, error)
-        return Receipt("recorded")
-    return Receipt("repeated")
+    await fleet.record_failure(call.db, call.token.id, error)
+    return Receipt("recorded")
 
 
 @routes.post("/api/collector/jobs/{id}/extend", scope="collector", errors=(409,))
@@ -158,7 +170,11 @@ async def extend_lease(call: Call, id: Id, body: Held) -> Extension:
 async def _read(call: Call, kind: type[T]) -> T:
     """Unlike `call.parse`, this takes half a surrogate pair, which a bio cut off in mid-emoji ends with."""
     try:
-        return convert(json.loads(await call.read()), kind)
+        body = json.loads(await call.read())
+        try:
+            return convert(body, kind)
+        except UnicodeEncodeError:  # the half is in a key or a time, which msgspec reads as UTF-8
+            return convert(json.loads(to_json(body)), kind)
     except ValidationError as error:
         raise Problem(422, str(error)) from None
     except (ValueError, RecursionError) as error:

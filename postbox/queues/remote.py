@@ -7,7 +7,7 @@ import hashlib
 import secrets
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -91,7 +91,7 @@ class Remote:
 
         Only a repeat with the same `result` counts as `AlreadyCompleted`.
         """
-        process, database = _process(token, holder), JobDatabase(self._box.db)
+        process, database = _process(token, holder), JobDatabase(self._box.db, excused=lambda _: nullcontext())
         stored = None if result is None else to_json(result)
         async with database.transaction() as connection:
             if claimed := await connection.fetchrow(sql.lock_claim, job_id, process):

@@ -8,7 +8,7 @@ select exists (
         select from postbox.live j where lane = postbox.lane(k.queue, k.name, false) and process is null
             and ready_at <= (select postbox.now()) limit 1) due
     where not exists (select from postbox.queues q where q.name = k.queue and paused)
-) or exists (select from postbox.processes where remote and expires_at < postbox.now())
+) or exists (select from postbox.processes where remote and expires_at < (select postbox.now()))
 
 -- name: claim
 select name, queue, args, failures, started_at, date_part('epoch', postbox.now() - started_at) as ran
@@ -39,11 +39,12 @@ where id = $2 and not dead and exists (select from postbox.live where id = $1 an
 select became from postbox.settle($1, $2)
 
 -- name: close
-with closed as (delete from postbox.processes where id = any($3::bigint[]))
+-- The subqueries hide the arrays' lengths, so that PostgreSQL keeps one plan rather than make one for each call.
+with closed as (delete from postbox.processes where id = any(array(select unnest((select $3::bigint[])))))
 insert into postbox.minutes as m
 select date_trunc('minute', postbox.now()), $1, $2, count(*), count(*) filter (where became = 'succeeded'),
     count(*) filter (where became = 'retrying'), count(*) filter (where became = 'failed'), sum(ran), 0
-from unnest($4::text[], $5::float8[]) ended (became, ran)
+from unnest((select $4::text[]), (select $5::float8[])) ended (became, ran)
 on conflict (minute, queue, name) do update set
     started = m.started + excluded.started, succeeded = m.succeeded + excluded.succeeded,
     retried = m.retried + excluded.retried, failed = m.failed + excluded.failed,

@@ -45,6 +45,7 @@ class Instagram:
         self.app = web.Application()
         self.app.router.add_get("/accounts/login/", self._login_page)
         self.app.router.add_get("/api/v1/users/web_profile_info/", self._legacy_profile)
+        self.app.router.add_get("/api/v1/users/{id}/info/", self._account_by_id)
         self.app.router.add_get("/{handle}/", self._profile_page)
 
     def add(self, account: Account) -> Account:
@@ -74,6 +75,12 @@ class Instagram:
             raise web.HTTPBadRequest
         account = self.accounts.get(request.query["username"])
         return web.json_response({"status": "ok", "data": {"user": account and _legacy_shape(account)}})
+
+    async def _account_by_id(self, request: web.Request) -> web.Response:
+        for account in self.accounts.values():
+            if account.id == request.match_info["id"]:
+                return web.json_response({"status": "ok", "user": {"pk": account.id, "username": account.username}})
+        raise web.HTTPNotFound
 
 
 def _page(documents: list[dict[str, Any]]) -> web.Response:

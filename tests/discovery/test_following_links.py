@@ -1,8 +1,9 @@
 from aiohttp import web
 
 from postbox.handlers.discovery.links import DiscoverProfilesFromLinks
+from postbox.handlers.discovery.related import QueueRelatedSearches
 from postbox.standins.server import serve
-from tests.instagram.support import handles, items, post, start_import
+from tests.instagram.support import handles, items, post, queue_scrapes, start_import
 
 
 async def review(service, value, action, **body):
@@ -54,6 +55,54 @@ async def test_a_link_rejected_while_a_collector_reads_it_gets_no_watcher(servic
     await service.drain()
 
     assert await watched(db) == {"jon": False, "mira": False}
+
+
+async def test_an_approval_lifts_a_scrape_that_was_leased_before(service, collector, add_profile):
+    await add_profile("jon", "@mira")
+    await queue_scrapes(service, "mira", "other")
+    [job] = await collector.lease()
+    await collector.fail(job, "throttled")
+    await service.travel(901)
+
+    await review(service, "@mira", "approve")
+
+    assert handles(await collector.lease(limit=2)) == ["mira", "other"]
+
+
+async def test_a_link_that_leaves_a_bio_stops_counting_unless_approved(service, collector, add_profile):
+    for handle in ("approved", "written", "listed"):
+        await add_profile(handle)
+    await start_import(service, "mira")
+    await collector.scrape(biography="@approved @written @unknown", links=["https://instagram.com/listed"])
+    mira = (await review(service, "@approved", "approve")).body["profile_id"]
+
+    async def related_after(**result):
+        await queue_scrapes(service, "mira")
+        await collector.scrape(**result)
+        await service.drain()
+        return {relation["handle"] for relation in await items(service, f"/api/profiles/{mira}/related")}
+
+    assert await related_after() == {"approved", "written", "listed"}
+    assert await related_after(biography="") == {"approved", "listed"}
+    assert await related_after(links=[]) == {"approved"}
+    await discover(service)
+    assert await collector.lease() == []
+    await related_after(biography="@written")
+    assert [link["value"] for link in await items(service, "/api/links") if not link["removed_at"]] == ["@written"]
+
+
+async def test_a_link_that_leaves_a_channel_stops_counting_within_the_hour(service, add_profile):
+    mira = await add_profile("mira")
+    await add_profile("ovens", "instagram.com/mira", platform="youtube")
+    await post(service, f"/api/profiles/{mira}/related")
+    await service.drain()
+    assert len(await items(service, f"/api/profiles/{mira}/related")) == 1
+
+    await add_profile("ovens", "", platform="youtube")
+    await service.box.dispatch(QueueRelatedSearches())
+    await service.drain()
+
+    assert await items(service, f"/api/profiles/{mira}/related") == []
 
 
 async def test_a_review_of_something_missing_changes_nothing(service, add_profile):

@@ -3,6 +3,7 @@ import pytest
 from postbox.config.discovery import DiscoverySettings
 from postbox.creators.digest import digest_profiles
 from postbox.creators.keywords import keyword_rarities
+from postbox.creators.links import list_links
 from postbox.creators.profiles import ProfileSnapshot, ensure_profiles, store_profiles
 from postbox.creators.relations import find_related, list_relations, relate, rescore
 
@@ -43,6 +44,22 @@ async def test_channels_are_matched_by_link_mention_and_name(db, add_profile):
         "ovens": {"mention": 20},
         "brot": {"name": 15},
     }
+
+
+async def test_one_handle_mentioned_for_both_platforms_gives_two_links(db, add_profile):
+    await add_profile("ovens", "YouTube: @mira, Instagram: @mira", platform="youtube")
+    assert {link.platform for link in await list_links(db)} == {"youtube", "instagram"}
+
+
+async def test_a_search_drops_a_relation_whose_evidence_is_gone(db, add_profile):
+    mira = await add_profile("mira", "sourdough rye spelt")
+    await add_profile("jon", "sourdough rye spelt")
+    assert await find_related(db, SETTINGS, mira, "instagram") == 1
+
+    await add_profile("jon", "skateboarding")
+    await find_related(db, SETTINGS, mira, "instagram")
+
+    assert await related(db, mira) == {}
 
 
 async def test_a_link_does_not_count_for_a_namesake_on_another_platform(db, add_profile):

@@ -9,6 +9,7 @@ from pathlib import Path
 import anyio
 import pytest
 from aiohttp import web
+from msgspec.structs import replace
 from playwright.async_api import async_playwright, expect
 
 from postbox.standins.instagram import SESSION_COOKIE, VIEWER, Account, Instagram, Post
@@ -181,6 +182,24 @@ async def test_both_shapes_give_the_protocols_fields_and_nothing_of_the_user(ser
     assert [cookie["name"] for cookie in await browser.context.cookies()] == [SESSION_COOKIE]
     assert not any("Cookie" in headers for _, _, headers, _ in relay.requests)
     assert VIEWER["username"] not in repr(relay.requests)
+
+
+async def test_a_renamed_account_is_followed_by_its_id_even_if_its_handle_was_taken(service, browser, instagram):
+    await browser.connect(service.url, await service.token("collector"))
+    await queue_scrapes(service, "mira.backt")
+    await browser.shows("1 stored")
+
+    async def rename(old, new, *others):
+        instagram.accounts = {account.username: account for account in (replace(MIRA, username=new), *others)}
+        await queue_scrapes(service, old)
+
+    await rename("mira.backt", "mira.kocht")
+    await browser.shows("2 stored")
+    await rename("mira.kocht", "mira.brot", Account(id="666", username="mira.kocht"))
+    await browser.shows("3 stored")
+
+    [profile] = await items(service, "/api/profiles")
+    assert (profile["external_id"], profile["handle"], profile["followers"]) == ("9001", "mira.brot", 1200)
 
 
 async def test_instagrams_refusals_rest_the_collector_and_never_blame_the_profile(service, browser, instagram):

@@ -69,6 +69,28 @@ async def test_a_repeated_completion_changes_nothing(service, collector):
     assert [entry["successes"] for entry in await items(service, "/api/collectors")] == [1]
 
 
+async def test_only_the_same_answer_counts_as_a_repeat(service, collector):
+    await queue_scrapes(service, "found", "missing")
+    found, missing = await collector.lease(limit=2)
+    await asyncio.gather(collector.complete(found), collector.fail(missing, "not_found"))
+
+    assert await collector.fail(missing, "not_found") == (200, {"outcome": "repeated"})
+    assert (await collector.complete(missing)).status == 409
+    assert {(await collector.fail(found, code)).status for code in ("not_found", "throttled", "error")} == {409}
+
+
+async def test_results_that_arrive_together_are_each_counted_and_leave_no_lease(service, collector):
+    await queue_scrapes(service, *"abcdefghijkl")
+    failing, *jobs = await collector.lease(limit=12)
+
+    answers = [collector.complete(job, id=str(job["id"])) for job in jobs]
+    await asyncio.gather(collector.fail(failing, "error"), *answers)
+
+    charted = await service.db.fetchrow("select sum(started), sum(succeeded), sum(retried) from postbox.minutes")
+    assert tuple(charted) == (12, 11, 1)
+    assert await service.db.fetchval("select count(*) from postbox.processes where remote") == 0
+
+
 async def test_an_expired_lease_goes_to_another_and_the_late_result_is_refused(service, collector, rival):
     await queue_scrapes(service, "mira")
     [stale] = await collector.lease()

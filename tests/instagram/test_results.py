@@ -1,4 +1,4 @@
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone
 
 from tests.instagram.support import items, job_row, queue_scrapes
 
@@ -18,6 +18,8 @@ BAD_FIELDS = [
     ("posts", [{"id": "1", "like_count": 1.5}]),
     ("posts", [{"id": "1", "taken_at": "2999-01-01T00:00:00Z"}]),
     ("scraped_at", "yesterday"),
+    ("scraped_at", "\ud83c"),
+    ("id", "\ud83c"),
     ("scraped_at", datetime.now(UTC).replace(tzinfo=None).isoformat()),
     ("scraped_at", "0001-01-01T00:00:00+14:00"),
     ("scraped_at", "2999-01-01T00:00:00Z"),
@@ -53,6 +55,16 @@ async def test_hostile_text_is_stored_as_text(service, collector):
         "select p.title, description, v.title from creators.profiles p join creators.videos v on v.profile_id = p.id"
     )
     assert set(stored) == {"<script>alert(1)</script> '); -- \ufffd"}
+
+
+async def test_times_may_have_any_offset_and_odd_keys_are_ignored(service, collector):
+    moment = datetime.now(timezone(timedelta(hours=23)))
+    await queue_scrapes(service, "mira")
+
+    posts = [{"id": "1", "taken_at": moment.isoformat()}]
+    await collector.scrape(scraped_at=moment.isoformat(), posts=posts, **{"\ud83c": 1})
+
+    assert await service.db.fetchval("select last_post_at from creators.profiles") == moment
 
 
 async def test_hidden_and_absent_counts_are_unknown_and_zero_is_zero(service, collector):

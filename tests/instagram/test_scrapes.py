@@ -5,6 +5,7 @@ import pytest
 from postbox.creators.profiles import ProfileSnapshot, store_profile
 from postbox.creators.watchers import watch
 from postbox.handlers.retries import ScheduleInactiveProfileRetries
+from postbox.queues.admin.jobs import JobFilter
 from tests.instagram.support import DAY, get, handles, items, job_row, run_daily_schedule, start_import
 
 
@@ -139,6 +140,51 @@ async def test_the_backlog_is_capped_and_coverage_shows_what_is_left(service, co
     assert handles(await collector.lease(limit=10)) == ["c"]
 
 
+async def test_an_import_takes_over_the_open_daily_scrape(service, collector, add_profile):
+    await add_profile("first", days_ago=2)
+    await add_profile("mira")
+    await run_daily_schedule(service)
+    await start_import(service, "mira")
+
+    jobs = await collector.lease(limit=10)
+
+    assert handles(jobs) == ["mira", "first"]
+    assert [(job["job_type"], job.get("account_id")) for job in jobs] == [
+        ("watcher_import", None),
+        ("daily_scrape", "first"),
+    ]
+
+
+async def test_cancelling_or_deleting_a_scrape_ends_its_import_and_a_retry_mends_it(service, collector):
+    import_id = await start_import(service, "leased", "cancelled", "deleted")
+    leased, cancelled, deleted = sorted(job["id"] for job in await items(service, "/api/jobs", name="InstagramScrape"))
+    [job] = await collector.lease()
+
+    await service.box.jobs.cancel(JobFilter(ids=[leased, cancelled]))
+    await service.box.jobs.delete(JobFilter(ids=[deleted]))
+    await service.drain()
+
+    assert (await collector.complete(job)).status == 409
+    assert await import_state(service, import_id) == ("finished", 0, 3)
+    assert (await items(service, f"/api/imports/{import_id}/items"))[2]["reason"].endswith("@deleted was cancelled")
+
+    await service.box.jobs.retry(JobFilter(ids=[cancelled]))
+    await collector.scrape()
+    assert await import_state(service, import_id) == ("finished", 1, 2)
+    assert await service.db.fetchval("select tracked from creators.profiles")
+
+
+async def test_a_cancellation_that_is_taken_back_at_once_fails_nothing(service):
+    import_id = await start_import(service, "mira")
+    [job] = await items(service, "/api/jobs", name="InstagramScrape")
+
+    await service.box.jobs.cancel(JobFilter(ids=[job["id"]]))
+    await service.box.jobs.retry(JobFilter(ids=[job["id"]]))
+    await service.drain()
+
+    assert await import_state(service, import_id) == ("running", 0, 0)
+
+
 async def test_a_renamed_account_stays_one_profile(service, collector, add_profile):
     await add_profile("mira")
     await run_daily_schedule(service)
@@ -148,6 +194,16 @@ async def test_a_renamed_account_stays_one_profile(service, collector, add_profi
     await start_import(service, "mira.kocht")
     await collector.scrape(id="mira", follower_count=7)
     assert await profiles(service) == {"mira": ("mira.kocht", 7, True)}
+
+
+async def test_a_known_account_that_took_the_handle_of_another_is_followed(service, collector, add_profile):
+    await add_profile("mira")
+    await add_profile("jon", days_ago=0)
+    await run_daily_schedule(service)
+
+    assert await collector.scrape(id="jon", follower_count=9) == "stored"
+
+    assert await profiles(service) == {"mira": (None, 5, True), "jon": ("mira", 9, True)}
 
 
 async def test_whoever_takes_over_a_handle_is_never_stored_on_the_old_profile(service, collector, add_profile):

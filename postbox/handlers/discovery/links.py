@@ -7,7 +7,7 @@ from postbox.creators.links import StoredLink, get_link, known_profile, links_to
 from postbox.creators.urls import Target
 from postbox.creators.watchers import DEFAULT_WORKSPACE, watch
 from postbox.handlers.imports.outcomes import after_import
-from postbox.handlers.instagram.jobs import IMPORT_PRIORITY, InstagramScrape
+from postbox.handlers.instagram.jobs import InstagramScrape, queue_imports
 from postbox.handlers.youtube.quota import DATA, missing_key
 from postbox.handlers.youtube.resolving import NoSuchChannel, resolve_channel
 
@@ -33,8 +33,9 @@ class ImportContactLinkProfile(Job):
             if profile_id:
                 await watch(ctx.db, [profile_id], link.workspace_id or DEFAULT_WORKSPACE)
                 await after_import(ctx, [profile_id])
-            elif link.platform == "instagram":
-                await _ask_a_collector(ctx, link, IMPORT_PRIORITY)  # whose result queues this job again
+            elif link.platform == "instagram" and link.target:
+                await queue_imports(ctx, [link.target])  # whose result queues this job again
+                await record_followed(ctx.db, link.id)
 
 
 class EnsureProfileFromContactLink(Job):
@@ -50,9 +51,11 @@ class EnsureProfileFromContactLink(Job):
         link = await get_link(ctx.db, self.link_id)
         if link is None or link.state == "rejected":
             return
-        if not await _follow(ctx, link, "backfill") and link.platform == "instagram":
+        if not await _follow(ctx, link, "backfill") and link.platform == "instagram" and link.target:
             async with ctx.transaction(complete=True):
-                await _ask_a_collector(ctx, link, DISCOVERY_PRIORITY)
+                scrape = InstagramScrape(username=link.target, job_type="watcher_import")
+                await ctx.dispatch(scrape, priority=DISCOVERY_PRIORITY)
+                await record_followed(ctx.db, link.id)
 
 
 class DiscoverProfilesFromLinks(Job):
@@ -83,9 +86,3 @@ async def _follow(ctx: Context, link: StoredLink, share: str) -> int | None:
     if profile_id:
         await record_followed(ctx.db, link.id, profile_id)
     return profile_id
-
-
-async def _ask_a_collector(ctx: Context, link: StoredLink, priority: int) -> None:
-    assert link.target
-    await record_followed(ctx.db, link.id)
-    await ctx.dispatch(InstagramScrape(username=link.target, job_type="watcher_import"), priority=priority)

@@ -3,9 +3,19 @@
 from datetime import timedelta
 
 from postbox import Context, Job
-from postbox.creators.relations import find_related, platform_of, record_search, rescore, take_due_searches
+from postbox.creators.relations import (
+    find_related,
+    platform_of,
+    profiles_with_outdated_relations,
+    record_search,
+    rescore,
+    take_due_searches,
+)
 from postbox.creators.urls import Platform
-from postbox.handlers.youtube.related import FindRelatedYouTubeChannels, research_capacity
+from postbox.handlers.youtube.related import (
+    FindRelatedYouTubeChannels,
+    research_capacity,
+)
 
 HOUR = 3600
 
@@ -25,7 +35,7 @@ class FindRelatedInstagramProfiles(Job):
 
 
 class RecalculateRelatedInstagramScores(Job):
-    """Score an Instagram profile's stored relations again."""
+    """Score a profile's stored relations again, with both platforms."""
 
     profile_id: int
 
@@ -69,7 +79,7 @@ class ScheduleProfileRelatedCalculations(Job):
 
 
 class QueueRelatedSearches(Job):
-    """Look for the relations of tracked profiles again, each once a week at most."""
+    """Look for the relations of tracked profiles again, each once a week at most, and correct outdated scores."""
 
     queue = "cross-platform-related"
     unique = True
@@ -79,6 +89,8 @@ class QueueRelatedSearches(Job):
         most = ctx.deps.settings.discovery.searches_per_hour
         room: dict[Platform, int] = {"instagram": most, "youtube": min(most, await research_capacity(ctx, HOUR))}
         async with ctx.transaction(complete=True):
+            outdated = await profiles_with_outdated_relations(ctx.db)
+            await ctx.dispatch_many([RecalculateRelatedInstagramScores(profile_id=id) for id in outdated])
             for platform, limit in room.items():
                 due = await take_due_searches(ctx.db, platform, limit)
                 for index, profile_id in enumerate(due):

@@ -1,5 +1,6 @@
 """The collectors: when each may have its next job, and how it has done so far."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -30,15 +31,20 @@ class Turn(NamedTuple):
     revoked: bool
 
 
+class Wanted(NamedTuple):
+    by_an_import: bool
+    account_id: str | None
+
+
 async def check_in(db: Database, token_id: int) -> Turn:
     """Note the contact, and say when this collector may have a job."""
     [row] = await db.fetch(sql.check_in, token_id)
     return Turn(*row)
 
 
-async def take_turn(db: Database, token_id: int, seconds: float) -> bool:
-    """Use the collector's turn, and put its next one `seconds` away. False if it has no turn after all."""
-    return bool(await db.fetchval(sql.take_turn, token_id, seconds))
+async def take_turn(db: Database, token_id: int, handles: Sequence[str], pace: float) -> list[Wanted]:
+    """Use the collector's turn on these handles, and describe each. Empty if it has no turn after all."""
+    return [Wanted(*row) for row in await db.fetch(sql.take_turn, token_id, pace * len(handles), handles)]
 
 
 async def record_success(db: Database, token_id: int) -> None:

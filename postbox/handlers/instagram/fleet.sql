@@ -6,10 +6,19 @@ returning extract(epoch from greatest(next_lease_at, rest_until, last_seen_at) -
     (select revoked_at is not null from access.tokens where id = $1);
 
 -- name: take_turn
-update creators.collectors set next_lease_at = postbox.now() + make_interval(secs => $2)
-where token_id = $1 and greatest(next_lease_at, rest_until, '-infinity') <= postbox.now()
-    and exists (select from access.tokens where id = $1 and revoked_at is null)
-returning true;
+-- It also describes the leased handles, which spares each lease a round trip.
+-- The last subquery hides the array's length, so that PostgreSQL keeps one plan rather than make one for each call.
+with turn as (
+    update creators.collectors set next_lease_at = postbox.now() + make_interval(secs => $2)
+    where token_id = $1 and greatest(next_lease_at, rest_until, '-infinity') <= postbox.now()
+        and exists (select from access.tokens where id = $1 and revoked_at is null)
+    returning true
+)
+select exists (select from creators.awaited_handles where handle = leased.handle and is_import offset 0), (
+    select external_id from creators.profiles where platform = 'instagram' and handle = leased.handle
+    order by refreshed_at desc nulls last limit 1
+)
+from turn, unnest((select $3::text[])) with ordinality leased (handle, place) order by place;
 
 -- name: record_success
 update creators.collectors set successes = successes + 1, last_seen_at = postbox.now() where token_id = $1;

@@ -3,14 +3,21 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import anyio
 
 from postbox import Postbox, Release
 from postbox.config.collectors import CollectorSettings
 from postbox.handlers.instagram import fleet
-from postbox.handlers.instagram.jobs import InstagramScrape
+from postbox.handlers.instagram.jobs import InstagramScrape, JobType
 from postbox.queues.remote import Lease
+
+
+class Assignment(NamedTuple):
+    lease: Lease
+    job_type: JobType
+    account_id: str | None
 
 
 class LongPolls:
@@ -21,7 +28,7 @@ class LongPolls:
 
     async def poll(
         self, token_id: int, *, limit: int, wait: float, has_left: Callable[[], bool]
-    ) -> tuple[list[Lease], fleet.Turn]:
+    ) -> tuple[list[Assignment], fleet.Turn]:
         """Return up to `limit` leases once there are any and it is the collector's turn, or none after `wait`."""
         db, remote, holder = self._box.db, self._box.remote, str(token_id)
         deadline = time.monotonic() + wait
@@ -33,8 +40,9 @@ class LongPolls:
             elif leases := await remote.lease(
                 [InstagramScrape], holder=holder, limit=limit, seconds=self._settings.lease
             ):
-                if not has_left() and await fleet.take_turn(db, token_id, self._settings.pace * len(leases)):
-                    return leases, turn
+                handles = [lease.job.username for lease in leases]
+                if not has_left() and (wanted := await fleet.take_turn(db, token_id, handles, self._settings.pace)):
+                    return list(map(_assignment, leases, wanted)), turn
                 # While this poll waited, its collector hung up, was rested or revoked, or was served by another poll.
                 for lease in leases:
                     await remote.fail(lease.id, lease.token, Release(0), holder=holder)
@@ -75,3 +83,10 @@ class LongPolls:
                 yield
             finally:
                 self._waits.discard(scope)
+
+
+def _assignment(lease: Lease, wanted: fleet.Wanted) -> Assignment:
+    """An import wants whoever has the handle now; a daily scrape wants the account, under whichever handle."""
+    if wanted.by_an_import or lease.job.job_type == "watcher_import":
+        return Assignment(lease, "watcher_import", None)
+    return Assignment(lease, "daily_scrape", wanted.account_id)

@@ -1,16 +1,18 @@
 """Storing what a collector found, inside the transaction that completes its job."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Literal
 
 from postbox import Context
 from postbox.creators import scrapes
 from postbox.creators.digest import digest_profiles
+from postbox.creators.imports.runs import Outcome as ItemOutcome
 from postbox.creators.links import settle_waiting_links
 from postbox.creators.profiles import ProfileSnapshot, record_not_found, store_profile
 from postbox.creators.videos import VideoSnapshot, store_videos_with_statistics
 from postbox.handlers.discovery.links import ImportContactLinkProfile
-from postbox.handlers.imports.outcomes import finish_instagram_items
+from postbox.handlers.discovery.related import RecalculateRelatedInstagramScores
+from postbox.handlers.imports.outcomes import finish_instagram_items, record_outcomes
 from postbox.handlers.instagram.jobs import InstagramScrape, tell_those_waiting
 from postbox.handlers.instagram.results import BadResult, ScrapedProfile, check_times, known
 
@@ -22,32 +24,35 @@ class InstagramDailyScrapeProcessor:
         self._job, self._handle, self._ctx = job, job.username, ctx
 
     async def process(self, result: ScrapedProfile) -> Outcome:
-        db, now = self._ctx.db, await self._ctx.now()
+        db, is_import = self._ctx.db, self._job.job_type == "watcher_import"
+        now, holder_id, holder_account, awaited = await scrapes.standing_of(db, self._handle)
         check_times(result, now)
-        holder = await scrapes.holder_of(db, self._handle)
-        awaited = await scrapes.is_awaited(db, self._handle)
-        if holder is None or holder.external_id != result.id:
+        if holder_account != result.id:
             if result.username.lower() != self._handle:
                 raise BadResult(f"`result.id` and `result.username` are not those of @{self._handle}.")
-            if holder:
-                await scrapes.release_handle(db, holder.id)
-            if holder and not awaited and self._job.job_type == "daily_scrape":
-                return "handle_taken"
-        profile_id = await self._store(result, min(result.scraped_at or now, now))
+            if holder_id:
+                await scrapes.release_handle(db, holder_id)
+                if not (awaited or is_import or await scrapes.is_known(db, result.id)):
+                    return "handle_taken"
+        profile_id = await self._store(result, min(result.scraped_at or now, now).astimezone(UTC))
         if awaited:
             await self._hand_to_those_waiting(profile_id)
+        elif is_import:
+            failed = await scrapes.items_failed_by(db, self._ctx.id, self._handle)
+            await record_outcomes(self._ctx, [ItemOutcome(item_id, profile_id) for item_id in failed])
         return "stored"
 
     async def process_not_found(self) -> None:
-        if holder := await scrapes.holder_of(self._ctx.db, self._handle):
-            await record_not_found(self._ctx.db, [holder.id])
+        if holder_id := (await scrapes.standing_of(self._ctx.db, self._handle)).holder_id:
+            await record_not_found(self._ctx.db, [holder_id])
         await tell_those_waiting(self._ctx, self._handle, f"Instagram has no profile @{self._handle}")
 
     async def _store(self, result: ScrapedProfile, scraped_at: datetime) -> int:
         db = self._ctx.db
         profile_id = await store_profile(db, _profile_snapshot(result, scraped_at))
         await store_videos_with_statistics(db, _post_snapshots(result, profile_id), scraped_at)
-        await digest_profiles(db, [profile_id], result.links or ())
+        if await digest_profiles(db, [profile_id], result.links):
+            await self._ctx.dispatch(RecalculateRelatedInstagramScores(profile_id=profile_id))
         return profile_id
 
     async def _hand_to_those_waiting(self, profile_id: int) -> None:
@@ -79,7 +84,7 @@ def _post_snapshots(result: ScrapedProfile, profile_id: int) -> list[VideoSnapsh
             external_id=post.id,
             code=post.code,
             title=post.caption,
-            published_at=post.taken_at,
+            published_at=post.taken_at and post.taken_at.astimezone(UTC),  # PostgreSQL refuses offsets of 16 hours
             likes=known(post.like_count),
             comments=known(post.comment_count),
         )

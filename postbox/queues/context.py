@@ -127,11 +127,6 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
         with self._excusing(NO_BOUND):
             await self.box.limits.spend(limit, units, share=share, job=self.id)
 
-    async def spend_again(self, limit: str) -> None:
-        """The engine's own: takes a new place in a rate's window, for a call that was charged too long ago."""
-        with self._excusing(NO_BOUND):
-            await self.box.limits.spend(limit, job=self.id, rate_only=True)
-
     async def available(self, limit: str, *, share: str | None = None, within: Duration = 0) -> int:
         return await self.box.limits.available(limit, share=share, within=within)
 
@@ -185,6 +180,15 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
     def _database(self) -> JobDatabase:
         self.database = self.database or JobDatabase(self.claim.box.db, self._excusing)
         return self.database
+
+
+async def charge_again_if_late(job: object, ctx: Context, proceed: Callable[[], Awaitable[object]]) -> object:
+    """Middleware: after a stalled network or a frozen process, a call could miss the window in which it was charged."""
+    for name in ctx.job.__kind__.limits:
+        if monotonic() - ctx.claim.asked_at > ctx.box.limits.gates[name].margin:
+            with ctx._excusing(NO_BOUND):
+                await ctx.box.limits.spend(name, job=ctx.id, rate_only=True)
+    return await proceed()
 
 
 class _JobLog(logging.LoggerAdapter[logging.Logger]):

@@ -1,3 +1,4 @@
+import ast
 import os
 import re
 import shlex
@@ -10,7 +11,7 @@ from postbox import Context, Job
 from postbox.cli.main import build_commands
 from tests.guides.pages import DOCS, blocks
 
-GUIDES = [DOCS / f"{name}.md" for name in ("jobs", "flows", "limits", "workers", "testing", "laravel")]
+GUIDES = [DOCS / f"{name}.md" for name in ("jobs", "flows", "limits", "workers", "testing", "laravel", "first-steps")]
 
 
 @pytest.mark.parametrize("name", ["jobs", "flows", "limits", "workers"])
@@ -34,3 +35,18 @@ def test_the_guide_names_every_setting_of_a_job_and_every_method_of_its_context(
     methods = [name for name, value in vars(Context).items() if callable(value) and not name.startswith("_")]
     settings = [name for name in Job.__annotations__ if not name.startswith("_")]
     assert [name for name in settings + methods if not re.search(rf"`{name}\b", GUIDES[0].read_text())] == []
+
+
+async def test_the_readmes_example_runs(database_url, db):
+    (example,) = blocks(DOCS.parent / "README.md", "python")
+    await eval(
+        compile(example, "README.md", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT),
+        {"url": database_url, "__name__": __name__},
+    )
+    assert await db.fetchval("select count(*) from postbox.jobs where state = 'succeeded'") == 3
+
+
+def test_every_link_between_pages_leads_to_a_file():
+    pages = [*DOCS.parent.glob("*.md"), *DOCS.glob("*.md")]
+    links = [(page, link) for page in pages for link in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())]
+    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []

@@ -2,12 +2,11 @@
 select postbox.now()
 
 -- name: series
--- Counts are summed as int here and below, which is much faster than as bigint.
 select at, coalesce(started, 0) as started, coalesce(succeeded, 0) as succeeded, coalesce(retried, 0) as retried,
     coalesce(failed, 0) as failed, coalesce(run_seconds, 0) as run_seconds, coalesce(wait_seconds, 0) as wait_seconds
 from generate_series($1::timestamptz, $2::timestamptz - $3::interval, $3) at left join (
-    select date_bin($3, minute, $1) as at, sum(started::int) as started, sum(succeeded::int) as succeeded,
-        sum(retried::int) as retried, sum(failed::int) as failed, sum(run_seconds) as run_seconds,
+    select date_bin($3, minute, $1) as at, sum(started)::bigint as started, sum(succeeded)::bigint as succeeded,
+        sum(retried)::bigint as retried, sum(failed)::bigint as failed, sum(run_seconds) as run_seconds,
         sum(wait_seconds) as wait_seconds
     from postbox.minutes
     where minute >= $1 and minute < $2 and ($4::text is null or queue = $4) and ($5::text is null or name = $5)
@@ -16,8 +15,8 @@ from generate_series($1::timestamptz, $2::timestamptz - $3::interval, $3) at lef
 order by at
 
 -- name: between
-select queue, name, sum(started::int) as started, sum(succeeded::int) as succeeded, sum(retried::int) as retried,
-    sum(failed::int) as failed, sum(run_seconds) as run_seconds, sum(wait_seconds) as wait_seconds
+select queue, name, sum(started)::bigint as started, sum(succeeded)::bigint as succeeded, sum(retried)::bigint as retried,
+    sum(failed)::bigint as failed, sum(run_seconds) as run_seconds, sum(wait_seconds) as wait_seconds
 from postbox.minutes where minute >= $1 and minute < $2
 group by queue, name order by started desc, queue, name
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
 from itertools import takewhile
 from time import monotonic
@@ -15,7 +14,7 @@ import asyncpg
 
 from postbox.database import Queries
 from postbox.queues.calls import call_for
-from postbox.queues.context import Claim, Context
+from postbox.queues.context import Claim, charge_again_if_late
 from postbox.queues.errors import DatabaseAway, to_seconds
 from postbox.queues.options import Group
 from postbox.queues.worker import balance
@@ -151,7 +150,7 @@ class Pool:
         if queue not in self.shares or kind is None or kind.cls.remote or name in self.worker.missing:
             return None
         policy = box.registry.policy(kind, queue, self.group.defaults)
-        call = call_for(kind, [_charge_again_if_late] * bool(kind.limits) + list(box.middleware))
+        call = call_for(kind, [charge_again_if_late] * bool(kind.limits) + list(box.middleware))
         lane = Lane(name, kind, self.shares[queue], policy, call, policy.timeout or math.inf, self.slots.watch)
         self.lanes[queue, name] = lane
         return lane
@@ -263,14 +262,6 @@ class Pool:
             now = monotonic()
             track.rests_until = now + 20 * (now - track.round_began)
             track.due = max(track.round_due, track.rests_until)
-
-
-async def _charge_again_if_late(job: object, ctx: Context, proceed: Callable[[], Awaitable[object]]) -> object:
-    """After a stalled network or a frozen process, a call could fall outside the window in which it was charged."""
-    for name in ctx.job.__kind__.limits:
-        if monotonic() - ctx.claim.asked_at > ctx.box.limits.gates[name].margin:
-            await ctx.spend_again(name)
-    return await proceed()
 
 
 def _is_plain(track: Track) -> bool:

@@ -131,8 +131,11 @@ async def test_a_full_sync_goes_past_known_videos_and_resumes_where_the_budget_s
     profile_id = await tube.track(channel)
     tube.api.quota["data"] = tube.api.units() + 4
     await tube.run(SyncYouTubeVideoStats(profile_id=profile_id, full=True))
+    for _ in range(2):
+        await tube.later(seconds=1)
     assert await count(tube, "videos") == 100
     await tube.later(days=1)
+    await tube.later(seconds=1)
     assert (await count(tube, "videos"), tube.api.calls["playlistItems"] - tube.api.over_quota) == (160, 4)
     assert await tube.notifications() == 0
 

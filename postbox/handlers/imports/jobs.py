@@ -11,7 +11,7 @@ from postbox.creators.imports.reading import ImportList
 from postbox.creators.imports.runs import Outcome, create_run, open_targets, pending_items, start_run
 from postbox.creators.watchers import destination
 from postbox.handlers.imports.outcomes import record_outcomes
-from postbox.handlers.instagram.jobs import IMPORT_PRIORITY, InstagramScrape
+from postbox.handlers.instagram.jobs import queue_imports
 from postbox.handlers.matomo import track_event
 from postbox.handlers.youtube.channels import YouTubeApiJob
 from postbox.handlers.youtube.resolving import NoSuchChannel, resolve_channels
@@ -35,8 +35,7 @@ class ProcessWatcherImportRun(Job):
                 members = [ImportWatcherFromUrl(item_id=item_id) for item_id in youtube_items]
                 close = CloseWatcherImportRun(run_id=self.run_id)
                 await ctx.dispatch(batch(*members, finally_=close, allow_failures=True, name=f"Import {self.run_id}"))
-            scrapes = [InstagramScrape(username=handle, job_type="watcher_import") for handle in instagram_handles]
-            await ctx.dispatch_many(scrapes, priority=IMPORT_PRIORITY)
+            await queue_imports(ctx, instagram_handles)
 
     async def failed(self, ctx: Context, error: str) -> None:
         await _give_up(ctx, await pending_items(ctx.db, self.run_id), error)

@@ -30,7 +30,7 @@ class Inventory:
     built_in: list[type[Job]]
     own: list[type[Job]]
     default_limits: dict[str, Limit]
-    lifespan: Callable[[], Any] | None
+    lifespan: Callable[..., Any] | None
 
     @property
     def jobs(self) -> list[type[Job]]:

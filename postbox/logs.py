@@ -26,7 +26,7 @@ class Masker:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         words = set()
         for secret in secrets:
-            if "://" not in secret:
+            if not secret.startswith(("postgres://", "postgresql://")):  # a webhook's whole URL is its secret
                 words.add(secret)
             elif (found := re.search(_URL_PASSWORD, secret)) and found[2] != found[1].removesuffix(":"):
                 words.add(found[2])

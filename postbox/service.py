@@ -84,7 +84,7 @@ class Service:
         async with AsyncExitStack() as stack:
             if self.inventory.lifespan:
                 try:
-                    own = await _enter(self.inventory.lifespan, stack)
+                    own = await _enter(self.inventory.lifespan, self.box, stack)
                 except Exception as error:
                     raise ConfigError(f"The job module's lifespan() failed: {error!r}") from error
                 self.box.deps_by_job = dict.fromkeys(self.inventory.own, own)
@@ -108,8 +108,9 @@ async def open_service(
         yield Service(settings, inventory, storage, box, deps)
 
 
-async def _enter(lifespan: Callable[[], Any], stack: AsyncExitStack) -> object:
-    manager: Any = (asynccontextmanager(lifespan) if inspect.isasyncgenfunction(lifespan) else lifespan)()
+async def _enter(lifespan: Callable[..., Any], box: Postbox, stack: AsyncExitStack) -> object:
+    arguments = [box] if inspect.signature(lifespan).parameters else []
+    manager: Any = (asynccontextmanager(lifespan) if inspect.isasyncgenfunction(lifespan) else lifespan)(*arguments)
     if hasattr(manager, "__aenter__"):
         return await stack.enter_async_context(manager)
     return stack.enter_context(manager)

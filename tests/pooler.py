@@ -37,7 +37,7 @@ def pgbouncer(program, postgres):
             f"[databases]\n* = host={sockets}\n"
             f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
             f"auth_type = scram-sha-256\nauth_file = {folder}/users\n"
-            "pool_mode = transaction\nmax_client_conn = 500\n"
+            "pool_mode = transaction\nmax_client_conn = 500\nserver_login_retry = 0\n"
             "server_round_robin = 1\n"  # so that a client which relies on its session is found out at once
         )
         os.chown(folder, owner, -1)

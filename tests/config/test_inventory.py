@@ -57,3 +57,18 @@ def test_a_misspelt_schedule_is_refused():
 def test_without_creators_only_your_jobs_and_queues_are_left():
     registry = inventory(creators={"enabled": False}).registry()
     assert (list(registry.kinds), registry.queues, registry.limits) == (["Report"], ["default", "night_shift"], {})
+
+
+async def test_lifespan_may_take_the_box_to_add_middleware(start_service, tmp_path, monkeypatch):
+    (tmp_path / "wrapping_jobs.py").write_text(
+        "async def lifespan(box):\n"
+        "    async def wrap(job, ctx, proceed):\n"
+        "        return [ctx.deps, await proceed()]\n"
+        "    box.middleware = [wrap]\n"
+        "    yield 'own deps'\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    service = await start_service(jobs=["wrapping_jobs", Report], creators={"enabled": False})
+    job_id = await service.box.dispatch(Report())
+    await service.drain()
+    assert await service.box.result(job_id) == ["own deps", None]

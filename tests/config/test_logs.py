@@ -7,7 +7,7 @@ import pytest
 from postbox.access.tokens import new_secret
 from postbox.logs import Formatter, Masker
 
-MASKER = Masker(["AIza-key/1", "postgresql://me:p%40ssword@db/app"])
+MASKER = Masker(["AIza-key/1", "https://example.com/hooks/abc", "postgresql://me:p%40ssword@db/app"])
 
 
 def record(message, **fields):
@@ -20,12 +20,13 @@ def record(message, **fields):
         ("called with {}", "AIza-key/1"),
         ("GET /videos/{}", "AIza-key%2F1"),
         ("login with {} failed", "p@ssword"),
+        ("could not post to {}", "https://example.com/hooks/abc"),
         ("smtp://user:{}@host", "pw"),
         ("GET /videos?id=1&key={}&part=id", "unknown-key"),
         ("POST /websub/{}", "callback-secret"),
         ("token {}", new_secret()),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_secrets_are_masked_in_messages_fields_and_tracebacks(text, secret):
     text = text.format(secret)

@@ -38,10 +38,15 @@ function slots({ running, slots, resized_to: size }) {
 function pools({ pools, missing }) {
   const running = sum(pools.flatMap(({ queues }) => queues), "running");
   const share = ({ queue, running, slots }) => h("span", { class: "chip" }, `${queue} ${running}/${slots}`);
-  const pool = ({ name, balance, slots, queues }) =>
-    [note(`${name ?? "Pool"}: ${count(slots, "slot")}`, queues.length > 1 && `, ${balance} balancing`), row(queues.map(share))];
+  const { own = [], shared = [] } = Object.groupBy(pools, ({ queues }) => (queues.length > 1 ? "shared" : "own"));
+  const groups = [
+    own.length > 0 && h("div", null, note("Each with its own slots"), row(own.map(({ queues }) => share(queues[0])))),
+    shared.map(({ name, balance, slots, queues }) =>
+      h("div", null, note(`${name ?? "A pool"} shares ${count(slots, "slot")}, with ${balance} balancing`), row(queues.map(share)))),
+  ];
   return [
-    h("details", null, h("summary", null, `${count(pools.length, "pool")}, ${running} of ${count(sum(pools, "slots"), "slot")} in use`), pools.map(pool)),
+    h("details", null, h("summary", null, `${count(pools.length, "pool")}, ${running} of ${count(sum(pools, "slots"), "slot")} in use`),
+      h("div", { class: "stack" }, groups)),
     Object.entries(missing).map(([job, reason]) => note(`Cannot run ${job}: ${reason}`)),
   ];
 }

@@ -73,9 +73,10 @@ class Limits:
         charges = self._box.links.charges
         async with gate.turn(units):
             while (answer := await charges.fetchrow(sql.spend, name, job, share, units, rate_only))["reason"]:
+                wait = max(answer["wait"] or 0, 0)  # the limit may have opened while it was being asked
                 if not answer["brief"]:
-                    raise Held(name, answer["reason"], max(answer["wait"] or 0, 0))
-                await anyio.sleep(min(answer["wait"] or 0, 1) + 0.001)
+                    raise Held(name, answer["reason"], wait)
+                await anyio.sleep(min(wait, 1) + 0.001)
 
     async def available(self, name: str, *, share: str | None = None, within: Duration = 0) -> int:
         """How many charges the limit could still give in that time."""

@@ -111,8 +111,10 @@ async def _start(
     as_json: bool,
 ) -> None:
     from postbox.creators.imports import reports
+    from postbox.handlers import unconfigured
     from postbox.handlers.imports.jobs import start_import
 
+    unconfigured.log.setLevel("WARNING")  # once for the service's log, not on every import
     run_id = await start_import(service.box, service.settings, found, source, workspace, watcher)
     if not wait:
         click.echo(f'{{"id": {run_id}}}' if as_json else run_id)

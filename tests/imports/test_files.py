@@ -59,6 +59,31 @@ def test_a_bad_first_row_is_reported_and_not_taken_for_a_header():
     assert summary(f"Name,URL\nTea,unknown\nCat,{ONE}") == ([(3, ONE)], [2])
 
 
+@pytest.mark.parametrize("bad", ["not a url, sorry\n", "Name,URL\nYouTube,unknown\nCat,", "see youtube.com/results\n"])
+def test_a_bad_row_that_resembles_a_heading_is_still_reported(bad):
+    row = bad.count("\n")
+    assert summary(bad + ONE) == ([(row + 1, ONE)], [row])
+
+
+def test_a_title_may_mention_youtube_but_one_that_names_a_channel_is_imported():
+    assert summary(f"Exported from youtube.com\n\nName,URL\nTea,{ONE}") == ([(4, ONE)], [])
+    assert summary(f"From youtube.com/@cat\nName,URL\nTea,{ONE}") == ([(1, "cat"), (3, ONE)], [2])
+
+
+def test_each_sheet_has_a_header_of_its_own():
+    sheets = ({"A1": "Name", "B1": "URL", "A2": "Tea", "B2": id} for id in (ONE, TWO))
+    assert summary(workbook(*sheets)) == ([(2, ONE), (2, TWO)], [])
+
+
+@pytest.mark.parametrize("handle", ["müller", "españa", "coração"])
+def test_a_handle_keeps_its_accents_in_a_file_that_excel_saved(handle):
+    assert summary(f"Name;URL\r\nTV;https://www.youtube.com/@{handle}\r\n".encode("cp1252")) == ([(2, handle)], [])
+
+
+def test_brackets_typographic_quotes_and_invisible_rows_are_ignored():
+    assert summary(f"(youtube.com/@tea)\n\ufeff\n“{ONE}”\n\x1a") == ([(1, "tea"), (3, ONE)], [])
+
+
 def test_a_bad_row_is_reported_with_its_text_and_reason():
     (problem,) = read_file(f"{ONE}\nTea,https://youtube.com/results?q=tea\n{TWO}".encode()).problems
     assert problem == (2, "Tea,https://youtube.com/results?q=tea", "YouTube's /results page names no channel")

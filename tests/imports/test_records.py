@@ -106,6 +106,7 @@ async def test_the_command_line_imports_into_a_new_workspace_and_shows_each_outc
     async def postbox(*arguments):
         environment = os.environ | {"DATABASE_URL": database_url}
         done = await anyio.run_process([sys.executable, "-m", "postbox", *arguments], env=environment, cwd=tmp_path)
+        assert b"not set up" not in done.stderr
         return done.stdout.decode("utf-8-sig").strip()
 
     owner = await postbox("owner:create", "Ada", "--quiet", "22:00-7:00")

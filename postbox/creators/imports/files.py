@@ -1,10 +1,11 @@
 """Turns the bytes of a text file or a workbook into numbered rows of cells."""
 
 import io
+import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 MAX_BYTES = 50 * 2**20
@@ -13,11 +14,15 @@ MAX_SHEET_CELLS = 20_000_000
 TOO_LARGE = "an import is limited to 50 MiB"
 
 ZIP, OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+# What Windows and Excel save in. Among all the code pages there are, "müller" is as likely read as "m³ller".
+ENCODINGS = "utf_16 utf_16_le utf_16_be utf_32 utf_8 cp1252 cp1251 cp1253 cp1255 cp1256 cp874 cp932 cp949 gb18030 big5"
 # Every usual separator splits, so none has to be guessed. A quote counts only if it closes at the end of a cell,
 # so a stray one spoils its own row and not the rest of the file.
 SEPARATOR = re.compile(r"[,;\t|]")
 CELL = re.compile(r'(?: *+"((?:[^"]++|"")*+)" *+|([^,;\t|\n]*+))([,;\t|\n])')
-FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
+FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br\s*=\s*["']([A-Za-z]{1,3})(\d{1,9})["'][^>/]*>""")
+# zipfile has no one error for a damaged archive, and a duration past Python's range overflows.
+DAMAGED = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, RuntimeError, ValueError, EOFError, OSError, OverflowError)
 
 
 class Row(NamedTuple):
@@ -30,10 +35,10 @@ class ImportRefused(ValueError):
     """Nothing can be imported from this input; the message says why."""
 
 
-def read_rows(data: bytes) -> Iterator[Row]:
+def read_sheets(data: bytes) -> Iterable[Iterator[Row]]:
     if len(data) > MAX_BYTES:
         raise ImportRefused(TOO_LARGE)
-    return _workbook_rows(data) if data.startswith((ZIP, OLD_EXCEL)) else _text_rows(_decode(data))
+    return _workbook_sheets(data) if data.startswith((ZIP, OLD_EXCEL)) else [_text_rows(_decode(data))]
 
 
 def _decode(data: bytes) -> str:
@@ -45,7 +50,7 @@ def _decode(data: bytes) -> str:
             pass
     import charset_normalizer
 
-    match = charset_normalizer.from_bytes(data, threshold=0.5).best()
+    match = charset_normalizer.from_bytes(data, threshold=0.5, cp_isolation=ENCODINGS.split()).best()
     if match is None:
         raise ImportRefused("this is neither text nor a workbook: give a plain list, CSV or Excel file")
     return str(match)
@@ -76,7 +81,7 @@ def _quoted_cells(text: str, start: int) -> tuple[list[str], int]:
     return cells, match.end() - 1
 
 
-def _workbook_rows(data: bytes) -> Iterator[Row]:
+def _workbook_sheets(data: bytes) -> Iterator[Iterator[Row]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -84,13 +89,19 @@ def _workbook_rows(data: bytes) -> Iterator[Row]:
             _check_extent(data)
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for name in workbook.sheet_names:
-            for number, values in enumerate(workbook.get_sheet_by_name(name).to_python(skip_empty_area=False), 1):
-                cells = [str(value) for value in values]
-                yield Row(number, ", ".join(filter(None, cells)), cells)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+            yield _sheet_rows(workbook.get_sheet_by_name(name).to_python(skip_empty_area=False))
+    except ImportRefused:
+        raise
+    except (CalamineError, *DAMAGED) as error:
         raise ImportRefused(
             f"this is no readable workbook ({error}); from a ZIP archive, give the file in it"
         ) from None
+
+
+def _sheet_rows(sheet: Iterable[Sequence[object]]) -> Iterator[Row]:
+    for number, values in enumerate(sheet, 1):
+        cells = [str(value) for value in values]
+        yield Row(number, ", ".join(filter(None, cells)), cells)
 
 
 def _check_extent(data: bytes) -> None:
@@ -108,4 +119,4 @@ def _check_extent(data: bytes) -> None:
 
 
 def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters.upper())))

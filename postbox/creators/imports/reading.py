@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 
-from postbox.creators.imports.files import ImportRefused, Row, read_rows
+from postbox.creators.imports.files import ImportRefused, Row, read_sheets
 from postbox.creators.urls import NotAProfile, Platform, Target, parse_target
 
 MAX_ROWS = 500_000
@@ -16,6 +16,7 @@ TOO_MANY_ROWS = f"an import is limited to {MAX_ROWS:,} rows"
 MAX_HEADING_ROWS = 20
 SHOWN_LENGTH = 300
 IDS_PER_UNIT = 50
+BLANK = " \t\n\xa0\u3000\u200b\ufeff\x1a"
 
 SUREST_FIRST = ("id", "handle", "user", "video", "playlist", "custom")
 LOOKS_LIKE_A_LINK = re.compile(
@@ -62,7 +63,8 @@ class ImportList:
 
 
 def read_file(data: bytes, platform: Platform | None = None) -> ImportList:
-    return _collect(_below_heading(row for row in read_rows(data) if "".join(row.cells).strip()), platform)
+    sheets = (_below_heading(row for row in sheet if "".join(row.cells).strip(BLANK)) for sheet in read_sheets(data))
+    return _collect(chain.from_iterable(sheets), platform)
 
 
 def read_urls(urls: Iterable[str], platform: Platform | None = None) -> ImportList:
@@ -111,15 +113,34 @@ def _below_heading(rows: Iterator[Row]) -> Iterator[Row]:
     leading: list[Row] = []
     first: list[Row] = []
     for row in rows:
-        if len(leading) == MAX_HEADING_ROWS or any(LOOKS_LIKE_A_LINK.search(cell) for cell in row.cells):
+        if len(leading) == MAX_HEADING_ROWS or (_has_link(row) and not _is_title(row)):
             first = [row]
             break
         leading.append(row)
+    # In a plain list, a comma in a bad first line does not make it a header.
+    is_table = not first or len(first[0].cells) > 1
     width = max(2, _width(first[0])) if first else 2
-    named = [n for n, row in enumerate(leading) if any(COLUMN_NAME.fullmatch(cell.strip()) for cell in row.cells)]
-    wide = [n for n, row in enumerate(leading) if _width(row) >= width]
+    wide = [n for n, row in enumerate(leading) if is_table and _width(row) >= width]
+    # The row with the most column names, since a title or a bad row may hold one too.
+    names = [sum(1 for cell in row.cells if COLUMN_NAME.fullmatch(cell.strip())) for row in leading]
+    named = [n for n, count in enumerate(names) if count and count == max(names)]
     header = max(named[-1:] + wide[:1], default=-1)
     return chain(leading[header + 1 :], first, rows)
+
+
+def _has_link(row: Row) -> bool:
+    return any(LOOKS_LIKE_A_LINK.search(cell) for cell in row.cells)
+
+
+def _is_title(row: Row) -> bool:
+    """Several words in one cell, which may mention a site but name no profile."""
+    if _width(row) > 1 or len("".join(row.cells).split()) == 1:
+        return False
+    try:
+        _surest_target(row, None)
+    except NotAProfile:
+        return True
+    return False
 
 
 def _width(row: Row) -> int:
@@ -150,5 +171,5 @@ def _parse_cell(cell: str, platform: Platform | None) -> Target:
     if len(words) > 1 and not cell.startswith("#"):
         # A URL or id with a remark beside it. An @name among other words is only a mention.
         links = [word for word in words if LOOKS_LIKE_A_LINK.search(word) and not word.startswith("@")]
-        cell = links[0].strip("()[]") if links else cell
-    return parse_target(cell, platform)
+        cell = links[0] if links else cell
+    return parse_target(cell.strip("()[]“”„‘’«»"), platform)

@@ -9,6 +9,7 @@ from postbox.clients.youtube.api import IDS_PER_CALL
 from postbox.config import Settings
 from postbox.creators.imports.reading import ImportList
 from postbox.creators.imports.runs import Outcome, create_run, open_targets, pending_items, start_run
+from postbox.creators.owners import RecordId
 from postbox.creators.watchers import destination
 from postbox.handlers.imports.outcomes import record_outcomes
 from postbox.handlers.instagram.jobs import queue_imports
@@ -44,7 +45,7 @@ class ProcessWatcherImportRun(Job):
 class ImportWatcherFromUrl(YouTubeApiJob, Job):
     """Resolve an import item to a channel, and watch it. An item that names no channel fails, but not its job."""
 
-    item_id: int
+    item_id: RecordId
 
     queue = QUEUE
     tries = 3

@@ -7,6 +7,7 @@ from postbox import Context, Fail, Job
 from postbox.clients.youtube.api import IDS_PER_CALL
 from postbox.clients.youtube.resources import Channel
 from postbox.creators.digest import digest_profiles
+from postbox.creators.owners import RecordId
 from postbox.creators.profiles import ProfileSnapshot, record_not_found, store_profiles
 from postbox.creators.youtube.channels import channel_ids
 from postbox.handlers.deps import Deps
@@ -26,7 +27,7 @@ class YouTubeApiJob:
 class RefreshSocialProfile(YouTubeApiJob, Job):
     """Store a YouTube channel's details and today's metrics."""
 
-    profile_id: int
+    profile_id: RecordId
 
     chunk = IDS_PER_CALL
     chunk_wait = 1

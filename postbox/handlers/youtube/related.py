@@ -4,11 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
-from typing import Self
+from typing import Annotated, Self
+
+from msgspec import Meta
 
 from postbox import Context, Held, Job, Release
 from postbox.clients.youtube.api import IDS_PER_CALL
 from postbox.creators.keywords import top_keywords
+from postbox.creators.owners import RecordId
 from postbox.creators.profiles import ensure_profiles
 from postbox.creators.relations import relate, rescore
 from postbox.creators.urls import CHANNEL_ID
@@ -79,8 +82,8 @@ class FindRelatedYouTubeChannels(YouTubeApiJob, Job):
 class ResolveRelatedChannelRelationship(YouTubeApiJob, Job):
     """Give a candidate a profile, and store its relation. With no budget left, its details and score come later."""
 
-    profile_id: int
-    channel_id: str
+    profile_id: RecordId
+    channel_id: Annotated[str, Meta(pattern=f"^{CHANNEL_ID.pattern}$")]
     featured: bool = False
 
     queue = QUEUE

@@ -7,6 +7,7 @@ from typing import Self
 from postbox import Context, Fail, Held, Hold, Job, Release
 from postbox.clients.errors import Retryable
 from postbox.clients.youtube.api import StalePageToken
+from postbox.creators.owners import RecordId
 from postbox.creators.videos import store_statistics, store_videos_with_statistics
 from postbox.creators.youtube.channels import channel_ids, save_uploads_page, uploads_page, videos_to_count
 from postbox.handlers.youtube.channels import YouTubeApiJob, no_such_channel
@@ -20,7 +21,7 @@ PAGES_PER_RUN = 100
 class SyncYouTubeVideoStats(YouTubeApiJob, Job):
     """Store today's statistics of a channel's recent videos, or with `full` every video that it has uploaded."""
 
-    profile_id: int
+    profile_id: RecordId
     full: bool = False
 
     tries = 5

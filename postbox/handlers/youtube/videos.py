@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import Self
+from typing import Annotated, Self
+
+from msgspec import Meta
 
 from postbox import Context, Job, Postbox, Release
 from postbox.clients.youtube.api import IDS_PER_CALL
-from postbox.clients.youtube.atom import Feed
+from postbox.clients.youtube.atom import VIDEO_ID, Feed
 from postbox.clients.youtube.resources import Video
 from postbox.config import Settings
 from postbox.creators.videos import VideoSnapshot, mark_unavailable, store_videos, store_videos_with_statistics
@@ -23,7 +25,7 @@ LOOK_AGAIN_SECONDS = 300
 class FetchNewYouTubeVideo(YouTubeApiJob, Job):
     """Fill in a video that a push or a poll named."""
 
-    video_id: str
+    video_id: Annotated[str, Meta(pattern=f"^{VIDEO_ID.pattern}$")]
 
     tries = 3
     unique = True

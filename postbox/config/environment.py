@@ -40,7 +40,8 @@ def read_variables(environ: Mapping[str, str]) -> Iterator[tuple[list[str], Vari
 def _read(environ: Mapping[str, str], name: str) -> Variable | None:
     file = environ.get(f"{name}_FILE")
     if not file:
-        return Variable(name, environ[name]) if name in environ else None
+        # Windows .env files and secrets made with echo leave a line end, which no HTTP header can carry.
+        return Variable(name, environ[name].strip("\r\n")) if name in environ else None
     if environ.get(name):
         raise ConfigError(f"Both {name} and {name}_FILE are set. Keep one.")
     try:

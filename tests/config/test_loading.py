@@ -42,6 +42,11 @@ def test_a_variable_holds_a_list_with_commas_or_as_json(load, text):
     assert load(POSTBOX_JOBS=text).jobs == ("a.jobs", "b")
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r", "\r\n"])
+def test_a_line_end_after_a_variable_is_dropped(load, line_end):
+    assert load(YOUTUBE_API_KEY=f"12345{line_end}").youtube.api_key == "12345"
+
+
 def test_kubernetes_service_variables_are_not_ours(load):
     assert load(POSTBOX_PORT="tcp://10.0.0.1:80", POSTBOX_SERVICE_HOST="10.0.0.1").http.port == 8080
 

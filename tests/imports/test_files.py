@@ -140,3 +140,9 @@ def test_a_dry_run_needs_no_database_and_estimates_quota(tmp_path, monkeypatch):
     assert printed["items"][2] == {"platform": "youtube", "kind": "handle", "value": "cat"}
     assert [(problem["row"], problem["text"]) for problem in printed["problems"]] == [(2, "@tea")]
     assert "about 2 of" in result.stderr
+
+
+def test_rows_between_two_stray_quotes_are_reported_but_a_descriptions_links_are_not():
+    found = read_file(b'youtube.com/@one,"Al\nyoutube.com/@two,Bo\nyoutube.com/@three,Cy"\n')
+    assert ([item.row for item in found.items], [problem.row for problem in found.problems]) == ([1], [2, 3])
+    assert read_file(b'youtube.com/@one,"Follow me:\nhttps://instagram.com/one"\n').problems == []

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 
-from postbox.creators.imports.files import ImportRefused, Row, read_sheets
+from postbox.creators.imports.files import SEPARATOR, ImportRefused, Row, read_sheets
 from postbox.creators.urls import NotAProfile, Platform, Target, parse_target
 
 MAX_ROWS = 500_000
@@ -92,10 +92,21 @@ def _collect(rows: Iterable[Row], platform: Platform | None) -> ImportList:
         except NotAProfile as error:
             found.problems.append(Problem(row.number, row.text.strip()[:SHOWN_LENGTH], str(error)))
             continue
+        finally:
+            if "\n" in row.text:
+                found.problems += _swallowed(row)
         if target not in seen:
             seen.add(target)
             found.items.append(Item(row.number, row.text.strip()[:SHOWN_LENGTH], target))
     return found
+
+
+def _swallowed(row: Row) -> Iterator[Problem]:
+    """Two stray quotes make one cell of the rows between them. Those have a link and the first line's columns."""
+    first, *later = row.text.split("\n")
+    for number, line in enumerate(later if '"' in first else (), row.number + 1):
+        if LOOKS_LIKE_A_LINK.search(line) and len(SEPARATOR.findall(line)) == len(SEPARATOR.findall(first)):
+            yield Problem(number, line.strip()[:SHOWN_LENGTH], f"inside a quote that opens on row {row.number}")
 
 
 def _within_limit(rows: Iterable[Row]) -> list[Row]:

@@ -121,7 +121,7 @@ async def lease_jobs(call: Call, body: LeaseRequest) -> Leases:
 )
 async def complete_job(call: Call, id: Id) -> Receipt:
     """Store the profile that a collector read. Repeating this changes nothing."""
-    body = await _read(call, Completion)
+    body = parse_report(await call.read(), Completion)
     completing = call.box.remote.complete(id, body.lease, holder=_holder(call))
     with _protocol_errors(id), suppress(AlreadyCompleted):
         async with call.request.app[STORING], completing as (job, ctx):
@@ -135,7 +135,7 @@ async def complete_job(call: Call, id: Id) -> Receipt:
 @routes.post("/api/collector/jobs/{id}/fail", scope="collector", accepts={"application/json": Failure}, errors=(409,))
 async def fail_job(call: Call, id: Id) -> Receipt:
     """Report why a collector could not read a profile."""
-    body = await _read(call, Failure)
+    body = parse_report(await call.read(), Failure)
     remote, holder, settings = call.box.remote, _holder(call), call.settings.collectors
     rests = {"throttled": settings.throttled_rest, "login_required": settings.login_rest}
     error = clean_text(": ".join(filter(None, (body.error_code, body.error_message)))[:LONGEST_ERROR])
@@ -167,10 +167,10 @@ async def extend_lease(call: Call, id: Id, body: Held) -> Extension:
         return Extension(await call.box.remote.extend(id, body.lease, holder=_holder(call), seconds=seconds))
 
 
-async def _read(call: Call, kind: type[T]) -> T:
+def parse_report(data: bytes, kind: type[T]) -> T:
     """Unlike `call.parse`, this takes half a surrogate pair, which a bio cut off in mid-emoji ends with."""
     try:
-        body = json.loads(await call.read())
+        body = json.loads(data)
         try:
             return convert(body, kind)
         except UnicodeEncodeError:  # the half is in a key or a time, which msgspec reads as UTF-8

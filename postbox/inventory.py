@@ -120,7 +120,8 @@ def _import_own(name: str) -> list[ModuleType]:
     if str(Path.cwd()) not in sys.path:
         sys.path.insert(0, str(Path.cwd()))
     if name.endswith(".py") or "/" in name:
-        raise ConfigError(f"jobs names modules, not files: write {name.removesuffix('.py').replace('/', '.')!r}.")
+        module = name.removesuffix(".py").replace("/", ".").strip(".")
+        raise ConfigError(f"jobs names modules, not files: write {module!r}.")
     try:
         return list(import_all(name))
     except (Exception, SystemExit) as error:

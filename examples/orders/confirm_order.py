@@ -1,5 +1,6 @@
 """python confirm_order.py EMAIL QUANTITY: stores an order, and prints the id of the batch that fulfils it."""
 
+import argparse
 import asyncio
 import os
 import sys
@@ -27,11 +28,16 @@ async def confirm_order(box: Postbox, email: str, quantity: int) -> int:
         return await box.dispatch(fulfilment, connection=connection)
 
 
-async def main(email: str, quantity: str) -> None:
-    async with Postbox.connect(os.environ["DATABASE_URL"]) as box:
+async def main(url: str, email: str, quantity: int) -> None:
+    async with Postbox.connect(url) as box:
         await box.db.execute(Path(__file__).with_name("schema.sql").read_text())
-        print(await confirm_order(box, email, int(quantity)))
+        print(await confirm_order(box, email, quantity))
 
 
 if __name__ == "__main__":
-    asyncio.run(main(*sys.argv[1:]))
+    parser = argparse.ArgumentParser()
+    parser.add_argument("email")
+    parser.add_argument("quantity", type=int)
+    args = parser.parse_args()
+    url = os.environ.get("DATABASE_URL") or sys.exit("Set DATABASE_URL=$(postbox database:url)")
+    asyncio.run(main(url, args.email, args.quantity))

@@ -1,5 +1,6 @@
 """python register.py NAME EMAIL [--no-mail]: what a Django or Flask view would do. Prints the user's id."""
 
+import argparse
 import os
 import sys
 
@@ -8,7 +9,8 @@ from signup import SendWelcomeEmail, SyncUserToExternalCRM
 
 from postbox import BlockingPostbox
 
-box = BlockingPostbox(os.environ["DATABASE_URL"], sync=os.environ.get("QUEUE_CONNECTION") == "sync")
+url = os.environ.get("DATABASE_URL") or sys.exit("Set DATABASE_URL=$(postbox database:url)")
+box = BlockingPostbox(url, sync=os.environ.get("QUEUE_CONNECTION") == "sync")
 
 
 def register(connection: psycopg.Connection, name: str, email: str, wants_mail: bool) -> int:
@@ -21,6 +23,11 @@ def register(connection: psycopg.Connection, name: str, email: str, wants_mail: 
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("name")
+    parser.add_argument("email")
+    parser.add_argument("--no-mail", action="store_true")
+    args = parser.parse_args()
     with psycopg.connect(box.url, autocommit=True) as own:
         own.execute("create table if not exists users (id serial primary key, name text, email text unique)")
-        print(register(own, sys.argv[1], sys.argv[2], wants_mail="--no-mail" not in sys.argv))
+        print(register(own, args.name, args.email, wants_mail=not args.no_mail))

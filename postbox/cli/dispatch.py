@@ -23,11 +23,17 @@ if TYPE_CHECKING:
 async def dispatch(service: Service, name: str, arguments: str, **options: Any) -> None:
     """Queue the job NAME, and print its id. JSON holds its arguments; - reads them from standard input."""
     from postbox.queues.arguments import MAX_BYTES
+    from postbox.queues.errors import DispatchError
 
     text = sys.stdin.buffer.read(2 * MAX_BYTES + 1) if arguments == "-" else arguments
     if len(text) > 2 * MAX_BYTES:
         raise click.ClickException("Job arguments are limited to 1 MiB.")
-    job = service.box.registry.build(name, text)
+    try:
+        job = service.box.registry.build(name, text)
+    except DispatchError as error:
+        if "JSON is malformed" not in str(error):
+            raise
+        raise click.ClickException(f"{error}. Quote it for the shell, as in '{{\"user_id\": 1}}'.") from None
     click.echo(await service.box.dispatch(job, **{key: value for key, value in options.items() if value is not None}))
 
 

@@ -10,6 +10,10 @@ from postbox.cli.support import CONFIG_FILE, DEBUG
 
 Context = click.Context
 
+# What other job systems call these; the nearest spelling would be a command that does something else.
+MEANT = {"worker": "queue:work", "work": "queue:work", "run": "serve", "start": "serve"}
+PLAINER = {"valid integer range": "whole number", "valid float range": "number", "valid float": "number"}
+
 
 def _remember(context: Context, option: click.Parameter, value: object) -> None:
     if value:
@@ -41,6 +45,8 @@ class Commands(click.Group):
     def _nearest(self, args: list[str]) -> str:
         from difflib import get_close_matches
 
+        if args[0] in MEANT:
+            return f" Did you mean {MEANT[args[0]]}?"
         spaced = [name for name in self.commands if name == ":".join(args[:2])]
         family = [name for name in self.commands if name.startswith(f"{args[0]}:")]
         names = spaced or family or get_close_matches(args[0], self.commands, n=1)
@@ -79,10 +85,15 @@ def build_commands() -> click.Group:
 
 
 def main() -> None:
+    arguments = sys.argv[1:] or ["help"]
+    if arguments[0] == "help":
+        arguments = [*arguments[1:], "--help"]
     try:
-        status = build_commands().main(sys.argv[1:] or ["--help"], "postbox", standalone_mode=False)
+        status = build_commands().main(arguments, "postbox", standalone_mode=False)
     except click.ClickException as error:
         message = " ".join(error.format_message().split())
+        for clicks, ours in PLAINER.items():
+            message = message.replace(f"is not a {clicks}.", f"is not a {ours}.")
         if isinstance(error, click.UsageError) and error.ctx:
             message += f"{'' if message.endswith(('.', '?', ')')) else '.'} See `{error.ctx.command_path} --help`."
         click.echo(f"Error: {message}", err=True)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from postbox.cli.queue_support import audit, counted, queue_names
+from postbox.cli.queue_support import audit, counted, queue_names, warn_of_unknown
 from postbox.cli.support import json_option, print_listing, with_service
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ async def monitor(service: Service, queues: list[str], most: int, as_json: bool)
     from postbox.queues.admin.queues import QueueStatus
 
     found = {queue.name: queue for queue in await service.box.queues.status()}
-    _warn_of_unknown(queues, list(found))
+    warn_of_unknown(queues, list(found))
     rows = []
     for queue in (found.get(name) or QueueStatus(name) for name in queues or found):
         size = queue.ready + queue.scheduled + queue.waiting + queue.running
@@ -86,7 +86,7 @@ async def resize(service: Service, queue: str, slots: int | None, reset: bool) -
     """Set a queue's SLOTS in each process, now and after restarts. In a shared pool, that is the most it gets."""
     if (slots is None) != reset:
         raise click.UsageError("Give either SLOTS or --reset.")
-    _warn_of_unknown([queue], await service.box.queues.known())
+    warn_of_unknown([queue], await service.box.queues.known())
     await service.box.queues.resize(queue, slots)
     await audit(service, queue=queue, slots=slots)
     click.echo(f"Queue {queue} has {counted(slots, 'slot') if slots else 'its configured slots'} in each process.")
@@ -112,17 +112,8 @@ async def _chosen(service: Service, queues: list[str], every: bool) -> list[str]
     if bool(queues) == every:
         raise click.UsageError("Name the queues, or write --all.")
     known = await service.box.queues.known()
-    _warn_of_unknown(queues, known)
+    warn_of_unknown(queues, known)
     return queues or known
-
-
-def _warn_of_unknown(queues: Sequence[str], known: Sequence[str]) -> None:
-    """No error, since a queue may be set up ahead of the release that brings it."""
-    from postbox.queues.checks import unknown
-
-    for queue in queues:
-        if queue not in known:
-            click.echo(f"Warning: {unknown('queue', queue, known)}", err=True)
 
 
 def _for_people(queue: QueueStatus) -> dict[str, object]:

@@ -17,6 +17,7 @@ from postbox.cli.queue_support import (
     one_line,
     queue_names,
     refuse,
+    warn_of_unknown,
 )
 from postbox.cli.support import with_service
 
@@ -112,6 +113,7 @@ async def clear(service: Service, queues: list[str], force: bool) -> None:
     """Delete a queue's jobs, delayed ones too. Running and failed jobs stay."""
     from postbox.queues.admin.jobs import JobFilter
 
+    warn_of_unknown(queues, await service.box.queues.known())
     filters = [JobFilter(states=["waiting", "scheduled", "ready"], queue=queue) for queue in queues]
     names, deleted = ", ".join(queues), 0
     for matching in await confirmed(service, filters, f"Delete {{}} from {names}?", force):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -47,6 +48,15 @@ def queue_names(_context: click.Context, _parameter: click.Parameter, given: tup
             raise click.BadParameter("a queue's name is empty")
         names.append(name)
     return list(dict.fromkeys(names))
+
+
+def warn_of_unknown(queues: Sequence[str], known: Sequence[str]) -> None:
+    """No error, since a queue may be set up ahead of the release that brings it."""
+    from postbox.queues.checks import unknown
+
+    for queue in queues:
+        if queue not in known:
+            click.echo(f"Warning: {unknown('queue', queue, known)}", err=True)
 
 
 def counted(number: int, noun: str = "job") -> str:

@@ -2,6 +2,7 @@ import socket
 
 import pytest
 
+from postbox.database.private import PrivateServer
 from tests.project import free_port
 
 
@@ -15,6 +16,9 @@ def one_line(result):
     ("arguments", "expected"),
     [
         (["srve"], "Did you mean serve?"),
+        (["worker"], "Did you mean queue:work?"),
+        (["queue:work", "--max-time=1h"], "'1h' is not a number."),
+        (["queue:why", "#1"], "'#1' is not a whole number."),
         (["job", "list"], "Did you mean job:list?"),
         (["job:list", "--jsno"], "Did you mean '--json'?"),
         (["token:create"], "Missing option '--scope'. Choose from: admin, read"),
@@ -35,6 +39,7 @@ def test_a_mistyped_command_gets_one_line(project, arguments, expected):
         ({"DATABASE_URL": "postgresql://me:hunter22/x@127.0.0.1:1/app"}, "The database URL is malformed"),
         ({"POSTBOX_DATABASE__PRIVATE": "false"}, "Set DATABASE_URL"),
         ({"POSTBOX_JOBS": "shp"}, "No module named 'shp'"),
+        ({"POSTBOX_JOBS": "./shop.py"}, "write 'shop'"),
         ({"POSTBOX_JOBS": "broken"}, "ZeroDivisionError: division by zero (FOLDER/broken.py, line 2)"),
         ({"POSTBOX_SCHEDULES__GREET__CRON": "often"}, "Bad cron line 'often'"),
     ],
@@ -56,7 +61,20 @@ def test_dispatch_names_a_wrong_job_or_field(project, database_url):
     project.environ["DATABASE_URL"] = database_url
     assert "Greet" in one_line(project.run("dispatch", "Gret"))
     assert "name" in one_line(project.run("dispatch", "Greet", '{"name": 1}'))
+    assert "Quote it for the shell" in one_line(project.run("dispatch", "Greet", "{name:Ada}"))
     assert "1 MiB" in one_line(project.run("dispatch", "Greet", "-", input='{"name": "%s"}' % ("a" * 2**20)))
+
+
+def test_help_is_also_a_word(project):
+    assert project.output("help", "serve").startswith("Usage: postbox serve")
+
+
+def test_the_url_of_a_stopped_private_database_comes_with_a_warning(project):
+    server = PrivateServer(project.folder / ".postbox", durable=False)
+    with server.running():
+        assert project.run("database:url").stderr == ""
+    result = project.run("database:url")
+    assert result.stdout.strip() == server.url() and "is stopped" in result.stderr
 
 
 def test_help_imports_nothing_heavy(project):

@@ -19,6 +19,7 @@ def test_clear_empties_one_queue_after_asking(run, box):
     assert "Delete 4 jobs from default?" in run("queue:clear", answer="no\n", status=1)
     assert "Deleted 4 jobs" in run("queue:clear", answer="yes\n")
     assert [(job.queue, job.state) for job in box.dispatched()] == [("default", "failed"), ("emails", "ready")]
+    assert "Did you mean 'emails'?" in run("queue:clear --queue=emials --force")
     run("queue:clear --queue=emails --force")
     box.assert_not_dispatched(Say)
 

@@ -31,6 +31,16 @@ def python(project, *arguments, **environ):
     return result.stdout.strip()
 
 
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [("orders", "confirm_order.py a 2"), ("signup", "register.py a b"), ("ebooks", "buy_book.py 7 1 a")],
+)
+def test_an_example_without_a_database_url_says_how_to_set_it(name, line):
+    options = {"cwd": DOCS.parent / "examples" / name, "env": {}, "capture_output": True, "text": True}
+    result = subprocess.run([sys.executable, *line.split()], **options)
+    assert (result.returncode, result.stderr) == (1, "Set DATABASE_URL=$(postbox database:url)\n")
+
+
 def test_an_order_is_fulfilled_and_one_past_the_stock_is_reported(example, project, database_url):
     example("orders")
     python(project, "confirm_order.py", "ada@example.com", "2")

@@ -41,3 +41,13 @@ def test_a_damaged_workbook_is_refused(damage):
 def test_a_far_off_cell_is_refused_however_its_place_is_spelt(place):
     with pytest.raises(ImportRefused, match="20,000,000 cells"):
         read_file(samples.workbook(b"<row><c><v>1</v></c><c %b><v>1</v></c></row>" % place))
+
+
+def test_cells_that_name_no_place_count_toward_a_sheets_size():
+    with pytest.raises(ImportRefused, match="20,000,000 cells"):
+        read_file(samples.workbook(b'<row r="1000000">%b</row>' % (b"<c><v>1</v></c>" * 21)))
+
+
+def test_a_far_off_empty_cell_does_not_count():
+    found = read_file(samples.workbook(b'<row><c t="s"><v>0</v></c><c r="XFD1048576" s="1"/></row>'))
+    assert [item.target.value for item in found.items] == [samples.CHANNEL]

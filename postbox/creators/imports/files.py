@@ -6,6 +6,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 MAX_BYTES = 50 * 2**20
@@ -20,7 +21,9 @@ ENCODINGS = "utf_16 utf_16_le utf_16_be utf_32 utf_8 cp1252 cp1251 cp1253 cp1255
 # so a stray one spoils its own row and not the rest of the file.
 SEPARATOR = re.compile(r"[,;\t|]")
 CELL = re.compile(r'(?: *+"((?:[^"]++|"")*+)" *+|([^,;\t|\n]*+))([,;\t|\n])')
-FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br\s*=\s*["']([A-Za-z]{1,3})(\d{1,9})["'][^>/]*>""")
+ROW_OR_CELL = re.compile(
+    rb"""<(?:\w+:)?(row|c)(?=[\s/>])(?:[^<>]*?\sr\s*=\s*["']([A-Za-z]{0,3})(\d{1,9})["'])?[^<>]*>"""
+)
 # zipfile has no one error for a damaged archive, and a duration past Python's range overflows.
 DAMAGED = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, RuntimeError, ValueError, EOFError, OSError, OverflowError)
 
@@ -110,13 +113,24 @@ def _check_extent(data: bytes) -> None:
         if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise ImportRefused("a workbook is limited to 256 MiB unpacked")
         for name in archive.namelist():
-            columns, height = {b"A"}, 0
-            for cell in FILLED_CELL.finditer(archive.read(name)):
-                columns.add(cell[1])
-                height = max(height, int(cell[2]))
-            if height * max(map(_column_number, columns)) > MAX_SHEET_CELLS:
+            if _cells_spanned(archive.read(name)) > MAX_SHEET_CELLS:
                 raise ImportRefused(f"a sheet is limited to {MAX_SHEET_CELLS:,} cells, counting empty ones")
 
 
+def _cells_spanned(sheet: bytes) -> int:
+    """A row or cell that does not name its place follows the one before."""
+    row = column = height = width = 0
+    for tag in ROW_OR_CELL.finditer(sheet):
+        name, letters, number = tag.groups()
+        if name == b"row":
+            row, column = int(number or row + 1), 0
+            continue
+        column = _column_number(letters) if letters else column + 1
+        if not tag[0].endswith(b"/>"):
+            height, width = max(height, int(number or row)), max(width, column)
+    return height * width
+
+
+@cache
 def _column_number(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters.upper())))

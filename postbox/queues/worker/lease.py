@@ -114,8 +114,10 @@ class Lease:
 
     async def _guard(self, stopped: asyncio.Event) -> None:
         """Exits the process when that is the only way left to stop its jobs."""
-        unsafe_since, told = None, (True, False)
+        unsafe_since, told, now = None, (True, False), monotonic()
         while not self._stopped and not self._loop.is_closed():
+            if monotonic() - now > self.seconds / 2:  # the whole process was frozen, so the loop has had no chance
+                self._answer()
             now, deadline = monotonic(), self._holder.latest_deadline()
             unsafe_since = None if self.safe else unsafe_since or now
             if deadline is not None and unsafe_since and now - unsafe_since > self.seconds * EXIT_AFTER_ANOTHER:

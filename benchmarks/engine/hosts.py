@@ -87,18 +87,36 @@ async def after_a_kill(server):
 
 
 async def after_an_outage(server):
-    """From the moment that the database accepts connections again, after 12 s away."""
+    """From the moment that the database accepts connections again, after a minute away."""
     async with fresh_box(server) as box:
         with hosts(box, 1, "queue:work"):
             await box.result(await box.dispatch(Empty(n=0)))
             os.kill(int((server.data / "postmaster.pid").read_text().split()[0]), signal.SIGQUIT)
-            await asyncio.sleep(12)
+            await asyncio.sleep(60)
             await asyncio.to_thread(server.start)
             back = time.monotonic()
             await box.result(await box.dispatch(Empty(n=1)))
             return time.monotonic() - back
 
 
+async def oldest_heartbeat(server):
+    """The greatest age that a worker's stored heartbeat reaches while it drains at full speed. Its lease is 10 s."""
+    async with fresh_box(server) as box:
+        await fill(box, lambda n: Empty(n=n), 8 * JOBS)
+        ages = []
+        with hosts(box, 1, "queue:work"):
+            while await box.db.fetchval("select exists (select from postbox.live where id = $1)", 8 * JOBS):
+                ages += await box.db.fetch(
+                    "select date_part('epoch', clock_timestamp() - seen_at) from postbox.processes"
+                )
+                await asyncio.sleep(0.05)
+        return max(age for (age,) in ages)
+
+
 HOSTS = {f"{count} × queue:work": partial(processes, count=count) for count in (1, 2, 4)}
 HOSTS["postbox serve"] = partial(processes, count=1, command="serve")
-RECOVERIES = {"after a kill, s": after_a_kill, "after an outage, s": after_an_outage}
+RECOVERIES = {
+    "oldest heartbeat under load, s": oldest_heartbeat,
+    "after a kill, s": after_a_kill,
+    "after an outage, s": after_an_outage,
+}

@@ -1,4 +1,3 @@
-import ast
 import os
 import re
 import shlex
@@ -39,10 +38,7 @@ def test_the_guide_names_every_setting_of_a_job_and_every_method_of_its_context(
 
 async def test_the_readmes_example_runs(database_url, db):
     (example,) = blocks(DOCS.parent / "README.md", "python")
-    await eval(
-        compile(example, "README.md", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT),
-        {"url": database_url, "__name__": __name__},
-    )
+    subprocess.run([sys.executable, "-c", example], env=os.environ | {"DATABASE_URL": database_url}, check=True)
     assert await db.fetchval("select count(*) from postbox.jobs where state = 'succeeded'") == 3
 
 

@@ -131,6 +131,8 @@ def _responses(route: Route, schemas: _Schemas) -> Json:
     statuses |= {400, 408, 413, 415, 422} if route.method != "GET" else set()
     problem = {MEDIA_TYPE: {"schema": schemas[ProblemDetails]}}
     contents = {status: problem if status >= 400 else {} for status in sorted(statuses)} | {route.success: content}
+    if 400 in contents:  # the HTTP parser refuses some requests itself, such as an address over 8,190 bytes
+        contents[400] = problem | {"text/plain": {}}
     return {
         str(status): {"description": HTTPStatus(status).phrase} | ({"content": media} if media else {})
         for status, media in contents.items()

@@ -15,6 +15,7 @@ from benchmarks.engine.support import JOBS, SLOTS, fill, fresh_box
 from postbox import Job
 
 COMMAND = Path(sys.executable).with_name("postbox")
+WORK = ("queue:work", "--quiet")
 
 
 class Empty(Job):
@@ -37,6 +38,7 @@ def hosts(box, count, *command):
         environ = os.environ | {"DATABASE_URL": box.url, "PYTHONPATH": str(Path(__file__).parents[2])}
         environ["POSTBOX_CREATORS__ENABLED"] = str(command == ("serve",)).lower()
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        subprocess.run([COMMAND, "migrate"], cwd=folder, env=environ, check=True, **quiet)
         started = [subprocess.Popen([COMMAND, *command], cwd=folder, env=environ, **quiet) for _ in range(count)]
         try:
             yield started
@@ -53,12 +55,12 @@ async def until(box, query, *args):
     return value
 
 
-async def processes(server, count, command="queue:work"):
+async def processes(server, count, command=WORK):
     async with fresh_box(server) as box:
         await box.queues.pause("default")
         await fill(box, lambda n: Empty(n=n), 2 * JOBS)
         await box.db.execute("analyze")
-        with hosts(box, count, command):
+        with hosts(box, count, *command):
             await until(box, "select count(*) = $1 from postbox.processes", count)
             await asyncio.sleep(0.5)
             await box.queues.resume("default")
@@ -71,9 +73,9 @@ async def processes(server, count, command="queue:work"):
 async def after_a_kill(server):
     async with fresh_box(server) as box:
         await box.dispatch(Long())
-        with hosts(box, 1, "queue:work") as (victim,):
+        with hosts(box, 1, *WORK) as (victim,):
             holder = await until(box, "select process from postbox.live")
-            with hosts(box, 1, "queue:work"):
+            with hosts(box, 1, *WORK):
                 await until(box, "select count(*) = 2 from postbox.processes")
                 await until(
                     box,
@@ -89,7 +91,7 @@ async def after_a_kill(server):
 async def after_an_outage(server):
     """From the moment that the database accepts connections again, after a minute away."""
     async with fresh_box(server) as box:
-        with hosts(box, 1, "queue:work"):
+        with hosts(box, 1, *WORK):
             await box.result(await box.dispatch(Empty(n=0)))
             os.kill(int((server.data / "postmaster.pid").read_text().split()[0]), signal.SIGQUIT)
             await asyncio.sleep(60)
@@ -104,7 +106,7 @@ async def oldest_heartbeat(server):
     async with fresh_box(server) as box:
         await fill(box, lambda n: Empty(n=n), 8 * JOBS)
         ages = []
-        with hosts(box, 1, "queue:work"):
+        with hosts(box, 1, *WORK):
             while await box.db.fetchval("select exists (select from postbox.live where id = $1)", 8 * JOBS):
                 ages += await box.db.fetch(
                     "select date_part('epoch', clock_timestamp() - seen_at) from postbox.processes"
@@ -114,7 +116,7 @@ async def oldest_heartbeat(server):
 
 
 HOSTS = {f"{count} × queue:work": partial(processes, count=count) for count in (1, 2, 4)}
-HOSTS["postbox serve"] = partial(processes, count=1, command="serve")
+HOSTS["postbox serve"] = partial(processes, count=1, command=("serve",))
 RECOVERIES = {
     "oldest heartbeat under load, s": oldest_heartbeat,
     "after a kill, s": after_a_kill,

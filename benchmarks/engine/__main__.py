@@ -8,7 +8,7 @@ import uvloop
 
 from benchmarks.engine.delays import DELAYS
 from benchmarks.engine.drains import DRAINS
-from benchmarks.engine.hosts import HOSTS, RECOVERIES
+from benchmarks.engine.hosts import HOSTS, MEMORY, RECOVERIES
 from postbox.database.private import PrivateServer
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.engine")
@@ -18,7 +18,7 @@ args = parser.parse_args()
 
 measures = {
     name: measure
-    for name, measure in (DRAINS | HOSTS | DELAYS | RECOVERIES).items()
+    for name, measure in (DRAINS | HOSTS | DELAYS | MEMORY | RECOVERIES).items()
     if name == "plain" or not args.words or any(word in name for word in args.words)
 }
 logging.disable(logging.ERROR)

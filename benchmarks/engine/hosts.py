@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -115,6 +116,15 @@ async def oldest_heartbeat(server):
         return max(age for (age,) in ages)
 
 
+async def peak_memory(server, backlog):
+    async with fresh_box(server) as box:
+        await fill(box, lambda n: Empty(n=n), backlog)
+        with hosts(box, 1, "serve") as (host,):
+            await until(box, "select not exists (select from postbox.live where id = $1)", JOBS)
+            return int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{host.pid}/status").read_text())[0]) / 1_000
+
+
+MEMORY = {f"MB at a backlog of {count:,}": partial(peak_memory, backlog=count) for count in (JOBS, 10 * JOBS)}
 HOSTS = {f"{count} × queue:work": partial(processes, count=count) for count in (1, 2, 4)}
 HOSTS["postbox serve"] = partial(processes, count=1, command=("serve",))
 RECOVERIES = {

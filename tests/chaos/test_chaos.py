@@ -14,5 +14,9 @@ async def test_every_promise_holds_through_each_kind_of_fault(tmp_path):
     [("fencing", ["freeze"] * 2, "4"), ("limit", ["cut"] * 3, "5"), ("callback", ["cut"], "6")],
 )
 async def test_the_checker_objects_when_the_engine_is_broken_on_purpose(tmp_path, sabotage, faults, promise):
-    found = await Chaos(tmp_path, seed=1, sabotage=sabotage).run(500, len(faults), faults)
-    assert promise in {objection[0] for objection in found}
+    """A broken engine shows only when a fault lands on the right job, which one short run can miss."""
+    for seed in range(1, 7):
+        found = await Chaos(tmp_path / str(seed), seed, sabotage).run(500, len(faults), faults)
+        if promise in {objection[0] for objection in found}:
+            return
+    pytest.fail(f"the checker never saw promise {promise} broken")

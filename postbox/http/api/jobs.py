@@ -20,6 +20,7 @@ _OPTIONS = ("queue", "delay", "at", "priority")
 FOLLOWERS = ("read", "dispatch")
 PageSize = Annotated[int, Meta(ge=1, le=1000)]
 Text = Annotated[str, Meta(max_length=500)]
+ProcessId = Annotated[str, Meta(pattern="^[0-9]{1,19}$")]
 Argument = Annotated[str, Meta(pattern="^[^=]+=", max_length=500)]
 
 
@@ -47,6 +48,8 @@ class JobSearch(Struct, kw_only=True, forbid_unknown_fields=True):
     hide: Annotated[list[str] | None, Meta(description="Job names to leave out.")] = None
     tag: str | None = None
     flow: Id | None = None
+    process: Annotated[ProcessId | None, Meta(description="A worker's id from /api/processes.")] = None
+    silenced: Annotated[bool | None, Meta(description="Whether it succeeded under a silenced name or tag.")] = None
     q: Annotated[Text | None, Meta(description="Text in the name, the arguments or the error.")] = None
     arg: Annotated[list[Argument], Meta(max_length=10, description="An argument's value, as in user_id=7.")] = []
     cause: Annotated[Text | None, Meta(description="A cause from /api/failures.")] = None
@@ -59,6 +62,8 @@ class JobSearch(Struct, kw_only=True, forbid_unknown_fields=True):
             hidden_names=self.hide,
             tag=self.tag,
             flow=self.flow,
+            process=int(self.process) if self.process else None,
+            silenced=self.silenced,
             text=self.q,
             args=dict(pair.split("=", 1) for pair in self.arg),
             cause=self.cause,

@@ -23,6 +23,8 @@ class JobFilter(msgspec.Struct, kw_only=True, frozen=True):
     hidden_names: Sequence[str] | None = None
     tag: str | None = None
     flow: int | None = None
+    process: int | None = None  # the worker that runs it, or in which it succeeded
+    silenced: bool | None = None  # it succeeded, and an operator has silenced its name or a tag
     first_id: int | None = None
     last_id: int | None = None
     finished_before: datetime | None = None
@@ -44,6 +46,8 @@ _CONDITIONS = {
     "hidden_names": "name <> all($::text[])",
     "tag": "tags is not null and tags @> array[$::text]",
     "flow": "flow = $",
+    "process": "process = $",
+    "silenced": sql.silenced,
     "first_id": "id >= $",
     "last_id": "id <= $",
     "finished_before": "finished_at < $",

@@ -8,3 +8,8 @@
 -- name: has_argument
 (args ->> ($::text[])[1] = ($::text[])[2]
     and not exists (select from postbox.kinds k where k.name = j.name and ($::text[])[1] = any(k.secret)))
+
+-- name: silenced
+(state = 'succeeded' and (
+    name = any(array(select value from postbox.marks where kind = 'silenced-name'))
+    or tags is not null and tags && array(select value from postbox.marks where kind = 'silenced-tag'))) = $::boolean

@@ -68,5 +68,6 @@ select array(select id from moved), pg_notify('postbox', '[]')
 with stopped as (delete from postbox.stopped where id = any($1::bigint[]) returning id),
     succeeded as (delete from postbox.history where id = any($1::bigint[]) returning id),
     gone as (select id from stopped union all select id from succeeded),
-    errors as (delete from postbox.errors where job in (select id from gone))
+    errors as (delete from postbox.errors where job in (select id from gone)),
+    logs as (delete from postbox.logs where job in (select id from gone))
 select array(select id from gone)

@@ -6,6 +6,7 @@ declare
     _open postbox.history_parts;
     _old smallint;
     _next smallint;
+    _monitored text[] := array(select value from postbox.marks where kind = 'monitored-tag');
 begin
     select * into _open from postbox.history_parts where opened_at is not null and closed_at is null for update skip locked;
     if not found then
@@ -17,6 +18,10 @@ begin
         where part = _old and flow is not null and (
             select root.state in ('running', 'failed') from postbox.flows own join postbox.flows root on root.id = own.root
             where own.id = h.flow);
+        if _monitored <> '{}' then
+            update postbox.history set part = _open.part
+            where part = _old and tags is not null and tags && _monitored and finished_at > _now - interval '7 days';
+        end if;
         execute format('truncate postbox.history_%s', _old);
         update postbox.history_parts set opened_at = null, closed_at = null where part = _old;
     end loop;
@@ -47,6 +52,8 @@ begin
     where state = 'cancelled' and finished_at < _now - _keep and not exists (select from postbox.flows where id = s.flow);
     delete from postbox.errors e
     where at < _now - _keep and not exists (select from postbox.job_details where id = e.job);
+    delete from postbox.logs l
+    where at < _now - _keep and not exists (select from postbox.job_details where id = l.job);
     delete from postbox.cancellations c where not exists (select from postbox.live where id = c.job);
     delete from postbox.minutes where minute < _now - greatest(_keep, interval '7 days');
     delete from postbox.waiters where until < clock_timestamp();

@@ -115,6 +115,24 @@ create table postbox.errors (
 );
 create index errors_by_job on postbox.errors (job);
 
+-- What handlers wrote to ctx.log.
+create table postbox.logs (
+    job bigint,
+    id bigint generated always as identity,
+    attempt int not null,
+    at timestamptz not null,
+    level text not null,
+    message text not null,
+    primary key (job, id)
+);
+
+-- The tags that operators monitor, and the tags and job names that they have silenced.
+create table postbox.marks (
+    kind text check (kind in ('monitored-tag', 'silenced-tag', 'silenced-name')),
+    value text,
+    primary key (kind, value)
+);
+
 -- Chains and batches. Both count their members as these end.
 create table postbox.flows (
     id bigint primary key,

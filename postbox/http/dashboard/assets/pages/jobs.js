@@ -9,11 +9,13 @@ import {
 
 const LIVE = ["running", "ready", "scheduled", "waiting"];
 const PAGE_SIZE = 50;
-const { state, queue, name, tag, q, arg, hide, cause, flow } = query;
+const { queue, name, tag, q, arg, hide, cause, flow, process } = query;
+const state = query.state === "silenced" ? "succeeded" : query.state;
+const isNarrowed = Boolean(queue || name || tag || q || arg || hide || cause || flow || process);
 const matching = {
-  state: state && [state], arg: arg && [arg], hide: hide?.split(/\s*,\s*/), flow: flow && Number(flow), queue, name, tag, q, cause,
+  state: state && [state], arg: arg && [arg], hide: hide?.split(/\s*,\s*/), flow: flow && Number(flow), queue, name, tag, q, cause, process,
+  silenced: query.state === "silenced" || (isNarrowed ? null : false), // a search finds silenced jobs too
 };
-const isNarrowed = Boolean(queue || name || tag || q || arg || hide || cause || flow);
 let kinds;
 
 export default async function () {
@@ -21,7 +23,7 @@ export default async function () {
   const [overview, page] = await Promise.all([get("/api/overview"), search()]);
   const names = kinds.map((kind) => kind.name);
   const amount = (each) => (LIVE.includes(each) ? sum(overview.queues, each) : each === "failed" && overview.failed_jobs);
-  const states = choicesOf("All", [...LIVE, "succeeded", "failed", "cancelled"]);
+  const states = choicesOf("All", [...LIVE, "succeeded", "failed", "cancelled", "silenced"]);
   return [
     heading("Jobs", null, newJobButton(names)),
     tabs("state", states.map(([each, label]) => [each, label, !isNarrowed && amount(each) ? compact(amount(each)) : null])),
@@ -33,7 +35,7 @@ export default async function () {
       Argument: { name: "arg", placeholder: "user_id=7" },
       "Hide names": { name: "hide", suggestions: names },
     }),
-    row(["cause", "flow"].map((each) => query[each] && h("a", { class: "chip", href: here({ [each]: null }) }, `${each}: ${query[each]} ×`))),
+    row(["cause", "flow", "process"].map((each) => query[each] && h("a", { class: "chip", href: here({ [each]: null }) }, `${each}: ${query[each]} ×`))),
     card(page.items.length ? "Newest first" : null, list(page), bulkButtons()),
     pager(page, page.items.length < PAGE_SIZE ? "Search older jobs" : "Older"),
   ];
@@ -77,7 +79,7 @@ function bulkButtons() {
   const choose = () => {
     const ids = [...document.querySelectorAll("tbody :checked")].map((box) => Number(box.value));
     if (ids.length) return [`the ${count(ids.length, "selected job")}`, { ids }];
-    const which = `every ${state ?? ""} job${isNarrowed ? " that matches this search" : ""}, not only those on this page`;
+    const which = `every ${query.state ?? ""} job${isNarrowed ? " that matches this search" : ""}, not only those on this page`;
     return [which, { ...matching, all: true }];
   };
   const offered = Object.keys(ACTIONS).filter((each) => !state || allows(each, state));

@@ -17,6 +17,7 @@ from postbox.queues.errors import Duration, to_seconds
 from postbox.queues.events import Event, EventName, Events
 from postbox.queues.flows import Work
 from postbox.queues.job import Job, Middleware
+from postbox.queues.job_logs import JobLogs
 from postbox.queues.kinds import Kind
 from postbox.queues.link import Links
 from postbox.queues.listener import Listener
@@ -49,6 +50,7 @@ class Postbox(Dispatcher):
         self.links = Links(url)
         self.listener = Listener(listen_url or url)
         self.events = Events()
+        self.logs = JobLogs(self)
         self.deps: Any = None
         self.deps_by_job: dict[type[Job], Any] = {}
         self.middleware: Sequence[Middleware] = ()

@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from postbox.queues.box import Postbox
 
 sql = Queries(__file__)
-job_log = logging.getLogger("postbox.job")
 NO_BOUND = 1e9
 Params = ParamSpec("Params")
 Result = TypeVar("Result")
@@ -91,7 +90,7 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
 
     @property
     def log(self) -> logging.LoggerAdapter[logging.Logger]:
-        return _JobLog(job_log, {"job_id": self.id, "job": self.job.__kind__.name, "attempt": self.attempt})
+        return self.claim.box.logs.logger_for(self)
 
     @property
     def db(self) -> Database:
@@ -189,11 +188,6 @@ async def charge_again_if_late(job: object, ctx: Context, proceed: Callable[[], 
             with ctx._excusing(NO_BOUND):
                 await ctx.box.limits.spend(name, job=ctx.id, rate_only=True)
     return await proceed()
-
-
-class _JobLog(logging.LoggerAdapter[logging.Logger]):
-    def process(self, msg: Any, kwargs: Any) -> tuple[Any, Any]:
-        return msg, {**kwargs, "extra": {**(self.extra or {}), **kwargs.get("extra", {})}}
 
 
 async def _refusing(statement: Awaitable[Result]) -> Result:

@@ -49,21 +49,21 @@ def setback_for(ctx: Context, error: BaseException, ran: float) -> Setback:
     elif isinstance(error, DatabaseAway):
         setback.delay = 1
     elif isinstance(error, Release):
-        setback.kind, setback.reason = "release", error.reason and _storable(ctx, error.reason)
+        setback.kind, setback.reason = "release", error.reason and storable(ctx, error.reason)
         # Time in line does not count toward retry_for, so a release without any delay would never use it up.
         setback.delay = error.delay if kind.retry_for is None else max(error.delay, LEAST_BOUNDED_RELEASE)
     elif isinstance(error, Held) and hasattr(error, "limit"):
         setback.held_by, setback.delay, setback.reason = error.limit, error.seconds, error.reason
     elif isinstance(error, Hold) and hasattr(error, "limit"):
-        setback.held_by, setback.delay, setback.hold = error.limit, error.seconds, _storable(ctx, error.reason)
+        setback.held_by, setback.delay, setback.hold = error.limit, error.seconds, storable(ctx, error.reason)
     else:
         final = isinstance(error, Fail) or 0 < policy.tries <= ctx.attempt
         setback.kind = "fail" if final else "retry"
         setback.delay = policy.backoff[min(ctx.attempt, len(policy.backoff)) - 1] * (1 + JITTER * random.random())
         timed_out = ctx.interrupted == "timeout"
         summary = f"TimeoutError: timed out after {policy.timeout:g} s" if timed_out else describe_error(error)
-        setback.error = _storable(ctx, summary)
-        setback.traceback = _storable(ctx, "".join(traceback.format_exception(error)), MAX_TRACEBACK)
+        setback.error = storable(ctx, summary)
+        setback.traceback = storable(ctx, "".join(traceback.format_exception(error)), MAX_TRACEBACK)
         setback.breakers = kind.limits or None
     return setback
 
@@ -94,7 +94,7 @@ def escaped(text: str, limit: int = MAX_ERROR) -> str:
     return text.replace("\0", "\\x00").encode(errors="backslashreplace").decode()
 
 
-def _storable(ctx: Context, text: str, limit: int = MAX_ERROR) -> str:
+def storable(ctx: Context, text: str, limit: int = MAX_ERROR) -> str:
     text = str(text)
     secrets = {secret for member in ctx.members or (ctx,) for secret in secrets_of(member.job)}
     for secret in sorted(secrets, key=len, reverse=True):

@@ -12,6 +12,7 @@ from postbox.http.intake import Intake
 from postbox.http.paging import Page, PageQuery, cursor_for, page_of
 from postbox.http.routing import Call, Id, Routes
 from postbox.queues.admin.jobs import FailedAttempt, Failures, JobFilter, JobInfo, State
+from postbox.queues.admin.search import Reach
 from postbox.queues.arguments import MAX_BYTES
 
 routes = Routes(creators=False)
@@ -20,7 +21,6 @@ _OPTIONS = ("queue", "delay", "at", "priority")
 FOLLOWERS = ("read", "dispatch")
 PageSize = Annotated[int, Meta(ge=1, le=1000)]
 Text = Annotated[str, Meta(max_length=500)]
-ProcessId = Annotated[str, Meta(pattern="^[0-9]{1,19}$")]
 Argument = Annotated[str, Meta(pattern="^[^=]+=", max_length=500)]
 
 
@@ -48,7 +48,7 @@ class JobSearch(Struct, kw_only=True, forbid_unknown_fields=True):
     hide: Annotated[list[str] | None, Meta(description="Job names to leave out.")] = None
     tag: str | None = None
     flow: Id | None = None
-    process: Annotated[ProcessId | None, Meta(description="A worker's id from /api/processes.")] = None
+    process: Annotated[Text | None, Meta(description="A worker's id from /api/processes.")] = None
     silenced: Annotated[bool | None, Meta(description="Whether it succeeded under a silenced name or tag.")] = None
     q: Annotated[Text | None, Meta(description="Text in the name, the arguments or the error.")] = None
     arg: Annotated[list[Argument], Meta(max_length=10, description="An argument's value, as in user_id=7.")] = []
@@ -62,7 +62,7 @@ class JobSearch(Struct, kw_only=True, forbid_unknown_fields=True):
             hidden_names=self.hide,
             tag=self.tag,
             flow=self.flow,
-            process=int(self.process) if self.process else None,
+            process=self.process,
             silenced=self.silenced,
             text=self.q,
             args=dict(pair.split("=", 1) for pair in self.arg),
@@ -73,6 +73,10 @@ class JobSearch(Struct, kw_only=True, forbid_unknown_fields=True):
 class JobQuery(JobSearch, kw_only=True):
     limit: PageSize = 100
     cursor: Annotated[str | None, Meta(description="`next` of the page before.")] = None
+
+
+class JobPage(Page[JobInfo]):
+    searched_to: Annotated[Reach | None, Meta(description="Set if time ran out before the page was full.")] = None
 
 
 class Why(Struct):
@@ -107,11 +111,11 @@ async def queue_job(call: Call, body: NewJob) -> Queued:
 
 
 @routes.get("/api/jobs", scope=FOLLOWERS)
-async def list_jobs(call: Call, query: JobQuery) -> Page[JobInfo]:
-    """Live and finished jobs, newest first. A search among millions may give a short or empty page: follow `next`."""
+async def list_jobs(call: Call, query: JobQuery) -> JobPage:
+    """Live and finished jobs, newest first. A search that stops early says how far it got: follow `next`."""
     paging = PageQuery(limit=query.limit, cursor=query.cursor)
-    jobs, before = await call.box.jobs.search(query.matching(), limit=query.limit, before=paging.after(Id))
-    return Page(jobs, None if before is None else cursor_for(before))
+    found = await call.box.jobs.search(query.matching(), limit=query.limit, before=paging.after(Id))
+    return JobPage(found.jobs, None if found.before is None else cursor_for(found.before), found.searched_to)
 
 
 @routes.get("/api/jobs/{id}", scope=FOLLOWERS)

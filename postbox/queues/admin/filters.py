@@ -1,12 +1,14 @@
 """Which jobs an operator means, and that as SQL."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
 import msgspec
 
 from postbox.database import Queries
+from postbox.queues.admin import patterns
 
 sql = Queries(__file__)
 State = Literal["waiting", "scheduled", "ready", "running", "succeeded", "failed", "cancelled"]
@@ -23,7 +25,7 @@ class JobFilter(msgspec.Struct, kw_only=True, frozen=True):
     hidden_names: Sequence[str] | None = None
     tag: str | None = None
     flow: int | None = None
-    process: int | None = None  # the worker that runs it, or in which it succeeded
+    process: str | None = None  # the worker that runs it, or in which it succeeded
     silenced: bool | None = None  # it succeeded, and an operator has silenced its name or a tag
     first_id: int | None = None
     last_id: int | None = None
@@ -38,32 +40,50 @@ class JobFilter(msgspec.Struct, kw_only=True, frozen=True):
         states = self.states if self.states is not None else ("ready", "succeeded", "failed")
         return sorted({"live" if one in LIVE else "history" if one == "succeeded" else "stopped" for one in states})
 
+    @property
+    def is_indexed(self) -> bool:
+        return any(condition is not None for condition in (self.ids, self.tag, self.flow))
+
 
 _CONDITIONS = {
-    "ids": "id = any($::bigint[])",
-    "queue": "queue = $",
-    "name": "name = $",
-    "hidden_names": "name <> all($::text[])",
-    "tag": "tags is not null and tags @> array[$::text]",
-    "flow": "flow = $",
-    "process": "process = $",
+    "ids": "id = any($1::bigint[])",
+    "states": "state = any($1::text[])",
+    "queue": "queue = $1",
+    "name": "name = $1",
+    "hidden_names": "name <> all($1::text[])",
+    "tag": "tags is not null and tags @> array[$1::text]",
+    "flow": "flow = $1",
+    "process": "process::text = $1",
     "silenced": sql.silenced,
-    "first_id": "id >= $",
-    "last_id": "id <= $",
-    "finished_before": "finished_at < $",
-    "text": sql.mentions,
-    "cause": "error is not null and postbox.cause(error) = $",
+    "first_id": "id >= $1",
+    "last_id": "id <= $1",
+    "finished_before": "finished_at < $1",
+    "cause": "error is not null and postbox.cause(error) = $1",
 }
 
 
 def statement(template: str, matching: JobFilter, limit: int, before: int | None = None) -> tuple[Any, ...]:
     """A query and its values. Only the conditions in use appear, so that the planner can leave out whole tables."""
-    given = [(condition, getattr(matching, field)) for field, condition in _CONDITIONS.items()]
-    given += [(sql.has_argument, list(pair)) for pair in (matching.args or {}).items()]
-    conditions, values = ["true"], []
-    for condition, value in [*given, ("id < $", before), ("state = any($::text[])", matching.states)]:
-        if value is not None:
-            values.append(value)
-            conditions.append(condition.replace("$", f"${len(values)}"))
-    conditions.append(f"place = any('{{{','.join(matching.places)}}}')")
+    conditions = [f"place = any('{{{','.join(matching.places)}}}')"]
+    values: list[object] = []
+    for condition, *own in _conditions(matching, before):
+        conditions.append(re.sub(r"\$(\d)", lambda number: f"${len(values) + int(number[1])}", condition))
+        values += own
     return template.replace("{conditions}", " and ".join(conditions)).replace("{limit}", str(int(limit))), *values
+
+
+def _conditions(matching: JobFilter, before: int | None) -> Iterator[tuple[Any, ...]]:
+    """Each with its values."""
+    for field, condition in _CONDITIONS.items():
+        if (value := getattr(matching, field)) is not None:
+            yield condition, value
+    if before is not None:
+        yield "id < $1", before
+    if matching.text:
+        clues = patterns.clues(matching.text)
+        # Folding case is a third of a search's time. The C collation does it fastest, for ASCII alone.
+        args = 'lower(args_text collate "C")' if re.search("[a-z]", "".join(clues)) else "args_text"
+        yield sql.mentions.replace("{args}", args), patterns.expression(matching.text), clues
+    for name, value in (matching.args or {}).items():
+        is_stored_as_typed = value.isalnum() and len(value) <= 16  # JSON may give a longer number an exponent
+        yield sql.has_argument, name, value, f"%{value}%" if is_stored_as_typed else "%"

@@ -198,7 +198,8 @@ class Recorder:
         if ctx is None:
             log.error("job failed: %s", error, extra={"job_id": setback.id, "job": claim.lane.name})
             return
-        ctx.log.log(logging.ERROR if became == "failed" else logging.WARNING, "job %s: %s", became, error)
+        own, level = ctx.log, logging.ERROR if became == "failed" else logging.WARNING
+        own.logger.log(level, "job %s: %s", became, error, extra=own.extra)  # not stored, since the error already is
         self._box.events.emit(became, ctx, error)
 
 

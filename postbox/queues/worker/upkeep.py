@@ -84,6 +84,7 @@ class Upkeep:
             worker.surveyor.hear(Hint())  # for the next tick's time
         if now >= self._count_due:
             await self.store_counts()
+            await worker.box.logs.store()
         if now >= self._prune_due:
             self._prune_due = now + min(PRUNE_EVERY, self._history / 12)
             await self._link.fetch(sql.prune, self._history)

@@ -301,6 +301,7 @@ class Worker:
         with anyio.move_on_after(LAST_WORDS), suppress(DatabaseAway):
             await self.upkeep.store_counts()
             await self.lease.leave(self.box.links.upkeep, after=1 if stuck else 0)
+            await self.box.logs.store()
             await self.box.events.finish()
         if stuck:
             exit_now("a job did not stop within the grace period")

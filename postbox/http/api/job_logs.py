@@ -1,0 +1,16 @@
+"""What a job's handler logged."""
+
+from postbox.http.api.jobs import FOLLOWERS
+from postbox.http.paging import Page, PageQuery, page
+from postbox.http.routing import Call, Id, Routes
+from postbox.queues.job_logs import LogLine
+
+routes = Routes(creators=False)
+
+
+@routes.get("/api/jobs/{id}/logs", scope=FOLLOWERS)
+async def list_log_lines(call: Call, id: Id, query: PageQuery) -> Page[LogLine]:
+    """The last 200 lines that each attempt wrote to `ctx.log`, newest first."""
+    await call.box.jobs.get(id)
+    lines = await call.box.logs.of_job(id, limit=query.limit + 1, before=query.after(int))
+    return page(lines, query, lambda line: line.id)

@@ -7,6 +7,7 @@ from urllib.parse import quote
 import msgspec
 
 from postbox.clients.errors import ClientError, Retryable, Throttled
+from postbox.clients.transport import exchange
 from postbox.config import Settings
 
 if TYPE_CHECKING:
@@ -106,25 +107,14 @@ class Gemini:
         return Answer(_finished_text(reply), self._settings.model, reply.model_version)
 
     async def _post(self, request: dict[str, Any]) -> bytes:
-        import aiohttp
-
         url = f"{self._settings.api_url.rstrip('/')}/models/{quote(self._settings.model)}:generateContent"
         headers = {"x-goog-api-key": self._settings.api_key}
-        try:
-            # A redirect would carry the key to another host.
-            async with self._session.post(
-                url,
-                json=request,
-                headers=headers,
-                timeout=aiohttp.ClientTimeout(REQUEST_TIMEOUT),
-                allow_redirects=False,
-            ) as response:
-                body = await response.read()
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise Retryable(f"Gemini is unreachable: {type(error).__name__}") from None
-        if response.status != 200:
-            raise self._sort_error(response.status, _read_error(body))
-        return body
+        # A redirect would carry the key to another host.
+        options: dict[str, Any] = {"json": request, "headers": headers, "allow_redirects": False}
+        reply = await exchange(self._session, "Gemini", "POST", url, seconds=REQUEST_TIMEOUT, **options)
+        if reply.status != 200:
+            raise self._sort_error(reply.status, _read_error(reply.body))
+        return reply.body
 
     def _sort_error(self, status: int, error: _Error) -> Exception:
         if any(detail.reason == "API_KEY_INVALID" for detail in error.details):

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from postbox.clients.errors import Permanent, Retryable
+from postbox.clients.transport import exchange
 from postbox.config import Settings
 
 if TYPE_CHECKING:
@@ -17,24 +18,18 @@ class Matomo:
         self._settings = settings.matomo
 
     async def track(self, hit: dict[str, str | float | None]) -> None:
-        import aiohttp
-
         # No send_image=0: with it, Matomo answers 204 to a hit that it refused.
         fields = {"idsite": self._settings.site_id, "rec": 1, "apiv": 1, "token_auth": self._settings.token, **hit}
         form = {name: str(value) for name, value in fields.items() if value not in (None, "")}
         url = f"{self._settings.url.rstrip('/')}/matomo.php"
-        try:
-            # Following a redirect would drop the form, and the empty GET would look like a success.
-            async with self._session.post(
-                url, data=form, timeout=aiohttp.ClientTimeout(REQUEST_TIMEOUT), allow_redirects=False
-            ) as response:
-                await response.read()
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise Retryable(f"Matomo is unreachable: {type(error).__name__}") from None
-        if response.status in (408, 429) or response.status >= 500:
-            raise Retryable(f"Matomo answered {response.status}")
-        if response.status >= 300:
+        # Following a redirect would drop the form, and the empty GET would look like a success.
+        reply = await exchange(
+            self._session, "Matomo", "POST", url, seconds=REQUEST_TIMEOUT, data=form, allow_redirects=False
+        )
+        if reply.status in (408, 429) or reply.status >= 500:
+            raise Retryable(f"Matomo answered {reply.status}")
+        if reply.status >= 300:
             raise Permanent(
-                f"Matomo refused the hit ({response.status}): check matomo.url and matomo.site_id;"
+                f"Matomo refused the hit ({reply.status}): check matomo.url and matomo.site_id;"
                 " a hit that is over a day old also needs matomo.token"
             )

@@ -1,9 +1,10 @@
 """Hands a finished message to the SMTP server."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from postbox.clients.errors import Permanent, Retryable, Throttled
 from postbox.config import Settings
+from postbox.config.mail import MailSettings
 
 if TYPE_CHECKING:
     from aiohttp import ClientSession
@@ -26,13 +27,8 @@ class Smtp:
                 sender=settings.sender,
                 recipients=[recipient],
                 mail_options=[] if message.isascii() else ["SMTPUTF8", "BODY=8BITMIME"],
-                hostname=settings.host,
-                port=settings.port,
-                username=settings.username or None,
-                password=settings.password or None,
-                use_tls=settings.security == "tls",
-                start_tls=settings.security == "starttls",
                 timeout=20,
+                **connection_options(settings),
             )
         except aiosmtplib.SMTPRecipientsRefused as error:
             raise _sort_reply(error.recipients[0].code, error.recipients[0].message) from None
@@ -40,6 +36,18 @@ class Smtp:
             raise _sort_reply(error.code, error.message) from None
         except (aiosmtplib.SMTPException, OSError) as error:
             raise Retryable(f"mail could not be handed to {settings.host}: {error}") from None
+
+
+def connection_options(mail: MailSettings) -> dict[str, Any]:
+    """The settings, in aiosmtplib's words."""
+    return {
+        "hostname": mail.host,
+        "port": mail.port,
+        "username": mail.username or None,
+        "password": mail.password or None,
+        "use_tls": mail.security == "tls",
+        "start_tls": mail.security == "starttls",
+    }
 
 
 def _sort_reply(code: int, message: str) -> Exception:

@@ -5,8 +5,7 @@ from datetime import datetime
 
 import msgspec
 
-from postbox.creators.owners import DEFAULT_WORKSPACE as DEFAULT_WORKSPACE
-from postbox.creators.owners import NoSuchRecord
+from postbox.creators.owners import DEFAULT_WORKSPACE, NoSuchRecord
 from postbox.database import Database, Queries, clean_text
 
 sql = Queries(__file__)
@@ -51,25 +50,39 @@ async def destination(db: Database, workspace_id: int | None, watcher_id: int | 
     return home
 
 
-async def require_profiles(db: Database, profile_ids: Sequence[int]) -> None:
-    if unknown := await db.fetchval(sql.first_unknown_profile, profile_ids):
-        raise NoSuchRecord("profile", unknown)
+async def link(db: Database, watcher_id: int, profile_ids: Sequence[int]) -> None:
+    """`watch`, for ids that a person gave."""
+    await _require_profiles(db, profile_ids)
+    await watch(db, profile_ids, await destination(db, None, watcher_id), watcher_id)
 
 
 async def list_watchers(
-    db: Database, workspace_id: int | None = None, after: int | None = None, limit: int | None = None
+    db: Database,
+    workspace_id: int | None = None,
+    after: int | None = None,
+    limit: int | None = None,
+    *,
+    profile_id: int | None = None,
+    text: str | None = None,
 ) -> list[Watcher]:
-    return [Watcher(**row) for row in await db.fetch(sql.list, workspace_id, after or 0, limit)]
+    """`text` is looked for in the name."""
+    return [Watcher(**row) for row in await db.fetch(sql.list, workspace_id, after or 0, limit, profile_id, text)]
+
+
+async def get_watcher(db: Database, watcher_id: int) -> Watcher:
+    for watcher in await list_watchers(db, after=watcher_id - 1, limit=1):
+        if watcher.id == watcher_id:
+            return watcher
+    raise NoSuchRecord("watcher", watcher_id)
 
 
 async def create_watcher(db: Database, workspace_id: int, name: str, profile_ids: Sequence[int] = ()) -> Watcher:
-    await require_profiles(db, profile_ids)
+    await _require_profiles(db, profile_ids)
     watcher_id = await db.fetchval(sql.create, await destination(db, workspace_id, None), clean_text(name))
     await watch(db, profile_ids, workspace_id, watcher_id)
-    return (await list_watchers(db, workspace_id, watcher_id - 1, 1))[0]
+    return await get_watcher(db, watcher_id)
 
 
-async def remove_watcher(db: Database, watcher_id: int) -> None:
-    """Profiles that no other watcher links are no longer tracked. Their history stays."""
-    if not await db.fetchval(sql.remove, watcher_id):
-        raise NoSuchRecord("watcher", watcher_id)
+async def _require_profiles(db: Database, profile_ids: Sequence[int]) -> None:
+    if unknown := await db.fetchval(sql.first_unknown_profile, profile_ids):
+        raise NoSuchRecord("profile", unknown)

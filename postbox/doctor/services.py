@@ -7,6 +7,7 @@ import aiohttp
 
 from postbox.clients.errors import ClientError
 from postbox.clients.gemini import Gemini
+from postbox.clients.smtp import connection_options
 from postbox.clients.youtube.api import YouTubeApi
 from postbox.config.mail import MailSettings
 from postbox.creators.cards.typeset import CJK_FONT, EMOJI_FONT, TEXT_FONT
@@ -70,17 +71,8 @@ async def _check_smtp(mail: MailSettings) -> Finding:
 
     if not mail.host:
         return Finding("SMTP", "off", "mail.host is empty, so no mail is sent")
-    server = aiosmtplib.SMTP(
-        hostname=mail.host,
-        port=mail.port,
-        username=mail.username or None,
-        password=mail.password or None,
-        use_tls=mail.security == "tls",
-        start_tls=mail.security == "starttls",
-        timeout=PATIENCE,
-    )
     try:
-        async with server:
+        async with aiosmtplib.SMTP(timeout=PATIENCE, **connection_options(mail)) as server:
             await server.noop()
     except aiosmtplib.SMTPAuthenticationError:
         return Finding("SMTP", "error", f"{mail.host} refuses the login", "Check mail.username and mail.password.")

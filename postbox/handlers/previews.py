@@ -1,3 +1,5 @@
+"""Rendering the cards that links to profiles unfold into."""
+
 from datetime import timedelta
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""Saying once that a service which is not set up gets no jobs."""
+
 import logging
 from functools import cache
 

@@ -6,8 +6,8 @@ import asyncpg
 from msgspec import Meta, Struct
 
 from postbox.creators import links, relations
+from postbox.creators.owners import DEFAULT_WORKSPACE
 from postbox.creators.urls import Platform
-from postbox.creators.watchers import DEFAULT_WORKSPACE
 from postbox.handlers.discovery.links import ImportContactLinkProfile
 from postbox.handlers.discovery.related import searches_for
 from postbox.handlers.matomo import track_event

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from postbox.clients.errors import ClientError, Permanent, Retryable, Throttled
+from postbox.clients.transport import Reply, exchange
 from postbox.clients.youtube.resources import Channel, Video, pick, text_at
-from postbox.clients.youtube.transport import Reply, exchange
 from postbox.config import Settings
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urljoin
 
 from postbox.clients.errors import Permanent, Retryable, Throttled
-from postbox.clients.youtube.transport import Reply, exchange
+from postbox.clients.transport import Reply, exchange
 from postbox.config import Settings
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from postbox.clients.errors import Retryable, Throttled
+from postbox.clients.transport import exchange
 from postbox.clients.youtube.atom import Feed, MalformedFeed, parse_feed
-from postbox.clients.youtube.transport import exchange
 from postbox.config import Settings
 
 if TYPE_CHECKING:

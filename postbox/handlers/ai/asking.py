@@ -7,14 +7,15 @@ from typing import Any, ClassVar, Self
 
 import msgspec
 
-from postbox import Context, Fail, Hold, Job, Limit
-from postbox.clients.errors import Retryable, Throttled
+from postbox import Context, Fail, Job, Limit
+from postbox.clients.errors import Retryable
 from postbox.clients.gemini import Answer, Blocked, Gemini, Unanswered
 from postbox.creators.ai import insights
 from postbox.creators.ai.answers import Found, schema_for, valid_answers
 from postbox.creators.ai.tasks import Task
 from postbox.database import Database, to_json
 from postbox.handlers.deps import Deps
+from postbox.handlers.refusals import holding
 
 AI_LIMIT = "ai-detection"
 LIMITS = {AI_LIMIT: Limit(rate=15, per=60, timezone="America/Los_Angeles")}
@@ -108,12 +109,11 @@ async def ask(
     data = to_json([{"id": id, **subject} for id, subject in subjects.items()])
     began = monotonic()
     try:
-        answer = await ctx.deps.client(Gemini).generate(instruction, data, schema_for(kind))
+        with holding(AI_LIMIT):
+            answer = await ctx.deps.client(Gemini).generate(instruction, data, schema_for(kind))
         return answer, valid_answers(answer.text, kind, subjects)
     except msgspec.DecodeError as error:
         raise Unanswered(f"Gemini's answer is broken: {error}") from None
-    except Throttled as error:
-        raise Hold(AI_LIMIT, error.reason, seconds=error.seconds) from None
     finally:
         ctx.deadline += monotonic() - began  # each request of a chunk has the job's whole timeout
 

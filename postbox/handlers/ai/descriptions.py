@@ -1,3 +1,5 @@
+"""Scoring and translating the descriptions that detection wrote."""
+
 from postbox.creators.ai import tasks
 from postbox.handlers.ai.asking import ProfileQuestion, SeveralAtOnce
 from postbox.handlers.deps import Deps

@@ -1,3 +1,5 @@
+"""Finding each profile's language, category and keywords."""
+
 from datetime import timedelta
 
 from postbox import Context

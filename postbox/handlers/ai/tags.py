@@ -1,3 +1,5 @@
+"""Merging tags that mean the same."""
+
 from datetime import timedelta
 
 from postbox import Context, Limit

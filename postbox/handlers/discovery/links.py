@@ -4,8 +4,9 @@ from datetime import timedelta
 
 from postbox import Context, Job
 from postbox.creators.links import StoredLink, get_link, known_profile, links_to_discover, record_followed
+from postbox.creators.owners import DEFAULT_WORKSPACE
 from postbox.creators.urls import Target
-from postbox.creators.watchers import DEFAULT_WORKSPACE, watch
+from postbox.creators.watchers import watch
 from postbox.handlers.imports.outcomes import after_import
 from postbox.handlers.instagram.jobs import InstagramScrape, queue_imports
 from postbox.handlers.youtube.quota import DATA, missing_key

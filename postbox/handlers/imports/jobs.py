@@ -14,7 +14,7 @@ from postbox.creators.watchers import destination
 from postbox.handlers.imports.outcomes import record_outcomes
 from postbox.handlers.instagram.jobs import queue_imports
 from postbox.handlers.matomo import track_event
-from postbox.handlers.youtube.channels import YouTubeApiJob
+from postbox.handlers.youtube.quota import YouTubeApiJob
 from postbox.handlers.youtube.resolving import NoSuchChannel, resolve_channels
 
 QUEUE = "imports-youtube"
@@ -42,7 +42,7 @@ class ProcessWatcherImportRun(Job):
         await _give_up(ctx, await pending_items(ctx.db, self.run_id), error)
 
 
-class ImportWatcherFromUrl(YouTubeApiJob, Job):
+class ImportWatcherFromUrl(YouTubeApiJob):
     """Resolve an import item to a channel, and watch it. An item that names no channel fails, but not its job."""
 
     item_id: RecordId

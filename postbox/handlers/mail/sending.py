@@ -1,11 +1,14 @@
-from postbox import Context, Fail, Hold, Job, Limit, Release
-from postbox.clients.errors import Permanent, Throttled
+"""Sending one notification's mail."""
+
+from postbox import Context, Job, Limit, Release
 from postbox.clients.smtp import Smtp
 from postbox.creators.mail import outbox
-from postbox.creators.mail.message import Mail, to_bytes
+from postbox.creators.mail.message import to_bytes
 from postbox.handlers.deps import Deps
+from postbox.handlers.refusals import holding
 
-LIMITS = {"smtp": Limit(concurrency=5)}
+SMTP = "smtp"
+LIMITS = {SMTP: Limit(concurrency=5)}
 
 
 class SendNotificationEmail(Job):
@@ -16,13 +19,14 @@ class SendNotificationEmail(Job):
     queue = "emails"
     tries = 5
     unique = True
-    limits = ("smtp",)
+    limits = (SMTP,)
 
     @classmethod
     def missing(cls, deps: Deps) -> str | None:
         return None if deps.settings.mail.host else "mail is not set up: set mail.host"
 
     async def handle(self, ctx: Context) -> None:
+        settings = ctx.deps.settings
         pending = await outbox.pending(ctx.db, self.notification_id)
         if not pending:
             return
@@ -32,8 +36,7 @@ class SendNotificationEmail(Job):
             raise Release(morning - now, reason="its owner's quiet hours")
 
         async with ctx.transaction() as connection:
-            per_hour = ctx.deps.settings.mail.per_hour
-            slot = await outbox.find_slot(connection, self.notification_id, pending.owner_id, per_hour)
+            slot = await outbox.find_slot(connection, self.notification_id, pending.owner_id, settings.mail.per_hour)
         if not slot:
             return
         if (wait := (slot.due_at - await ctx.now()).total_seconds()) > 0:
@@ -41,15 +44,8 @@ class SendNotificationEmail(Job):
 
         async with ctx.transaction() as connection:
             mail = await outbox.close_mail(connection, slot.mail_id, pending.owner_id)
-        await _send(ctx.deps, mail)
+        with holding(SMTP):
+            await ctx.deps.client(Smtp).send(
+                mail.recipient, to_bytes(mail, settings.mail.sender, settings.http.base_url)
+            )
         await outbox.mark_sent(ctx.db, mail.id)
-
-
-async def _send(deps: Deps, mail: Mail) -> None:
-    message = to_bytes(mail, deps.settings.mail.sender, deps.settings.http.base_url)
-    try:
-        await deps.client(Smtp).send(mail.recipient, message)
-    except Throttled as error:
-        raise Hold("smtp", error.reason, seconds=error.seconds) from None
-    except Permanent as error:
-        raise Fail(str(error)) from None

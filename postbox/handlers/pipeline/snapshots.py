@@ -1,3 +1,5 @@
+"""An owner's daily sums, which are rebuilt when someone looks at them."""
+
 from datetime import timedelta
 
 from postbox import Context, Job, Postbox

@@ -3,28 +3,17 @@
 from collections.abc import Collection, Sequence
 from typing import Self
 
-from postbox import Context, Fail, Job
+from postbox import Context, Fail
 from postbox.clients.youtube.api import IDS_PER_CALL
 from postbox.clients.youtube.resources import Channel
 from postbox.creators.digest import digest_profiles
 from postbox.creators.owners import RecordId
 from postbox.creators.profiles import ProfileSnapshot, record_not_found, store_profiles
 from postbox.creators.youtube.channels import channel_ids
-from postbox.handlers.deps import Deps
-from postbox.handlers.youtube.quota import DATA, missing_key, one_call
+from postbox.handlers.youtube.quota import DATA, YouTubeApiJob, one_call
 
 
-class YouTubeApiJob:
-    """Mixed into the jobs that need the API key."""
-
-    __slots__ = ()
-
-    @classmethod
-    def missing(cls, deps: Deps) -> str | None:
-        return missing_key(deps)
-
-
-class RefreshSocialProfile(YouTubeApiJob, Job):
+class RefreshSocialProfile(YouTubeApiJob):
     """Store a YouTube channel's details and today's metrics."""
 
     profile_id: RecordId

@@ -3,8 +3,9 @@
 from postbox import Context, Job
 from postbox.clients.youtube.site import YouTubeSite
 from postbox.creators.youtube.polls import due_polls, finish_poll, start_poll
+from postbox.handlers.refusals import holding
 from postbox.handlers.youtube.channels import no_such_channel
-from postbox.handlers.youtube.quota import FEEDS, holding
+from postbox.handlers.youtube.quota import FEEDS
 from postbox.handlers.youtube.videos import take_in
 
 

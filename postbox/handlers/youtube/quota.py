@@ -1,14 +1,14 @@
 """YouTube's budgets and rates, and the one way in which jobs reach its API."""
 
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager
 from typing import TypeVar
 
-from postbox import Context, Fail, Hold, Limit
-from postbox.clients.errors import Permanent, Throttled
+from postbox import Context, Job, Limit
 from postbox.clients.youtube.api import IDS_PER_CALL, YouTubeApi
 from postbox.creators.youtube.planning import QUOTA_TIMEZONE
 from postbox.handlers.deps import Deps
+from postbox.handlers.refusals import holding
 
 T = TypeVar("T")
 
@@ -33,6 +33,14 @@ LIMITS = {
 }
 
 
+class YouTubeApiJob(Job):
+    """A job that waits until some host has the API key."""
+
+    @classmethod
+    def missing(cls, deps: Deps) -> str | None:
+        return missing_key(deps)
+
+
 def missing_key(deps: Deps) -> str | None:
     return None if deps.settings.youtube.api_key else "no YouTube API key: set YOUTUBE_API_KEY or youtube.api_key"
 
@@ -43,17 +51,6 @@ async def one_call(ctx: Context, budget: str, share: str | None = None) -> Async
     await ctx.spend(budget, share=share)
     with holding(budget):
         yield ctx.deps.client(YouTubeApi)
-
-
-@contextmanager
-def holding(limit: str) -> Iterator[None]:
-    """YouTube's word overrides our count: when it refuses everyone, all jobs under the limit wait."""
-    try:
-        yield
-    except Throttled as error:
-        raise Hold(limit, error.reason, error.seconds) from None
-    except Permanent as error:
-        raise Fail(str(error)) from None
 
 
 def per_call(items: Sequence[T]) -> Iterator[Sequence[T]]:

@@ -22,8 +22,8 @@ from postbox.creators.youtube.channels import (
     profiles_related_to,
     without_details,
 )
-from postbox.handlers.youtube.channels import YouTubeApiJob, no_such_channel, refresh_channels
-from postbox.handlers.youtube.quota import DATA, RESEARCH, SEARCH, one_call, per_call
+from postbox.handlers.youtube.channels import no_such_channel, refresh_channels
+from postbox.handlers.youtube.quota import DATA, RESEARCH, SEARCH, YouTubeApiJob, one_call, per_call
 
 QUEUE = "youtube-related-channels"
 SEARCH_WORDS = 3
@@ -31,7 +31,7 @@ CLICK_RESERVE = 50
 PENDING_PER_RUN = 1000
 
 
-class FindRelatedYouTubeChannels(YouTubeApiJob, Job):
+class FindRelatedYouTubeChannels(YouTubeApiJob):
     """Queue a look at each channel that this one features, or that a search for its keywords finds."""
 
     profile_id: int
@@ -79,11 +79,11 @@ class FindRelatedYouTubeChannels(YouTubeApiJob, Job):
         )
 
 
-class ResolveRelatedChannelRelationship(YouTubeApiJob, Job):
+class ResolveRelatedChannelRelationship(YouTubeApiJob):
     """Give a candidate a profile, and store its relation. With no budget left, its details and score come later."""
 
     profile_id: RecordId
-    channel_id: Annotated[str, Meta(pattern=f"^{CHANNEL_ID.pattern}$")]
+    channel_id: Annotated[str, Meta(pattern=f"^{CHANNEL_ID.pattern}$(?!\\n)")]
     featured: bool = False
 
     queue = QUEUE
@@ -106,7 +106,7 @@ class ResolveRelatedChannelRelationship(YouTubeApiJob, Job):
                 await relate(ctx.db, ctx.deps.settings.discovery, profile_id, related, featured)
 
 
-class ProcessPendingYouTubeImports(YouTubeApiJob, Job):
+class ProcessPendingYouTubeImports(YouTubeApiJob):
     """Look up the discovered channels that a spent budget left without details, then have their relations scored."""
 
     queue = "imports-youtube"

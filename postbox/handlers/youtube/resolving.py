@@ -9,8 +9,9 @@ from postbox.clients.youtube.api import YouTubeApi
 from postbox.clients.youtube.resources import Channel
 from postbox.clients.youtube.site import YouTubeSite
 from postbox.creators.urls import Target
+from postbox.handlers.refusals import holding
 from postbox.handlers.youtube.channels import store_channels
-from postbox.handlers.youtube.quota import DATA, PAGES, holding, missing_key, one_call, per_call
+from postbox.handlers.youtube.quota import DATA, PAGES, missing_key, one_call, per_call
 
 NOT_FOUND = {
     "id": "YouTube has no channel {}",

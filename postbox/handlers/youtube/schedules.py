@@ -7,14 +7,14 @@ from postbox.clients.youtube.api import IDS_PER_CALL
 from postbox.creators.pipeline.publishing import forget_youtube
 from postbox.creators.youtube.channels import delete_statistics, refresh_work, statistics_work
 from postbox.creators.youtube.planning import Work, plan_hour
-from postbox.handlers.youtube.channels import RefreshSocialProfile, YouTubeApiJob
-from postbox.handlers.youtube.quota import DATA, STATS
+from postbox.handlers.youtube.channels import RefreshSocialProfile
+from postbox.handlers.youtube.quota import DATA, STATS, YouTubeApiJob
 from postbox.handlers.youtube.statistics import CHANNELS_PER_CHUNK, SyncYouTubeVideoStats
 
 HOUR = 3600
 
 
-class ScheduleYouTubeRefreshes(YouTubeApiJob, Job):
+class ScheduleYouTubeRefreshes(YouTubeApiJob):
     """Queue this hour's part of the day's channel refreshes."""
 
     schedule = "0 * * * *"
@@ -27,7 +27,7 @@ class ScheduleYouTubeRefreshes(YouTubeApiJob, Job):
         await _queue(ctx, chosen, "imports-youtube", lambda profile_id: RefreshSocialProfile(profile_id=profile_id))
 
 
-class ScheduleYouTubeVideoStats(YouTubeApiJob, Job):
+class ScheduleYouTubeVideoStats(YouTubeApiJob):
     """Queue this hour's part of the day's video statistics."""
 
     schedule = "0 * * * *"

@@ -4,21 +4,21 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Self
 
-from postbox import Context, Fail, Held, Hold, Job, Release
+from postbox import Context, Fail, Held, Hold, Release
 from postbox.clients.errors import Retryable
 from postbox.clients.youtube.api import StalePageToken
 from postbox.creators.owners import RecordId
 from postbox.creators.videos import store_statistics, store_videos_with_statistics
 from postbox.creators.youtube.channels import channel_ids, save_uploads_page, uploads_page, videos_to_count
-from postbox.handlers.youtube.channels import YouTubeApiJob, no_such_channel
-from postbox.handlers.youtube.quota import DATA, STATS, one_call, per_call
+from postbox.handlers.youtube.channels import no_such_channel
+from postbox.handlers.youtube.quota import DATA, STATS, YouTubeApiJob, one_call, per_call
 from postbox.handlers.youtube.videos import give_up_on, snapshot_of
 
 CHANNELS_PER_CHUNK = 200  # only a chunk's last call is part empty, so large chunks waste little
 PAGES_PER_RUN = 100
 
 
-class SyncYouTubeVideoStats(YouTubeApiJob, Job):
+class SyncYouTubeVideoStats(YouTubeApiJob):
     """Store today's statistics of a channel's recent videos, or with `full` every video that it has uploaded."""
 
     profile_id: RecordId

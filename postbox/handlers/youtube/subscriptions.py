@@ -5,52 +5,46 @@ from postbox.clients.errors import Permanent, Retryable
 from postbox.clients.youtube.hub import Hub
 from postbox.creators.youtube.subscriptions import due_to_end, due_to_start, record_answer, record_request
 from postbox.handlers.deps import Deps
-from postbox.handlers.youtube.quota import WEBSUB, holding
+from postbox.handlers.refusals import holding
+from postbox.handlers.youtube.quota import WEBSUB
 
 
-class WebSubJob:
-    """Mixed into the jobs that need an address that the hub can reach."""
+class WebSubJob(Job):
+    """A job that needs an address that the hub can reach."""
 
-    __slots__ = ()
+    unique = True
 
     @classmethod
     def missing(cls, deps: Deps) -> str | None:
         return None if deps.settings.http.public_url else "no http.public_url, so feeds are polled instead"
 
 
-class SubscribeYouTubeChannel(WebSubJob, Job):
-    """Start or renew a tracked channel's subscription, unless it is in good order."""
-
+class HubRequest(WebSubJob):
     profile_id: int
 
     queue = "websub"
     timeout = 120
-    unique = True
     limits = (WEBSUB,)
+
+
+class SubscribeYouTubeChannel(HubRequest):
+    """Start or renew a tracked channel's subscription, unless it is in good order."""
 
     async def handle(self, ctx: Context) -> None:
         await _ask_hub(ctx, self.profile_id, "subscribe")
 
 
-class UnsubscribeYouTubeChannel(WebSubJob, Job):
+class UnsubscribeYouTubeChannel(HubRequest):
     """End the subscription of a channel that is no longer tracked."""
-
-    profile_id: int
-
-    queue = "websub"
-    timeout = 120
-    unique = True
-    limits = (WEBSUB,)
 
     async def handle(self, ctx: Context) -> None:
         await _ask_hub(ctx, self.profile_id, "unsubscribe")
 
 
-class ScheduleYouTubeSubscriptions(WebSubJob, Job):
+class ScheduleYouTubeSubscriptions(WebSubJob):
     """Queue renewals, then new subscriptions, then endings, as many as the rate allows before the next run."""
 
     schedule = "*/5 * * * *"
-    unique = True
 
     async def handle(self, ctx: Context) -> None:
         room = await ctx.available(WEBSUB, within=300)

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 from msgspec import Meta
 
-from postbox import Context, Job, Postbox, Release
+from postbox import Context, Postbox, Release
 from postbox.clients.youtube.api import IDS_PER_CALL
 from postbox.clients.youtube.atom import VIDEO_ID, Feed
 from postbox.clients.youtube.resources import Video
@@ -15,17 +15,16 @@ from postbox.creators.videos import VideoSnapshot, mark_unavailable, store_video
 from postbox.creators.youtube.channels import KnownVideo, known_videos, profiles_of_channels
 from postbox.database import Connection
 from postbox.handlers.mail.notify import notify_new_video
-from postbox.handlers.youtube.channels import YouTubeApiJob
-from postbox.handlers.youtube.quota import DATA, one_call
+from postbox.handlers.youtube.quota import DATA, YouTubeApiJob, one_call
 
 API_LAG = timedelta(hours=1)
 LOOK_AGAIN_SECONDS = 300
 
 
-class FetchNewYouTubeVideo(YouTubeApiJob, Job):
+class FetchNewYouTubeVideo(YouTubeApiJob):
     """Fill in a video that a push or a poll named."""
 
-    video_id: Annotated[str, Meta(pattern=f"^{VIDEO_ID.pattern}$")]
+    video_id: Annotated[str, Meta(pattern=f"^{VIDEO_ID.pattern}$(?!\\n)")]
 
     tries = 3
     unique = True

@@ -9,11 +9,11 @@ from email import policy, utils
 from email.message import EmailMessage
 from functools import partial
 
-import aiohttp
 from aiohttp import web
 
-from postbox.clients.errors import Permanent, Retryable, Throttled
+from postbox.clients.errors import ClientError, Retryable
 from postbox.clients.smtp import Smtp
+from postbox.clients.transport import exchange
 from postbox.database import UNREACHABLE, Queries
 from postbox.handlers.deps import Deps
 from postbox.http.call import BACKEND
@@ -46,7 +46,7 @@ async def send_alerts(box: Postbox, deps: Deps) -> None:
         try:
             async with asyncio.timeout(SENDING_TIMEOUT):
                 await send([alert for key, alert in alerts.items() if key in keys])
-        except (Retryable, Throttled, Permanent, TimeoutError) as error:
+        except (ClientError, TimeoutError) as error:
             log.warning("An alert could not be sent", extra={"channel": channel, "reason": str(error) or "timeout"})
         else:
             await box.db.execute(sql.sent, channel, keys, deps.settings.alerts.repeat)
@@ -95,12 +95,10 @@ async def _post(deps: Deps, alerts: list[Alert]) -> None:
     listed = [{"kind": a.kind, "subject": a.subject, "summary": a.summary, "url": base + a.page} for a in alerts]
     # Chat services show `text`, and would read <...> in it as a mention or a link.
     body = {"text": html.escape(_as_text(deps, alerts), quote=False), "alerts": listed}
-    try:
-        async with deps.session.post(deps.settings.alerts.webhook_url, json=body, allow_redirects=False) as response:
-            if response.status >= 300:
-                raise Retryable(f"the webhook answered {response.status}")
-    except aiohttp.ClientError as error:  # its text may hold the address, which is a secret
-        raise Retryable(f"the webhook cannot be reached: {type(error).__name__}") from None
+    url = deps.settings.alerts.webhook_url
+    reply = await exchange(deps.session, "the webhook", "POST", url, json=body, allow_redirects=False)
+    if reply.status >= 300:
+        raise Retryable(f"the webhook answered {reply.status}")
 
 
 def _as_text(deps: Deps, alerts: list[Alert]) -> str:

@@ -27,12 +27,19 @@ class Reply:
         return min(max(int(seconds), 1), LONGEST_PAUSE) if seconds.isdecimal() and len(seconds) < 10 else default
 
 
-async def exchange(session: aiohttp.ClientSession, service: str, method: str, url: str, **options: Any) -> Reply:
+async def exchange(
+    session: aiohttp.ClientSession,
+    service: str,
+    method: str,
+    url: str,
+    *,
+    seconds: float = TIMEOUT_SECONDS,
+    **options: Any,
+) -> Reply:
     import aiohttp  # slow to import, and most commands never need it
 
-    timeout = aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)
     try:
-        async with session.request(method, url, timeout=timeout, **options) as response:
+        async with session.request(method, url, timeout=aiohttp.ClientTimeout(seconds), **options) as response:
             body = bytearray()
             async for piece in response.content.iter_any():
                 body += piece
@@ -41,4 +48,4 @@ async def exchange(session: aiohttp.ClientSession, service: str, method: str, ur
             return Reply(response.status, response.headers, bytes(body))
     except (aiohttp.ClientError, TimeoutError) as error:
         # The error's own text may quote the request, headers included.
-        raise Retryable(f"no complete answer from {service} ({type(error).__name__})") from None
+        raise Retryable(f"{service} is unreachable, or broke off ({type(error).__name__})") from None

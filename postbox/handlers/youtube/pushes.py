@@ -1,6 +1,5 @@
 """Receives the hub's pushes. Those that arrive while one commit is under way share the next."""
 
-import asyncio
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -10,9 +9,8 @@ from postbox.clients.youtube.hub import is_signed
 from postbox.config import Settings
 from postbox.creators.youtube.subscriptions import Subscription, by_tokens
 from postbox.database import UNREACHABLE
+from postbox.database.group_commit import GroupCommit
 from postbox.handlers.youtube.videos import take_in
-
-MAX_GROUP = 200
 
 
 class Verdict(Enum):
@@ -35,35 +33,11 @@ class Inbox:
     def __init__(self, box: Postbox, settings: Settings) -> None:
         self._box = box
         self._settings = settings
-        self._waiting: list[tuple[Push, asyncio.Future[Verdict]]] = []
-        self._writer: asyncio.Task[None] | None = None
+        self._commits = GroupCommit(self._store, may_split=lambda error: not isinstance(error, UNREACHABLE))
 
     async def receive(self, push: Push) -> Verdict:
         """Returns STORED only once the push is committed."""
-        verdict: asyncio.Future[Verdict] = asyncio.get_running_loop().create_future()
-        self._waiting.append((push, verdict))
-        if self._writer is None or self._writer.done():
-            self._writer = asyncio.create_task(self._write_all())
-        return await verdict
-
-    async def _write_all(self) -> None:
-        while self._waiting:
-            group, self._waiting = self._waiting[:MAX_GROUP], self._waiting[MAX_GROUP:]
-            await self._settle(group)
-
-    async def _settle(self, group: list[tuple[Push, asyncio.Future[Verdict]]]) -> None:
-        try:
-            verdicts = await self._store([push for push, _ in group])
-        except Exception as error:
-            for member in group:
-                if len(group) > 1 and not isinstance(error, UNREACHABLE):
-                    await self._settle([member])  # so that one push cannot fail the others
-                elif not member[1].done():
-                    member[1].set_exception(error)
-        else:
-            for (_, future), verdict in zip(group, verdicts, strict=True):
-                if not future.done():
-                    future.set_result(verdict)
+        return await self._commits.submit(push)
 
     async def _store(self, pushes: list[Push]) -> list[Verdict]:
         async with self._box.db.acquire() as connection:

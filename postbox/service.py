@@ -8,6 +8,7 @@ import socket
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -44,6 +45,11 @@ class Service:
     @property
     def db(self) -> Database:
         return self.box.db
+
+    async def now(self) -> datetime:
+        """The database's time, which tests can move."""
+        now: datetime = await self.db.fetchval("select postbox.now()")
+        return now
 
     async def serve(self, listener: socket.socket, stop: anyio.Event, *, ready: Callable[[], None]) -> None:
         """Run HTTP, every queue and the scheduler, until `stop` is set and the running jobs have had their grace."""

@@ -1,4 +1,4 @@
-"""migrate, database:dump and database:shell."""
+"""migrate, database:url, database:dump and database:shell."""
 
 import click
 
@@ -16,6 +16,17 @@ def migrate() -> None:
 
     applied = run(apply())
     click.echo("\n".join(f"Applied {step}" for step in applied) or "The database is up to date.")
+
+
+@click.command("database:url")
+def database_url() -> None:
+    """Print the database's URL, for your own programs. A private database answers only while a command is running."""
+    from postbox.storage import locate_database
+
+    with locate_database(load_settings()) as (url, server):
+        click.echo(url)
+    if server and server.has_died():
+        click.echo("Warning: the private database is stopped. Start `postbox serve` or a worker first.", err=True)
 
 
 @click.command("database:dump")
@@ -61,6 +72,7 @@ def _run_client(program: str, arguments: list[str], output: int | None = None) -
             raise click.ClickException(f"{program} is not installed. Run `sudo apt-get install postgresql-client`.")
         # Other users can read a command line, so the password goes by the environment.
         environment = dict(os.environ)
-        if found := re.match(r"(\w+://[^:/@]*):([^@/]*)(@.*)", url):
-            url, environment["PGPASSWORD"] = found[1] + found[3], unquote(found[2])
+        for pattern in (r"(\w+://[^:/@]*):([^@/]*)(@.*)", r"(.*?[?&])password=([^&]*)&?(.*)"):
+            if found := re.match(pattern, url):
+                url, environment["PGPASSWORD"] = found[1] + found[3], unquote(found[2])
         return subprocess.run([path, f"--dbname={url}", *arguments], env=environment, stdout=output).returncode

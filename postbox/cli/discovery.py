@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from postbox.cli.support import json_option, print_listing, with_service
+from postbox.cli.listing import json_option, print_listing
+from postbox.cli.support import queue_jobs, with_creators
 
 if TYPE_CHECKING:
     from postbox.service import Service
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 @click.command("collector:list")
 @json_option
-@with_service
+@with_creators
 async def list_collectors(service: Service, as_json: bool) -> None:
     """List collectors, with their last contact, successes and failures."""
     from postbox.handlers.instagram import fleet
@@ -23,25 +24,25 @@ async def list_collectors(service: Service, as_json: bool) -> None:
 
 
 @click.command("instagram:scrape")
-@with_service
+@with_creators
 async def queue_daily_scrapes(service: Service) -> None:
     """Queue today's outstanding Instagram scrapes now."""
     from postbox.handlers.instagram.daily import QueueInstagramDailyScrapes
 
-    click.echo(f"Queued job {await service.box.dispatch(QueueInstagramDailyScrapes())}.")
+    await queue_jobs(service, QueueInstagramDailyScrapes())
 
 
 @click.command("social:discover-from-links")
-@with_service
+@with_creators
 async def discover_from_links(service: Service) -> None:
     """Create the profiles that tracked profiles link to."""
     from postbox.handlers.discovery.links import DiscoverProfilesFromLinks
 
-    click.echo(f"Queued job {await service.box.dispatch(DiscoverProfilesFromLinks())}.")
+    await queue_jobs(service, DiscoverProfilesFromLinks())
 
 
 @click.command("related:recalculate")
-@with_service
+@with_creators
 async def recalculate_related(service: Service) -> None:
     """Score every stored relation again, as after changing the weights."""
     from postbox.creators.relations import profiles_with_relations
@@ -58,7 +59,7 @@ async def recalculate_related(service: Service) -> None:
 @click.command("profiles:sanitize")
 @click.option("--dry-run", is_flag=True, help="List the profiles, and change nothing.")
 @json_option
-@with_service
+@with_creators
 async def sanitize_profiles(service: Service, dry_run: bool, as_json: bool) -> None:
     """Deactivate small, silent profiles that nobody watches, and list them."""
     from postbox.creators.sanitizing import low_value_profiles

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from postbox.cli.support import json_option, load_settings, print_listing, with_service
+from postbox.cli.listing import json_option, print_listing
+from postbox.cli.support import load_settings, with_service
 
 if TYPE_CHECKING:
     from postbox.service import Service

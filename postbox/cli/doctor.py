@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from postbox.cli.support import json_option, load_settings, print_listing, run
+from postbox.cli.listing import json_option, print_listing
+from postbox.cli.support import load_settings, run
 
 if TYPE_CHECKING:
     from postbox.config import Settings

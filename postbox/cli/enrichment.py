@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from postbox.cli.support import json_option, print_listing, with_service
+from postbox.cli.listing import json_option, print_listing
+from postbox.cli.support import queue_jobs, with_creators
 
 if TYPE_CHECKING:
     from postbox.handlers.ai.asking import ProfileQuestion
@@ -19,7 +20,7 @@ limit_option = click.option(
 
 @click.command("ai:detect-languages")
 @limit_option
-@with_service
+@with_creators
 async def detect_languages(service: Service, limit: int) -> None:
     """Queue detection for the largest profiles with new text."""
     from postbox.handlers.ai.detection import DetectProfileLanguage
@@ -29,7 +30,7 @@ async def detect_languages(service: Service, limit: int) -> None:
 
 @click.command("ai:assess-quality")
 @limit_option
-@with_service
+@with_creators
 async def assess_quality(service: Service, limit: int) -> None:
     """Queue a score for each generated description that has none."""
     from postbox.handlers.ai.descriptions import AssessDescriptionQuality
@@ -39,7 +40,7 @@ async def assess_quality(service: Service, limit: int) -> None:
 
 @click.command("ai:translate-descriptions")
 @limit_option
-@with_service
+@with_creators
 async def translate_descriptions(service: Service, limit: int) -> None:
     """Queue the missing translations of generated descriptions."""
     from postbox.handlers.ai.descriptions import TranslateProfileDescription
@@ -48,17 +49,17 @@ async def translate_descriptions(service: Service, limit: int) -> None:
 
 
 @click.command("tags:consolidate")
-@with_service
+@with_creators
 async def consolidate_tags(service: Service) -> None:
     """Queue the merging of tags' spellings and synonyms."""
     from postbox.handlers.ai.tags import QueueTagConsolidation
 
-    click.echo(f"Queued job {await service.box.dispatch(QueueTagConsolidation())}.")
+    await queue_jobs(service, QueueTagConsolidation())
 
 
 @click.command("tags:aliases")
 @json_option
-@with_service
+@with_creators
 async def list_aliases(service: Service, as_json: bool) -> None:
     """List the tags that were merged into others."""
     from postbox.creators.ai import tags
@@ -68,7 +69,7 @@ async def list_aliases(service: Service, as_json: bool) -> None:
 
 @click.command("tags:unmerge")
 @click.argument("tag")
-@with_service
+@with_creators
 async def unmerge_tag(service: Service, tag: str) -> None:
     """Undo a tag's merge, for good."""
     from postbox.creators.ai import tags
@@ -80,12 +81,12 @@ async def unmerge_tag(service: Service, tag: str) -> None:
 
 @click.command("og-images:generate")
 @limit_option
-@with_service
+@with_creators
 async def generate_images(service: Service, limit: int) -> None:
     """Queue the preview images that are missing or over a week old."""
     from postbox.handlers.previews import QueueOgImages
 
-    click.echo(f"Queued job {await service.box.dispatch(QueueOgImages(at_most=limit))}.")
+    await queue_jobs(service, QueueOgImages(at_most=limit))
 
 
 async def _queue_due(service: Service, job: type[ProfileQuestion], limit: int) -> None:

@@ -29,7 +29,7 @@ def _describe(error: BaseException) -> str:
     if isinstance(error, asyncpg.UndefinedTableError | asyncpg.InvalidSchemaNameError) and "creators" in str(error):
         return "This command needs the creators' tables. Set creators.enabled = true, and run `postbox migrate`."
     if isinstance(error, UNREACHABLE):
-        return f"The database went away: {error or type(error).__name__}"
+        return f"The database went away: {str(error) or type(error).__name__}"
     if type(error).__module__.startswith("postbox."):  # ours are written for people
         return str(error)
     return f"{type(error).__name__}: {error} (--debug shows the traceback)"

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 import click
 
 from postbox.cli import queue_control, queue_failed, queue_jobs
-from postbox.cli.queue_support import ID, counted, force_option
-from postbox.cli.support import json_option, print_listing, with_service
+from postbox.cli.listing import json_option, print_listing
+from postbox.cli.queue_support import counted, force_option
+from postbox.cli.support import ID, with_service
 
 if TYPE_CHECKING:
     from postbox.service import Service

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from postbox.cli.support import json_option, print_listing, with_service
+from postbox.cli.listing import json_option, print_listing
+from postbox.cli.support import ID, with_creators
 
 if TYPE_CHECKING:
     from postbox.creators.imports.reading import ImportList
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
     from postbox.creators.urls import Platform
     from postbox.service import Service
 
-RECORD_ID = click.IntRange(1, 2**63 - 1)
 FILE_ENDINGS = (".csv", ".tsv", ".txt", ".xls", ".xlsx", ".ods")
 ITEM_COLUMNS = ("row", "text", "state", "profile_id", "reason")
 PATIENCE_SECONDS = 15
@@ -24,8 +24,8 @@ POLL_SECONDS = 0.2
 @click.command("import")
 @click.argument("sources", metavar="FILE|URL...", nargs=-1, required=True)
 @click.option("--platform", type=click.Choice(["youtube", "instagram"]), help="Whose a bare @name is.")
-@click.option("--workspace", type=RECORD_ID, help="Where the watchers go.  [default: 1]")
-@click.option("--watcher", type=RECORD_ID, help="Link everything to this watcher, instead of one for each profile.")
+@click.option("--workspace", type=ID, help="Where the watchers go.  [default: 1]")
+@click.option("--watcher", type=ID, help="Link everything to this watcher, instead of one for each profile.")
 @click.option("--dry-run", is_flag=True, help="Show what would be imported, and its cost. Needs no database.")
 @click.option("--wait/--no-wait", default=True, help="Follow the import, or only print its id.")
 @json_option
@@ -44,7 +44,7 @@ def import_profiles(sources: tuple[str, ...], platform: Platform | None, dry_run
 
 @click.command("import:list")
 @json_option
-@with_service
+@with_creators
 async def list_imports(service: Service, as_json: bool) -> None:
     """List imports, newest first."""
     from postbox.creators.imports import reports
@@ -53,10 +53,10 @@ async def list_imports(service: Service, as_json: bool) -> None:
 
 
 @click.command("import:show")
-@click.argument("run_id", metavar="ID", type=RECORD_ID)
+@click.argument("run_id", metavar="ID", type=ID)
 @click.option("--state", type=click.Choice(["pending", "done", "failed"]), help="Only these items.")
 @json_option
-@with_service
+@with_creators
 async def show_import(service: Service, run_id: int, state: Any, as_json: bool) -> None:
     """List what became of each row of an import."""
     from postbox.creators.imports import reports
@@ -100,7 +100,7 @@ def _preview(found: ImportList, as_json: bool) -> None:
     )
 
 
-@with_service
+@with_creators
 async def _start(
     service: Service,
     found: ImportList,

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from postbox.cli.queue_support import audit
-from postbox.cli.support import json_option, print_listing, with_service
+from postbox.cli.listing import json_option, print_listing
+from postbox.cli.support import audit, with_service
 
 if TYPE_CHECKING:
     from postbox.queues.admin.limits import LimitInfo

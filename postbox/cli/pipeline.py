@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from postbox.cli.support import with_service
+from postbox.cli.support import with_creators
 
 if TYPE_CHECKING:
     from datetime import datetime
@@ -19,14 +19,14 @@ if TYPE_CHECKING:
 @click.option("--date", "given", type=click.DateTime(["%Y-%m-%d"]), help="The day, in UTC. By default yesterday.")
 @click.option("--resume", is_flag=True, help="Go on with the day's failed run, instead of starting afresh.")
 @click.option("--wait/--no-wait", default=True, help="Show progress until the run ends.")
-@with_service
+@with_creators
 async def run_pipeline(service: Service, given: datetime | None, resume: bool, wait: bool) -> None:
     """Work out a day's scores, rollups, leaderboards and trends."""
     from datetime import timedelta
 
     from postbox.handlers.pipeline.run import failures, resume_run, start_run
 
-    today = (await service.db.fetchval("select postbox.now()")).date()
+    today = (await service.now()).date()
     day = given.date() if given else today - timedelta(days=1)
     if day > today:
         raise click.ClickException(f"{day} has not begun yet.")

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from postbox.cli.imports import RECORD_ID
-from postbox.cli.support import json_option, print_listing, with_service
+from postbox.cli.listing import json_option, print_listing
+from postbox.cli.support import ID, queue_jobs, with_creators
 
 if TYPE_CHECKING:
     from postbox.service import Service
 
-profile_ids_argument = click.argument("profile_ids", metavar="ID...", type=RECORD_ID, nargs=-1, required=True)
+profile_ids_argument = click.argument("profile_ids", metavar="ID...", type=ID, nargs=-1, required=True)
 
 
 @click.command("profiles:list")
@@ -20,7 +20,7 @@ profile_ids_argument = click.argument("profile_ids", metavar="ID...", type=RECOR
 @click.option("--handle")
 @click.option("--tracked/--untracked", default=None, help="Active and watched, or not.")
 @json_option
-@with_service
+@with_creators
 async def list_profiles(service: Service, as_json: bool, **filters: Any) -> None:
     """List profiles."""
     from postbox.creators import listings
@@ -30,9 +30,9 @@ async def list_profiles(service: Service, as_json: bool, **filters: Any) -> None
 
 
 @click.command("profiles:export")
-@click.argument("profile_id", metavar="ID", type=RECORD_ID)
+@click.argument("profile_id", metavar="ID", type=ID)
 @click.option("--videos", is_flag=True, help="The statistics of its videos or posts instead.")
-@with_service
+@with_creators
 async def export_history(service: Service, profile_id: int, videos: bool) -> None:
     """Print a profile's daily figures as CSV."""
     from postbox.creators import listings
@@ -42,7 +42,7 @@ async def export_history(service: Service, profile_id: int, videos: bool) -> Non
 
 
 @click.command("profiles:retry-inactive")
-@with_service
+@with_creators
 async def retry_inactive(service: Service) -> None:
     """Try again the profiles that were deactivated as not found, and whose wait is over."""
     from postbox.handlers.retries import queue_due_retries
@@ -52,33 +52,30 @@ async def retry_inactive(service: Service) -> None:
 
 @click.command("youtube:refresh")
 @profile_ids_argument
-@with_service
+@with_creators
 async def refresh_channels(service: Service, profile_ids: tuple[int, ...]) -> None:
     """Refresh the details and metrics of these profiles now."""
     from postbox.handlers.youtube.channels import RefreshSocialProfile
 
     await _require_channels(service, profile_ids)
-    for job_id in await service.box.dispatch_many([RefreshSocialProfile(profile_id=id) for id in profile_ids]):
-        click.echo(f"Queued job {job_id}.")
+    await queue_jobs(service, *(RefreshSocialProfile(profile_id=id) for id in profile_ids))
 
 
 @click.command("youtube:sync")
 @profile_ids_argument
 @click.option("--full", is_flag=True, help="Every upload, at two units for each fifty.")
-@with_service
+@with_creators
 async def sync_videos(service: Service, profile_ids: tuple[int, ...], full: bool) -> None:
     """Store the statistics of these profiles' recent videos."""
     from postbox.handlers.youtube.statistics import SyncYouTubeVideoStats
 
     await _require_channels(service, profile_ids)
-    jobs = [SyncYouTubeVideoStats(profile_id=id, full=full) for id in profile_ids]
-    for job_id in await service.box.dispatch_many(jobs):
-        click.echo(f"Queued job {job_id}.")
+    await queue_jobs(service, *(SyncYouTubeVideoStats(profile_id=id, full=full) for id in profile_ids))
 
 
 @click.command("youtube:status")
 @json_option
-@with_service
+@with_creators
 async def show_status(service: Service, as_json: bool) -> None:
     """Show how many channels get pushes, and whether polling keeps up with the rest."""
     from postbox.creators.youtube.polls import coverage

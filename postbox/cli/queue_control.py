@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from postbox.cli.queue_support import audit, counted, queue_names, warn_of_unknown
-from postbox.cli.support import json_option, print_listing, with_service
+from postbox.cli.listing import json_option, print_listing
+from postbox.cli.queue_support import counted, queue_names, warn_of_unknown
+from postbox.cli.support import audit, with_service
 
 if TYPE_CHECKING:
     from postbox.queues.admin.queues import QueueStatus

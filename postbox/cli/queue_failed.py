@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from postbox.cli.queue_support import ID, audit, confirmed, counted, force_option, refuse
-from postbox.cli.support import json_option, print_listing, with_service
+from postbox.cli.listing import json_option, print_listing
+from postbox.cli.queue_support import confirmed, counted, force_option, refuse
+from postbox.cli.support import ID, audit, with_service
 
 if TYPE_CHECKING:
     from postbox.queues.admin.jobs import Retried
@@ -126,7 +127,7 @@ async def delete_failed(service: Service, hours: float, queue: str | None, force
 
     from postbox.queues.admin.jobs import JobFilter
 
-    before = await service.db.fetchval("select postbox.now()") - timedelta(hours=hours)
+    before = await service.now() - timedelta(hours=hours)
     old = JobFilter(states=["failed"], queue=queue, finished_before=before)
     deleted = 0
     for matching in await confirmed(service, [old], "Delete {} that failed?", force):

@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING
 import click
 
 from postbox.cli.queue_support import (
-    ID,
-    audit,
     confirm,
     confirmed,
     connection_argument,
@@ -19,7 +17,7 @@ from postbox.cli.queue_support import (
     refuse,
     warn_of_unknown,
 )
-from postbox.cli.support import with_service
+from postbox.cli.support import ID, audit, with_service
 
 if TYPE_CHECKING:
     from postbox.queues.admin.flows import FlowInfo

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from postbox.queues.admin.jobs import JobFilter
     from postbox.service import Service
 
-ID = click.IntRange(1, 2**63 - 1)
 OTHER_CONNECTIONS = ("redis", "sqs", "beanstalkd", "sync")
 
 force_option = click.option("--force", "-f", is_flag=True, help="Do not ask first.")
@@ -88,12 +87,6 @@ async def confirmed(service: Service, filters: list[JobFilter], question: str, f
     if bounded and not force:
         confirm(question.replace("{}", counted(sum([await jobs.count(matching) for matching in bounded])), 1))
     return bounded
-
-
-async def audit(service: Service, **detail: Any) -> None:
-    from postbox.access.audit import record_command
-
-    await record_command(service.db, click.get_current_context().info_name or "", **detail)
 
 
 def refuse(problems: list[str]) -> None:

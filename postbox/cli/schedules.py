@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from postbox.cli.queue_support import audit
-from postbox.cli.support import json_option, print_listing, with_service
+from postbox.cli.listing import json_option, print_listing
+from postbox.cli.support import audit, with_service
 
 if TYPE_CHECKING:
     from postbox.service import Service
@@ -22,7 +22,7 @@ async def list_schedules(service: Service, as_json: bool) -> None:
 
     from postbox.queues.admin.schedules import ScheduleInfo
 
-    now = await service.db.fetchval("select postbox.now()")
+    now = await service.now()
     schedules = {
         name: ScheduleInfo(
             name=name,

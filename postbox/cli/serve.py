@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from postbox.cli.support import load_settings, run, stop_on_signals
+from postbox.cli.support import audit, load_settings, run, stop_on_signals
 
 if TYPE_CHECKING:
     from postbox.config import Settings
@@ -53,7 +53,6 @@ async def _offer_first_token(service: Service) -> None:
     import logging
     import sys
 
-    from postbox.access.audit import record_command
     from postbox.access.tokens import create_token, has_admin_token
 
     if await has_admin_token(service.db):
@@ -62,5 +61,5 @@ async def _offer_first_token(service: Service) -> None:
         logging.getLogger("postbox").info("To sign in, make a token: postbox token:create --scope admin")
         return
     token, secret = await create_token(service.db, "admin")
-    await record_command(service.db, "serve", id=token.id, scope=token.scope)
+    await audit(service, id=token.id, scope=token.scope)
     click.echo(f"\nYour admin token, shown only now: {click.style(secret, bold=True)}\n")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -12,12 +12,12 @@ if TYPE_CHECKING:
     import anyio
 
     from postbox.config import Settings
+    from postbox.queues.job import Job
+    from postbox.service import Service
 
 T = TypeVar("T")
 CONFIG_FILE, DEBUG, SETTINGS = "postbox.config", "postbox.debug", "postbox.settings"  # keys of click's `meta`
-CREATOR_MODULES = ("discovery", "enrichment", "imports", "pipeline", "profiles", "watchers")
-
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+ID = click.IntRange(1, 2**63 - 1)
 
 
 def load_settings() -> Settings:
@@ -77,9 +77,6 @@ def with_service(command: Callable[..., Awaitable[None]]) -> Callable[..., None]
     def callback(**options: Any) -> None:
         from postbox.service import open_service
 
-        if command.__module__.rpartition(".")[2] in CREATOR_MODULES and not load_settings().creators.enabled:
-            raise click.ClickException("This command is for creators, and creators.enabled is false.")
-
         async def call() -> None:
             async with open_service(load_settings()) as service:
                 await command(service, **options)
@@ -89,41 +86,25 @@ def with_service(command: Callable[..., Awaitable[None]]) -> Callable[..., None]
     return callback
 
 
-def print_listing(rows: Iterable[Any], as_json: bool, columns: Sequence[str] | None = None) -> None:
-    """Rows (structs, dicts or database records) as one JSON array, or as a table of `columns`."""
-    import msgspec
+def with_creators(command: Callable[..., Awaitable[None]]) -> Callable[..., None]:
+    """`with_service`, for a command that needs the creators' tables and jobs."""
 
-    records = msgspec.to_builtins([dict(row.items()) if hasattr(row, "items") else row for row in rows])
-    if as_json:
-        click.echo(msgspec.json.format(msgspec.json.encode(records)))
-    elif not records:
-        click.echo("None.", err=True)
-    else:
-        _print_table(list(columns or records[0]), records)
+    @functools.wraps(command)
+    def callback(**options: Any) -> None:
+        if not load_settings().creators.enabled:
+            raise click.ClickException("This command is for creators, and creators.enabled is false.")
+        with_service(command)(**options)
 
-
-def _print_table(columns: list[str], records: list[dict[str, Any]]) -> None:
-    from rich.cells import cell_len
-
-    lines = [[name.upper() for name in columns], *([_cell(record[name]) for name in columns] for record in records)]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    for number, line in enumerate(lines):
-        text = "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
-        click.secho(text.rstrip(), bold=True if number == 0 else None)
+    return callback
 
 
-def _cell(value: object) -> str:
-    import re
+async def queue_jobs(service: Service, *jobs: Job) -> None:
+    for job_id in await service.box.dispatch_many(jobs):
+        click.echo(f"Queued job {job_id}.")
 
-    match value:
-        case None | [] | "":
-            return "-"
-        case bool():
-            return "yes" if value else "no"
-        case float():
-            return f"{value:.10g}"
-        case list() | tuple():
-            return ", ".join(map(_cell, value))
-    text = re.sub(r"^(\d{4}-\d\d-\d\d)T(\d\d:\d\d:\d\d)(\.\d+)?Z$", r"\1 \2Z", str(value))
-    # Outside text must neither break the table nor steer the terminal.
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
+
+async def audit(service: Service, **detail: Any) -> None:
+    """Enters the running command in the audit trail."""
+    from postbox.access.audit import record_command
+
+    await record_command(service.db, click.get_current_context().info_name or "", **detail)

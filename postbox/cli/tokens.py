@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from postbox.cli.support import json_option, print_listing, with_service
+from postbox.cli.listing import json_option, print_listing
+from postbox.cli.support import ID, audit, with_service
 
 if TYPE_CHECKING:
     from postbox.access.tokens import Scope
@@ -24,11 +25,10 @@ if TYPE_CHECKING:
 @with_service
 async def create(service: Service, scope: Scope, name: str) -> None:
     """Make a token and print it. It cannot be shown again."""
-    from postbox.access.audit import record_command
     from postbox.access.tokens import create_token
 
     token, secret = await create_token(service.db, scope, name)
-    await record_command(service.db, "token:create", id=token.id, scope=scope)
+    await audit(service, id=token.id, scope=scope)
     click.echo(secret)
 
 
@@ -43,14 +43,13 @@ async def list_all(service: Service, as_json: bool) -> None:
 
 
 @click.command("token:revoke")
-@click.argument("token_id", metavar="ID", type=click.IntRange(1, 2**63 - 1))
+@click.argument("token_id", metavar="ID", type=ID)
 @with_service
 async def revoke(service: Service, token_id: int) -> None:
     """End a token and its sign-ins, on every host."""
-    from postbox.access.audit import record_command
     from postbox.access.tokens import revoke_token
 
     if not await revoke_token(service.db, token_id):
         raise click.ClickException(f"There is no token {token_id}. `postbox token:list` shows the ids.")
-    await record_command(service.db, "token:revoke", id=token_id)
+    await audit(service, id=token_id)
     click.echo(f"Token {token_id} is revoked.")

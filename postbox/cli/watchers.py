@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from postbox.cli.imports import RECORD_ID
-from postbox.cli.support import json_option, print_listing, with_service
+from postbox.cli.listing import json_option, print_listing
+from postbox.cli.support import ID, audit, with_creators
 
 if TYPE_CHECKING:
+    from postbox.creators.owners import Owner, Removable, Workspace
+    from postbox.creators.watchers import Watcher
     from postbox.service import Service
 
 
@@ -22,10 +24,22 @@ def _checked(value: object, kind: Any) -> Any:
         raise click.UsageError(str(error)) from None
 
 
-async def _audit(service: Service, **detail: object) -> None:
-    from postbox.access.audit import record_command
+async def _announce(service: Service, created: Owner | Workspace | Watcher) -> None:
+    await audit(service, id=created.id)
+    click.echo(created.id)
 
-    await record_command(service.db, str(click.get_current_context().info_name), **detail)
+
+def _removal(kind: Removable, summary: str) -> click.Command:
+    @click.command(f"{kind}:remove", help=f"{summary} Profiles and history stay.")
+    @click.argument("record_id", metavar="ID", type=ID)
+    @with_creators
+    async def remove(service: Service, record_id: int) -> None:
+        from postbox.creators import owners
+
+        await owners.remove(service.db, kind, record_id)
+        await audit(service, id=record_id)
+
+    return remove
 
 
 def _owner_options(command: Any) -> Any:
@@ -54,7 +68,7 @@ def _owner_fields(quiet: str | None, **given: Any) -> dict[str, Any]:
 
 @click.command("owner:list")
 @json_option
-@with_service
+@with_creators
 async def list_owners(service: Service, as_json: bool) -> None:
     """List owners."""
     from postbox.creators import owners
@@ -65,19 +79,21 @@ async def list_owners(service: Service, as_json: bool) -> None:
 @click.command("owner:create")
 @click.argument("name")
 @_owner_options
-@with_service
+@with_creators
 async def create_owner(service: Service, **options: Any) -> None:
     """Add an owner, and print the id."""
     from postbox.creators import owners
 
-    click.echo((await owners.create_owner(service.db, _checked(_owner_fields(**options), owners.OwnerFields))).id)
+    await _announce(
+        service, await owners.create_owner(service.db, _checked(_owner_fields(**options), owners.OwnerFields))
+    )
 
 
 @click.command("owner:update")
-@click.argument("owner_id", metavar="ID", type=RECORD_ID)
+@click.argument("owner_id", metavar="ID", type=ID)
 @click.option("--name")
 @_owner_options
-@with_service
+@with_creators
 async def update_owner(service: Service, owner_id: int, **options: Any) -> None:
     """Change an owner's details."""
     from postbox.creators import owners
@@ -85,24 +101,13 @@ async def update_owner(service: Service, owner_id: int, **options: Any) -> None:
     owner = await owners.get_owner(service.db, owner_id)
     fields = {name: getattr(owner, name) for name in owners.OwnerFields.__struct_fields__} | _owner_fields(**options)
     await owners.replace_owner(service.db, owner_id, _checked(fields, owners.OwnerFields))
-    await _audit(service, id=owner_id)
-
-
-@click.command("owner:remove")
-@click.argument("owner_id", metavar="ID", type=RECORD_ID)
-@with_service
-async def remove_owner(service: Service, owner_id: int) -> None:
-    """Remove an owner, with their workspaces and watchers. Profiles and history stay."""
-    from postbox.creators import owners
-
-    await owners.remove_owner(service.db, owner_id)
-    await _audit(service, id=owner_id)
+    await audit(service, id=owner_id)
 
 
 @click.command("workspace:list")
-@click.option("--owner", type=RECORD_ID)
+@click.option("--owner", type=ID)
 @json_option
-@with_service
+@with_creators
 async def list_workspaces(service: Service, owner: int | None, as_json: bool) -> None:
     """List workspaces."""
     from postbox.creators import owners
@@ -112,30 +117,19 @@ async def list_workspaces(service: Service, owner: int | None, as_json: bool) ->
 
 @click.command("workspace:create")
 @click.argument("name")
-@click.option("--owner", type=RECORD_ID, default=1, show_default=True)
-@with_service
+@click.option("--owner", type=ID, default=1, show_default=True)
+@with_creators
 async def create_workspace(service: Service, name: str, owner: int) -> None:
     """Add a workspace, and print its id."""
     from postbox.creators import owners
 
-    click.echo((await owners.create_workspace(service.db, owner, _checked(name, owners.Name))).id)
-
-
-@click.command("workspace:remove")
-@click.argument("workspace_id", metavar="ID", type=RECORD_ID)
-@with_service
-async def remove_workspace(service: Service, workspace_id: int) -> None:
-    """Remove a workspace, with its watchers. Profiles and history stay."""
-    from postbox.creators import owners
-
-    await owners.remove_workspace(service.db, workspace_id)
-    await _audit(service, id=workspace_id)
+    await _announce(service, await owners.create_workspace(service.db, owner, _checked(name, owners.Name)))
 
 
 @click.command("watcher:list")
-@click.option("--workspace", type=RECORD_ID)
+@click.option("--workspace", type=ID)
 @json_option
-@with_service
+@with_creators
 async def list_watchers(service: Service, workspace: int | None, as_json: bool) -> None:
     """List watchers, with the profiles that they link."""
     from postbox.creators import watchers
@@ -145,26 +139,34 @@ async def list_watchers(service: Service, workspace: int | None, as_json: bool) 
 
 @click.command("watcher:create")
 @click.argument("name")
-@click.option("--workspace", type=RECORD_ID, default=1, show_default=True)
-@click.option("--profile", "profiles", type=RECORD_ID, multiple=True, help="A stored profile to link; may repeat.")
-@with_service
+@click.option("--workspace", type=ID, default=1, show_default=True)
+@click.option("--profile", "profiles", type=ID, multiple=True, help="A stored profile to link; may repeat.")
+@with_creators
 async def create_watcher(service: Service, name: str, workspace: int, profiles: tuple[int, ...]) -> None:
     """Add a watcher, and print its id."""
     from postbox.creators import owners, watchers
 
-    click.echo((await watchers.create_watcher(service.db, workspace, _checked(name, owners.Name), profiles)).id)
+    await _announce(
+        service, await watchers.create_watcher(service.db, workspace, _checked(name, owners.Name), profiles)
+    )
 
 
-@click.command("watcher:remove")
-@click.argument("watcher_id", metavar="ID", type=RECORD_ID)
-@click.option("--profile", type=RECORD_ID, help="Only take this profile off the watcher.")
-@with_service
-async def remove_watcher(service: Service, watcher_id: int, profile: int | None) -> None:
-    """Remove a watcher. Profiles and history stay."""
+@click.command("watcher:link")
+@click.argument("watcher_id", metavar="ID", type=ID)
+@click.argument("profile_id", metavar="PROFILE", type=ID)
+@click.option("--undo", is_flag=True, help="Take the profile off the watcher.")
+@with_creators
+async def link_profile(service: Service, watcher_id: int, profile_id: int, undo: bool) -> None:
+    """Link a stored profile to a watcher."""
     from postbox.creators import watchers
 
-    if profile:
-        await watchers.unwatch(service.db, watcher_id, profile)
+    if undo:
+        await watchers.unwatch(service.db, watcher_id, profile_id)
     else:
-        await watchers.remove_watcher(service.db, watcher_id)
-    await _audit(service, id=watcher_id, profile=profile)
+        await watchers.link(service.db, watcher_id, [profile_id])
+    await audit(service, id=watcher_id, profile=profile_id, undo=undo)
+
+
+remove_owner = _removal("owner", "Remove an owner, with their workspaces and watchers.")
+remove_workspace = _removal("workspace", "Remove a workspace, with its watchers.")
+remove_watcher = _removal("watcher", "Remove a watcher.")

@@ -1,7 +1,9 @@
 import socket
 
+import click
 import pytest
 
+from postbox.cli.errors import explain
 from postbox.database.private import PrivateServer
 from tests.project import free_port
 
@@ -63,6 +65,10 @@ def test_dispatch_names_a_wrong_job_or_field(project, database_url):
     assert "name" in one_line(project.run("dispatch", "Greet", '{"name": 1}'))
     assert "Quote it for the shell" in one_line(project.run("dispatch", "Greet", "{name:Ada}"))
     assert "1 MiB" in one_line(project.run("dispatch", "Greet", "-", input='{"name": "%s"}' % ("a" * 2**20)))
+
+
+def test_a_database_that_stops_answering_is_named_with_the_cause():
+    assert explain(TimeoutError(), click.Context(click.Command("any"))).message.endswith("went away: TimeoutError")
 
 
 def test_help_is_also_a_word(project):

@@ -123,3 +123,6 @@ async def test_the_command_line_imports_into_a_new_workspace_and_shows_each_outc
     (watcher,) = (await tube.get(f"/api/watchers?workspace_id={workspace}"))["items"]
     assert watcher["name"] == "Tea"
     assert (await tube.get("/api/owners"))["items"][1]["quiet_until"] == "07:00:00"
+    assert {"owner:create", "workspace:create"} <= {
+        entry["action"] for entry in (await tube.get("/api/audit"))["items"]
+    }

@@ -41,11 +41,9 @@ select became from postbox.settle($1, $2)
 -- name: close
 -- The subqueries hide the arrays' lengths, so that PostgreSQL keeps one plan rather than make one for each call.
 with closed as (delete from postbox.processes where id = any(array(select unnest((select $3::bigint[])))))
-insert into postbox.minutes as m
-select date_trunc('minute', postbox.now()), $1, $2, count(*), count(*) filter (where became = 'succeeded'),
-    count(*) filter (where became = 'retrying'), count(*) filter (where became = 'failed'), sum(ran), 0
-from unnest((select $4::text[]), (select $5::float8[])) ended (became, ran)
-on conflict (minute, queue, name) do update set
-    started = m.started + excluded.started, succeeded = m.succeeded + excluded.succeeded,
-    retried = m.retried + excluded.retried, failed = m.failed + excluded.failed,
-    run_seconds = m.run_seconds + excluded.run_seconds
+select postbox.count_runs('remote', jsonb_agg(counts)) from (
+    select $1::text as queue, $2::text as name, count(*) as started, count(*) filter (where became = 'succeeded') as succeeded,
+        count(*) filter (where became = 'retrying') as retried, count(*) filter (where became = 'failed') as failed,
+        sum(ran) as run_seconds, 0 as wait_seconds
+    from unnest((select $4::text[]), (select $5::float8[])) ended (became, ran)
+) counts

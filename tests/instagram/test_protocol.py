@@ -86,7 +86,9 @@ async def test_results_that_arrive_together_are_each_counted_and_leave_no_lease(
     answers = [collector.complete(job, id=str(job["id"])) for job in jobs]
     await asyncio.gather(collector.fail(failing, "error"), *answers)
 
-    charted = await service.db.fetchrow("select sum(started), sum(succeeded), sum(retried) from postbox.minutes")
+    charted = await service.db.fetchrow(
+        "select sum(started), sum(succeeded), sum(retried) from postbox.runs where step = '1 minute'"
+    )
     assert tuple(charted) == (12, 11, 1)
     assert await service.db.fetchval("select count(*) from postbox.processes where remote") == 0
 

@@ -3,6 +3,7 @@
 import anyio
 
 from postbox import Fail, Job
+from postbox.queues.admin import search
 
 
 class Greet(Job):
@@ -83,6 +84,12 @@ async def post(service, path, body=None, expect=None):
 
 async def found(service, **params):
     return [job["id"] for job in (await get(service, "/api/jobs", **params))["items"]]
+
+
+def hurry_searches(monkeypatch):
+    """Each request then looks at seven jobs."""
+    for name, value in {"FIRST_WIDTH": 7, "BRIEFLY": 0, "AT_MOST": 0}.items():
+        monkeypatch.setattr(search, name, value)
 
 
 async def until(look):

@@ -1,8 +1,8 @@
 import pytest
 
-from postbox import JobFilter, batch, chain
+from postbox import batch, chain
 from postbox.queues.admin import search
-from tests.operating.support import PLAIN, Charge, Endless, Flaky, Greet, call, found, get, until
+from tests.operating.support import PLAIN, Charge, Endless, Flaky, Greet, call, found, get, hurry_searches, post, until
 
 
 async def test_jobs_are_found_by_text_in_their_name_arguments_or_error(service):
@@ -33,15 +33,58 @@ async def test_a_search_cannot_reveal_a_secret_argument(service):
         await service.drain()
 
 
-async def test_a_search_that_runs_out_of_time_goes_on_where_it_stopped(service, monkeypatch):
-    monkeypatch.setattr(search, "FIRST_WIDTH", 7)
+@pytest.mark.parametrize(
+    ("stored", "typed"),
+    [
+        ("Zürich", "zÜRICH"),
+        ("ПРИВЕТ мир", "привет МИР"),
+        ("οδος", "ΟΔΟΣ"),
+        ("東京 Tower", "東京 tower"),
+        ("Box 12345", "bOX 12345"),
+        ("a.c [x]^$1", "A.C [X]^$1"),
+    ],
+)
+async def test_text_matches_in_any_case_and_script_and_is_no_pattern(service, stored, typed):
+    *jobs, _ = await service.box.dispatch_many(
+        [Greet(who=stored), Charge(order=1, problem=stored), Greet(who="Zurich abc [x]^$1 Bag 12345")]
+    )
+    for _ in ("while they wait", "once they have ended"):
+        assert await found(service, q=typed) == jobs[::-1]
+        await service.drain()
+
+
+async def test_the_text_of_a_name_finds_jobs_that_have_succeeded(service):
+    job = await service.box.dispatch(Greet(who="Ada"))
+    await service.drain()
+    assert await found(service, q="gREE") == [job]
+
+
+async def test_a_search_that_runs_out_of_time_says_how_far_it_got_and_goes_on_there(service, monkeypatch):
+    hurry_searches(monkeypatch)
     ids = await service.box.dispatch_many([Greet(who="rare" if n % 17 == 0 else "usual") for n in range(100)])
-    pages, before = [], None
-    while not pages or before:
-        jobs, before = await service.box.jobs.search(JobFilter(text="rare"), before=before, seconds=0)
-        pages.append([job.id for job in jobs])
-    assert [job for page in pages for job in page] == ids[::17][::-1]
-    assert [] in pages
+    rare, seen, page = ids[::17][::-1], [], {"next": ""}
+    while page["next"] is not None:
+        page = await get(service, "/api/jobs", q="rare", cursor=page["next"])
+        seen += [job["id"] for job in page["items"]]
+        reached = page["searched_to"]["id"] if page["next"] else 0
+        assert seen == [job for job in rare if job >= reached]
+        assert page["next"] or page["searched_to"] is None
+    assert len(seen) == 6 and (await get(service, "/api/jobs", q="rare"))["items"] == []
+
+
+async def test_wide_steps_keep_the_order_and_miss_nothing(service, monkeypatch):
+    monkeypatch.setattr(search, "FIRST_WIDTH", 2)
+    monkeypatch.setattr(search, "BRIEFLY", 60)
+    monkeypatch.setattr(search, "AT_MOST", 60)
+    ids = await service.box.dispatch_many([Greet(who="Ada")] * 100)
+    assert await found(service, q="ada") == ids[::-1]
+    assert await found(service, q="ada", limit=30) == ids[::-1][:30]
+
+
+async def test_a_bulk_action_reaches_all_that_a_search_would_need_many_pages_for(service, monkeypatch):
+    hurry_searches(monkeypatch)
+    await service.box.dispatch_many([Greet(who="rare" if n % 17 == 0 else "usual") for n in range(100)])
+    assert (await post(service, "/api/job-actions", {"action": "cancel", "matching": {"q": "rare"}}))["jobs"] == 6
 
 
 @pytest.mark.parametrize("head", [4, 2000])
@@ -84,6 +127,13 @@ async def test_failures_are_grouped_by_cause_without_their_numbers(service):
     assert causes == {"order # of cart # timed out after #.#s": 3, "HTTP 404": 1, "HTTP 500": 1}
     assert failures["total"] == failures["grouped"] == 5
     assert await found(service, cause=failures["groups"][0]["cause"]) == ids[2::-1]
+
+
+async def test_the_total_of_failures_includes_groups_that_are_left_out(service):
+    await service.box.dispatch_many([Charge(order=1, problem=problem) for problem in ("late", "late", "lost")])
+    await service.drain()
+    failures = await service.box.jobs.failures(limit=1)
+    assert (failures.total, failures.grouped, [group.cause for group in failures.groups]) == (3, 2, ["late"])
 
 
 async def test_each_failed_attempt_keeps_its_traceback(service):

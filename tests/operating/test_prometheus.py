@@ -1,4 +1,5 @@
 import re
+import socket
 import subprocess
 from pathlib import Path
 
@@ -42,7 +43,7 @@ async def test_counters_do_not_fall_when_old_minutes_are_pruned(service):
         await scrape(service)
         await service.travel(600)
         await scrape(service)
-        await service.db.execute("delete from postbox.minutes")
+        await service.db.execute("delete from postbox.runs")
         counts.append((await scrape(service))[1]["postbox_job_runs_total", "Greet", "succeeded", "default"])
     assert counts == [1, 2, 3]
 
@@ -60,5 +61,9 @@ async def test_charts_have_a_point_for_every_step_and_can_be_narrowed(start_serv
     assert await totals() == (60, 2, 1)
     assert await totals(span="15m") == (15, 0, 0)
     assert await totals(span="7d", queue="billing") == (84, 0, 1)
+    assert await totals(span="6h") == await totals(span="24h", host=socket.gethostname()) == (72, 2, 1)
+    assert await totals(host="another") == (60, 0, 0)
+    (host,) = (await get(service, "/api/metrics/hosts", name="Greet"))["items"]
+    assert (host["host"], host["succeeded"], host["failed"]) == (socket.gethostname(), 2, 0)
     assert await totals(name="Greet") == (60, 2, 0)
     assert [each["name"] for each in (await get(service, "/api/metrics/jobs"))["items"]] == ["Greet", "Charge"]

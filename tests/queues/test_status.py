@@ -80,8 +80,8 @@ async def test_live_processes_give_their_queues_slots(open_box, work):
 
 async def test_the_wait_follows_run_times_until_the_backlog_has_a_pace_of_its_own(open_box, work):
     box = await open_box(Stuck)
-    record = """insert into postbox.minutes (minute, queue, name, started, succeeded, retried, failed, run_seconds,
-        wait_seconds) values (postbox.now() - $1 * interval '1 s', 'default', 'Stuck', $2, $2, 0, 0, $3, 0)"""
+    record = """insert into postbox.runs
+        values ('1 minute', postbox.now() - $1 * interval '1 s', 'host', 'default', 'Stuck', $2, $2, 0, 0, $3, 0)"""
     await box.dispatch_many([Stuck()] * 12)
     assert (await status(box)).expected_wait is None
 

@@ -139,7 +139,7 @@ async def explain_wait(call: Call, id: Id) -> Why:
 
 @routes.get("/api/failures", scope="read")
 async def group_failures(call: Call) -> Failures:
-    """The newest 10,000 failed jobs, grouped by name and cause."""
+    """Failed jobs by name and cause: the 100 largest groups."""
     return await call.box.jobs.failures()
 
 

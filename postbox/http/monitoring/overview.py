@@ -13,7 +13,7 @@ from postbox.http.monitoring.attention import Survey, survey
 from postbox.http.paging import Page, PageQuery, page_of
 from postbox.http.routing import Call, Routes
 from postbox.queues.admin import metrics
-from postbox.queues.admin.metrics import JobRuns, Series, Span
+from postbox.queues.admin.metrics import HostRuns, JobRuns, Series, Span, Subject
 
 routes = Routes(creators=False)
 SHARE_OF_TIME = 0.02  # the most that surveys take, unless that would make one older than:
@@ -41,14 +41,18 @@ class SharedSurvey:
 SURVEY = web.AppKey("survey", SharedSurvey)
 
 
-class SeriesQuery(Struct):
+class SeriesQuery(Struct, kw_only=True):
     span: Span = "1h"
     queue: str | None = None
     name: str | None = None
+    host: str | None = None
 
 
-class SpanQuery(PageQuery):
+class SumsQuery(PageQuery, kw_only=True):
     span: Span = "1h"
+    queue: str | None = None
+    name: str | None = None
+    host: str | None = None
 
 
 @routes.setup
@@ -73,11 +77,21 @@ async def get_overview(call: Call) -> Survey:
 
 @routes.get("/api/metrics", scope="read")
 async def get_series(call: Call, query: SeriesQuery) -> Series:
-    """Runs, failures, run time and wait over time: in all, or for one queue or job name."""
-    return await metrics.series(call.db, query.span, queue=query.queue, name=query.name)
+    """Runs, failures, run time and wait over time: in all, or for one queue, job name or host."""
+    return await metrics.series(call.db, query.span, _subject(query))
 
 
 @routes.get("/api/metrics/jobs", scope="read")
-async def list_job_metrics(call: Call, query: SpanQuery) -> Page[JobRuns]:
+async def list_job_metrics(call: Call, query: SumsQuery) -> Page[JobRuns]:
     """The same in sum, for each queue and job name, the busiest first."""
-    return page_of(await metrics.by_job(call.db, query.span), query)
+    return page_of(await metrics.by_job(call.db, query.span, _subject(query)), query)
+
+
+@routes.get("/api/metrics/hosts", scope="read")
+async def list_host_metrics(call: Call, query: SumsQuery) -> Page[HostRuns]:
+    """The same in sum, for each host, the busiest first."""
+    return page_of(await metrics.by_host(call.db, query.span, _subject(query)), query)
+
+
+def _subject(query: SeriesQuery | SumsQuery) -> Subject:
+    return Subject(query.queue, query.name, query.host)

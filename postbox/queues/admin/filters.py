@@ -58,7 +58,7 @@ _CONDITIONS = {
     "first_id": "id >= $1",
     "last_id": "id <= $1",
     "finished_before": "finished_at < $1",
-    "cause": "error is not null and postbox.cause(error) = $1",
+    "cause": "cause = $1",
 }
 
 
@@ -67,9 +67,13 @@ def statement(template: str, matching: JobFilter, limit: int, before: int | None
     conditions = [f"place = any('{{{','.join(matching.places)}}}')"]
     values: list[object] = []
     for condition, *own in _conditions(matching, before):
-        conditions.append(re.sub(r"\$(\d)", lambda number: f"${len(values) + int(number[1])}", condition))
+        conditions.append(_renumbered(condition, len(values)))
         values += own
     return template.replace("{conditions}", " and ".join(conditions)).replace("{limit}", str(int(limit))), *values
+
+
+def _renumbered(condition: str, by: int) -> str:
+    return re.sub(r"\$(\d)", lambda parameter: f"${int(parameter[1]) + by}", condition)
 
 
 def _conditions(matching: JobFilter, before: int | None) -> Iterator[tuple[Any, ...]]:
@@ -80,10 +84,9 @@ def _conditions(matching: JobFilter, before: int | None) -> Iterator[tuple[Any, 
     if before is not None:
         yield "id < $1", before
     if matching.text:
-        clues = patterns.clues(matching.text)
-        # Folding case is a third of a search's time. The C collation does it fastest, for ASCII alone.
-        args = 'lower(args_text collate "C")' if re.search("[a-z]", "".join(clues)) else "args_text"
-        yield sql.mentions.replace("{args}", args), patterns.expression(matching.text), clues
+        clue = patterns.clue(matching.text)
+        args = 'lower(args_text collate "C")' if re.search("[a-z]", clue) else "args_text"
+        yield sql.mentions.replace("{args}", args), patterns.expression(matching.text), clue
     for name, value in (matching.args or {}).items():
         is_stored_as_typed = value.isalnum() and len(value) <= 16  # JSON may give a longer number an exponent
-        yield sql.has_argument, name, value, f"%{value}%" if is_stored_as_typed else "%"
+        yield sql.has_argument, name, value, value if is_stored_as_typed else ""

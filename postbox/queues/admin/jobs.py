@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import anyio
 import msgspec
 
 from postbox.database import Queries
 from postbox.queues.admin import search as searching
+from postbox.queues.admin.editing import edit_stopped
 from postbox.queues.admin.filters import LIVE, JobFilter, State, statement
 from postbox.queues.admin.rows import records
-from postbox.queues.arguments import MASK, encode_lines
 from postbox.queues.errors import Duration, JobFailed, UnknownId, to_seconds
 from postbox.queues.link import CONTENDED
 
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 __all__ = ["LIVE", "FailedAttempt", "Failures", "JobFilter", "JobInfo", "Jobs", "Retried", "State"]
 
 sql = Queries(__file__)
-GROUPED = 10_000  # the newest failures, which are all that `failures` reads
 SLICE = 1_000  # jobs that one statement of a bulk action touches, so that workers are not stalled
 
 
@@ -45,6 +44,12 @@ class JobInfo(msgspec.Struct):
     flow: int | None
     progress: Annotated[tuple[int, ...], msgspec.Meta(min_length=2, max_length=2)] | None  # done, total
     result: Any
+
+
+class Found(NamedTuple):
+    jobs: list[JobInfo]
+    before: int | None  # where to go on; None at the end
+    searched_to: searching.Reach | None  # only if time ran out before the page was full
 
 
 class FailedAttempt(msgspec.Struct):
@@ -91,17 +96,17 @@ class Jobs:
             await self._box.db.fetch(*statement(sql.select, matching, limit, before)), JobInfo, "args", "result"
         )
 
-    async def search(
-        self, matching: JobFilter, *, limit: int = 100, before: int | None = None, seconds: float = 0.1
-    ) -> tuple[list[JobInfo], int | None]:
-        """`find`, cut short after about `seconds`. Also gives the `before` to go on with, or None at the end."""
-        ids, before = await searching.search(self._box.db, matching, limit, before, seconds)
-        return await self.find(JobFilter(ids=ids, states=matching.states), limit=limit) if ids else [], before
+    async def search(self, matching: JobFilter, *, limit: int = 100, before: int | None = None) -> Found:
+        """`find`, but among millions of jobs it stops early and says how far it got."""
+        ids, before, searched_to = await searching.search(self._box.db, matching, limit, before)
+        jobs = await self.find(JobFilter(ids=ids, states=matching.states), limit=limit) if ids else []
+        return Found(jobs, before, searched_to)
 
     async def failures(self, *, limit: int = 100) -> Failures:
-        """The newest failed jobs, grouped by name and cause, the largest group first."""
-        groups = records(await self._box.db.fetch(sql.failures, GROUPED, limit), FailureGroup)
-        return Failures(await self.count_failed(), sum(group.jobs for group in groups), groups)
+        """Failed jobs by name and cause: the `limit` largest groups."""
+        rows = await self._box.db.fetch(sql.failures, limit)
+        groups = records(rows, FailureGroup)
+        return Failures(rows[0]["total"] if rows else 0, sum(group.jobs for group in groups), groups)
 
     async def count_failed(self) -> int:
         return int(await self._box.db.fetchval(sql.count_failed))
@@ -154,14 +159,7 @@ class Jobs:
 
     async def retry_with(self, job_id: int, args: Mapping[str, Any]) -> Retried:
         """Retry with other arguments. One that still shows the mask keeps its stored value."""
-        stored = await self._box.db.fetchrow(sql.stored_args, job_id)
-        if stored is None:
-            raise UnknownId(f"There is no failed or cancelled job {job_id}.")
-        before = msgspec.json.decode(stored["args"])
-        job = self._box.registry.build(stored["name"], {k: before.get(k) if v == MASK else v for k, v in args.items()})
-        kind = job.__kind__
-        ignored = kind.keys.get("unique_ignores"), kind.keys.get("limit_ignores")
-        await self._box.db.execute(sql.replace_args, job_id, encode_lines(kind, [job]), *ignored)
+        await edit_stopped(self._box, job_id, args)
         return await self.retry(JobFilter(ids=[job_id]))
 
     async def cancel(self, matching: JobFilter) -> list[int]:

@@ -7,14 +7,9 @@ from (select * from postbox.job_details j where {conditions} order by id desc li
 left join postbox.kinds k on k.name = j.name order by id desc
 
 -- name: failures
-select name, cause, sum(jobs)::int as jobs, min(first_at) as first_at, max(last_at) as last_at, max(last_id) as last_id
-from (
-    select name, postbox.cause(error) as cause, count(*) as jobs, min(finished_at) as first_at,
-        max(finished_at) as last_at, max(id) as last_id
-    from (select id, name, error, finished_at from postbox.stopped where state = 'failed' order by id desc limit $1) newest
-    group by name, error
-) alike
-group by name, cause order by jobs desc, last_id desc limit $2
+select name, cause, count(*) as jobs, min(finished_at) as first_at, max(finished_at) as last_at, max(id) as last_id,
+    (sum(count(*)) over ())::bigint as total
+from postbox.stopped where state = 'failed' group by name, cause order by jobs desc, last_id desc limit $1
 
 -- name: count_failed
 select count(*) from postbox.stopped where state = 'failed'
@@ -42,14 +37,6 @@ union all select state, null, format('%s %s', kind, state) from postbox.flows wh
 
 -- name: retry
 select job, holder from postbox.retry($1)
-
--- name: replace_args
-update postbox.stopped s set args = $2,
-    unique_key = postbox.unique_key(s.name, $2, $3::text[]), limit_key = postbox.limit_key($2, $4::text[])
-where id = $1
-
--- name: stored_args
-select name, args from postbox.stopped where id = $1
 
 -- name: cancel
 select postbox.cancel($1)

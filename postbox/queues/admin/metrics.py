@@ -1,7 +1,7 @@
-"""Figures over time, from the rollups that workers write for each minute."""
+"""Figures over time, from the counts that workers add up for each chart."""
 
 from datetime import UTC, datetime, timedelta
-from typing import Literal
+from typing import Literal, TypeVar
 
 import msgspec
 
@@ -10,13 +10,27 @@ from postbox.queues.admin.rows import records
 
 sql = Queries(__file__)
 Span = Literal["15m", "1h", "6h", "24h", "7d"]
+Period = tuple[timedelta, datetime, datetime]  # step, start, end
+MINUTE = timedelta(minutes=1)
+# Each span's step, which is one of postbox.chart_steps(), and how many it has.
 STEPS: dict[Span, tuple[timedelta, int]] = {
-    "15m": (timedelta(minutes=1), 15),
-    "1h": (timedelta(minutes=1), 60),
+    "15m": (MINUTE, 15),
+    "1h": (MINUTE, 60),
     "6h": (timedelta(minutes=5), 72),
     "24h": (timedelta(minutes=20), 72),
     "7d": (timedelta(hours=2), 84),
 }
+
+
+class Subject(msgspec.Struct, frozen=True):
+    """Whose runs to count. By default, all."""
+
+    queue: str | None = None
+    name: str | None = None
+    host: str | None = None
+
+
+EVERYTHING = Subject()
 
 
 class Runs(msgspec.Struct):
@@ -37,6 +51,13 @@ class JobRuns(Runs):
     name: str
 
 
+class HostRuns(Runs):
+    host: str  # "remote" for jobs that were leased over HTTP
+
+
+Group = TypeVar("Group", bound=Runs)
+
+
 class Series(msgspec.Struct):
     step_seconds: float
     points: list[Point]  # the last one is still filling
@@ -49,19 +70,24 @@ class Obstacle(msgspec.Struct):
     seconds: float  # since the first of these jobs fell due
 
 
-async def series(db: Database, span: Span, *, queue: str | None = None, name: str | None = None) -> Series:
-    step = STEPS[span][0]
-    points = await db.fetch(sql.series, *await _bounds(db, span), step, queue, name)
-    return Series(step.total_seconds(), records(points, Point))
+async def series(db: Database, span: Span, subject: Subject = EVERYTHING) -> Series:
+    step, start, end = period = await _period(db, span)
+    counted = {point.at: point for point in await _sums(db, Point, period, subject)}
+    times = (start + step * index for index in range((end - start) // step))
+    return Series(step.total_seconds(), [counted.get(at) or Point(0, 0, 0, 0, 0, 0, at) for at in times])
 
 
-async def by_job(db: Database, span: Span) -> list[JobRuns]:
-    return await between(db, *await _bounds(db, span))
+async def by_job(db: Database, span: Span, subject: Subject = EVERYTHING) -> list[JobRuns]:
+    return await _sums(db, JobRuns, await _period(db, span), subject)
+
+
+async def by_host(db: Database, span: Span, subject: Subject = EVERYTHING) -> list[HostRuns]:
+    return await _sums(db, HostRuns, await _period(db, span), subject)
 
 
 async def between(db: Database, start: datetime, end: datetime) -> list[JobRuns]:
-    """For each queue and job name, the busiest first."""
-    return records(await db.fetch(sql.between, start, end), JobRuns)
+    """To the minute, within the last day."""
+    return await _sums(db, JobRuns, (MINUTE, start, end), EVERYTHING)
 
 
 async def now(db: Database) -> datetime:
@@ -74,9 +100,15 @@ async def obstacles(db: Database) -> list[Obstacle]:
     return records(await db.fetch(sql.obstacles), Obstacle)
 
 
-async def _bounds(db: Database, span: Span) -> tuple[datetime, datetime]:
+async def _period(db: Database, span: Span) -> Period:
     """Whole steps, the last of which holds the present."""
     step, count = STEPS[span]
     moment = await now(db)
     end = moment - (moment - datetime.fromtimestamp(0, UTC)) % step + step
-    return end - step * count, end
+    return step, end - step * count, end
+
+
+async def _sums(db: Database, group: type[Group], period: Period, subject: Subject) -> list[Group]:
+    """Grouped by the fields that `group` adds to `Runs`, the busiest first."""
+    by = ", ".join(field for field in group.__struct_fields__ if field not in Runs.__struct_fields__)
+    return records(await db.fetch(sql.sums.format(by=by), *period, subject.queue, subject.name, subject.host), group)

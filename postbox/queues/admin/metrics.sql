@@ -1,24 +1,14 @@
 -- name: now
 select postbox.now()
 
--- name: series
-select at, coalesce(started, 0) as started, coalesce(succeeded, 0) as succeeded, coalesce(retried, 0) as retried,
-    coalesce(failed, 0) as failed, coalesce(run_seconds, 0) as run_seconds, coalesce(wait_seconds, 0) as wait_seconds
-from generate_series($1::timestamptz, $2::timestamptz - $3::interval, $3) at left join (
-    select date_bin($3, minute, $1) as at, sum(started)::bigint as started, sum(succeeded)::bigint as succeeded,
-        sum(retried)::bigint as retried, sum(failed)::bigint as failed, sum(run_seconds) as run_seconds,
-        sum(wait_seconds) as wait_seconds
-    from postbox.minutes
-    where minute >= $1 and minute < $2 and ($4::text is null or queue = $4) and ($5::text is null or name = $5)
-    group by 1
-) sums using (at)
-order by at
-
--- name: between
-select queue, name, sum(started)::bigint as started, sum(succeeded)::bigint as succeeded, sum(retried)::bigint as retried,
+-- name: sums
+-- At step $1 from $2 until $3, for queue $4, name $5 and host $6 where these are given.
+select {by}, sum(started)::bigint as started, sum(succeeded)::bigint as succeeded, sum(retried)::bigint as retried,
     sum(failed)::bigint as failed, sum(run_seconds) as run_seconds, sum(wait_seconds) as wait_seconds
-from postbox.minutes where minute >= $1 and minute < $2
-group by queue, name order by started desc, queue, name
+from postbox.runs
+where step = $1 and at >= $2 and at < $3
+    and ($4::text is null or queue = $4) and ($5::text is null or name = $5) and ($6::text is null or host = $6)
+group by {by} order by started desc, {by}
 
 -- name: obstacles
 select * from (

@@ -88,11 +88,11 @@ group by queue
 -- $2 is the age of each queue's oldest job. In the minutes since, it started jobs as fast as it could.
 select queue,
     sum(run_seconds) / nullif(sum(succeeded + retried + failed), 0) as run_seconds,
-    sum(started) filter (where flat_out) / greatest(date_part('epoch', min(now) - min(minute) filter (where flat_out)), 10)
+    sum(started) filter (where flat_out) / greatest(date_part('epoch', min(now) - min(at) filter (where flat_out)), 10)
         as started_a_second
-from postbox.now() now, postbox.minutes join unnest($1::text[], $2::float8[]) backlog (queue, age) using (queue),
-    lateral (select minute >= now - make_interval(secs => least(age, 300)) as flat_out) since
-where minute > (select postbox.now() - interval '1 hour')
+from postbox.now() now, postbox.runs join unnest($1::text[], $2::float8[]) backlog (queue, age) using (queue),
+    lateral (select at >= now - make_interval(secs => least(age, 300)) as flat_out) since
+where step = '1 minute' and at > (select postbox.now() - interval '1 hour')
 group by queue
 
 -- name: processes

@@ -2,15 +2,22 @@
 set local enable_seqscan = off; set local jit = off; set local plan_cache_mode = force_custom_plan;
 set local max_parallel_workers_per_gather = 0
 
--- name: pin_claim_index
+-- name: by_any_index
+set local enable_indexscan = on; set local enable_bitmapscan = on
+
+-- name: in_index_order
 set local enable_bitmapscan = off; set local enable_sort = off
 
--- name: unpin_claim_index
-set local enable_bitmapscan = on; set local enable_sort = on
+-- name: page_by_page
+-- Half the cost of following the index row by row, though it cannot stop at the first matches.
+set local enable_indexscan = off
+
+-- name: first_from
+select id, created_at from postbox.job_details where id >= $1 order by id limit 1
 
 -- name: id_range
 -- The lowest and the highest id from $2 to $3 in the tables $1, or no row.
-select min(low), max(high) from (
+select min(low) as least, max(high) as greatest from (
     select min(id) as low, max(id) as high from postbox.live where id between $2 and $3 having 'live' = any($1::text[])
     union all select min(id), max(id) from postbox.history where id between $2 and $3 having 'history' = any($1)
     union all select min(id), max(id) from postbox.stopped where id between $2 and $3 having 'stopped' = any($1)

@@ -33,15 +33,22 @@ begin
     end if;
 end $$;
 
+-- An error without what differs from job to job: its first line, with # for each number or hash but a status code.
+create or replace function postbox.cause(_error text) returns text language sql immutable parallel safe as $$
+    select regexp_replace(
+        left(split_part(coalesce(_error, ''), chr(10), 1), 200) collate "C",
+        '(?<!HTTP |status |answered )\m[0-9a-f]*[0-9][0-9a-f]*(?:-[0-9a-f]{4,})*', '#', 'g')
+$$;
+
 -- Moves jobs out of the live table as failed or cancelled. The caller tells their flows.
 create or replace function postbox.set_aside(_ids bigint[], _state text, _by_flow boolean, _error text)
 returns table (id bigint, flow bigint, step int) language sql as $$
     with ended as (delete from postbox.live where id = any(_ids) returning *)
     insert into postbox.stopped (
         id, created_at, started_at, finished_at, priority, attempts, state, by_flow, name, queue, args, flow, step,
-        unique_key, frees_key, limit_key, tags, error)
+        unique_key, frees_key, limit_key, tags, error, cause)
     select id, created_at, started_at, postbox.now(), priority, failures, _state, _by_flow, name, queue, args, flow, step,
-        unique_key, frees_key, limit_key, tags, coalesce(_error, error)
+        unique_key, frees_key, limit_key, tags, coalesce(_error, error), postbox.cause(coalesce(_error, error))
     from ended returning id, flow, step
 $$;
 

@@ -58,15 +58,15 @@ select id, name, queue, args::jsonb as args,
     end as wait_reason,
     failures as attempts, error, created_at, started_at, null::timestamptz as finished_at,
     priority, nullif(ready_at, 'infinity') as ready_at, tags, flow, step, progress, null::jsonb as result, process,
-    args as args_text, 'live'::text as place
+    args as args_text, 'live'::text as place, case when error is not null then postbox.cause(error) end as cause
 from postbox.live
 union all
 select id, name, queue, args::jsonb, 'succeeded', null, attempts, null, created_at, started_at, finished_at,
-    priority, null, tags, flow, step, null, result, process, args, 'history'
+    priority, null, tags, flow, step, null, result, process, args, 'history', null
 from postbox.history
 union all
 select id, name, queue, args::jsonb, state, null, attempts, error, created_at, started_at, finished_at,
-    priority, null, tags, flow, step, null, null, null, args, 'stopped'
+    priority, null, tags, flow, step, null, null, null, args, 'stopped', cause
 from postbox.stopped;
 
 create or replace view postbox.jobs as

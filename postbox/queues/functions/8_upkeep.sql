@@ -1,3 +1,24 @@
+-- Runs are summed at the step of each chart as they are counted, so a week costs no more to read than an hour.
+create or replace function postbox.chart_steps() returns table (step interval, kept_for interval) language sql immutable as $$
+    values (interval '1 minute', interval '1 day'), ('5 minutes', '1 day'), ('20 minutes', '2 days'), ('2 hours', '8 days')
+$$;
+
+-- _counts is an array of objects with the columns of postbox.runs from queue on.
+create or replace function postbox.count_runs(_host text, _counts jsonb) returns void language plpgsql as $$
+declare
+    _now timestamptz := postbox.now();
+begin
+    insert into postbox.runs as r
+    select s.step, date_bin(s.step, _now, 'epoch'), _host, queue, name, sum(started), sum(succeeded), sum(retried),
+        sum(failed), sum(run_seconds), sum(wait_seconds)
+    from jsonb_populate_recordset(null::postbox.runs, _counts), postbox.chart_steps() s
+    group by s.step, queue, name order by s.step, queue, name
+    on conflict (step, at, host, queue, name) do update set
+        started = r.started + excluded.started, succeeded = r.succeeded + excluded.succeeded,
+        retried = r.retried + excluded.retried, failed = r.failed + excluded.failed,
+        run_seconds = r.run_seconds + excluded.run_seconds, wait_seconds = r.wait_seconds + excluded.wait_seconds;
+end $$;
+
 -- Turns the ring of history partitions. A part is filled for a sixth of _keep, and emptied _keep after it was closed.
 create or replace function postbox.prune_history(_keep interval) returns void language plpgsql
 set lock_timeout = '200ms' as $$
@@ -55,7 +76,7 @@ begin
     delete from postbox.logs l
     where at < _now - _keep and not exists (select from postbox.job_details where id = l.job);
     delete from postbox.cancellations c where not exists (select from postbox.live where id = c.job);
-    delete from postbox.minutes where minute < _now - greatest(_keep, interval '7 days');
+    delete from postbox.runs r using postbox.chart_steps() s where r.step = s.step and at < _now - kept_for;
     delete from postbox.waiters where until < clock_timestamp();
     delete from postbox.limit_use where ctid = any(array(
         select ctid from postbox.limit_use u

@@ -99,7 +99,8 @@ create table postbox.stopped (
     frees_key boolean,
     limit_key text collate "C",
     tags text[],
-    error text
+    error text,
+    cause text  -- postbox.cause(error), which is too slow to work out whenever failures are grouped
 );
 create index stopped_by_state on postbox.stopped (state, id);
 create index stopped_members on postbox.stopped (flow) where flow is not null;
@@ -246,8 +247,11 @@ create table postbox.schedules (
     last_job bigint
 );
 
-create table postbox.minutes (
-    minute timestamptz,
+-- Figures for charts. Each run counts once for every one of postbox.chart_steps().
+create table postbox.runs (
+    step interval,
+    at timestamptz,
+    host text,
     queue text,
     name text,
     started bigint not null,
@@ -256,8 +260,8 @@ create table postbox.minutes (
     failed bigint not null,
     run_seconds float8 not null,
     wait_seconds float8 not null,
-    primary key (minute, queue, name)
-);
+    primary key (step, at, host, queue, name)
+) with (fillfactor = 85);
 
 -- What one claim took from one track or key, and where to go on.
 create type postbox.claimed as (

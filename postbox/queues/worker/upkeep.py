@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import socket
 from contextlib import suppress
 from dataclasses import asdict
 from time import monotonic
@@ -100,4 +101,4 @@ class Upkeep:
             if runs := counts.succeeded + counts.retried + counts.failed:
                 self.run_seconds[lane] = counts.run_seconds / runs
         if rows:
-            await self._link.fetch(sql.count, to_json(rows))
+            await self._link.fetch(sql.count, socket.gethostname(), to_json(rows))

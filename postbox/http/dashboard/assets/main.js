@@ -12,8 +12,10 @@ let latest;
 
 async function draw() {
   clearTimeout(timer);
+  const isFirst = !latest;
   const turn = (latest = { began: performance.now() });
-  const outcome = await page.default(document.body.dataset.id).then(
+  const showSoFar = (content) => isFirst && turn === latest && show({ content });
+  const outcome = await page.default(document.body.dataset.id, showSoFar).then(
     (content) => ({ content }),
     (error) => ({ error }),
   );

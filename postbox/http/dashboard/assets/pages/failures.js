@@ -13,7 +13,7 @@ export default async function () {
   return [
     heading("Failures", total > 0 && `${count(total, "failed job")}, grouped by cause. A # stands for any number.`,
       total > 0 && buttons("every failed job", { state: ["failed"] }, " all")),
-    grouped < total && notice("plain", `These groups hold ${number(grouped)} of the newest. A button acts on all with that cause.`),
+    grouped < total && notice("plain", `These are the ${groups.length} largest groups. Others hold ${count(total - grouped, "more job")}.`),
     card(null, table(groups, {
       Cause: (group) => [link(group.cause || "No error text", "/jobs", matching(group)), note(group.name)],
       "#Jobs": (group) => number(group.jobs),

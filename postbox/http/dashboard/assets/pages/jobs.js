@@ -1,14 +1,15 @@
 import { asking, go } from "../lib/actions.js";
 import { get, getAll, here, isAdmin, post, query, withArguments } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { compact, count, duration, secondsBetween, sum, when } from "../lib/format.js";
+import { compact, count, duration, moment, secondsBetween, sum, when } from "../lib/format.js";
 import { ACTIONS, allows, bulkButton, jobButton } from "../lib/jobs.js";
 import {
-  badge, card, choicesOf, columns, empty, field, filters, heading, link, meter, note, pager, row, table, tabs,
+  badge, card, choicesOf, columns, empty, field, filters, heading, link, meter, notice, pager, row, table, tabs,
 } from "../lib/parts.js";
 
 const LIVE = ["running", "ready", "scheduled", "waiting"];
 const PAGE_SIZE = 50;
+const SEARCH_MS = 10_000;
 const { queue, name, tag, q, arg, hide, cause, flow, process } = query;
 const state = query.state === "silenced" ? "succeeded" : query.state;
 const isNarrowed = Boolean(queue || name || tag || q || arg || hide || cause || flow || process);
@@ -18,9 +19,24 @@ const matching = {
 };
 let kinds;
 
-export default async function () {
+/** A request searches for a second at most. Go on until the page is full, showing what there is meanwhile. */
+export default async function (_, showSoFar) {
   kinds ??= await getAll("/api/kinds");
-  const [overview, page] = await Promise.all([get("/api/overview"), search()]);
+  const began = performance.now();
+  let [overview, page] = await Promise.all([get("/api/overview"), extend({ items: [], next: query.cursor })]);
+  while (page.next && page.items.length < PAGE_SIZE && performance.now() - began < SEARCH_MS) {
+    showSoFar(view(overview, page, true));
+    page = await extend(page);
+  }
+  return view(overview, page, false);
+}
+
+async function extend({ items, next }) {
+  const found = await get("/api/jobs", { ...matching, limit: PAGE_SIZE - items.length, cursor: next });
+  return { ...found, items: [...items, ...found.items] };
+}
+
+function view(overview, page, isSearching) {
   const names = kinds.map((kind) => kind.name);
   const amount = (each) => (LIVE.includes(each) ? sum(overview.queues, each) : each === "failed" && overview.failed_jobs);
   const states = choicesOf("All", [...LIVE, "succeeded", "failed", "cancelled", "silenced"]);
@@ -36,21 +52,15 @@ export default async function () {
       "Hide names": { name: "hide", suggestions: names },
     }),
     row(["cause", "flow", "process"].map((each) => query[each] && h("a", { class: "chip", href: here({ [each]: null }) }, `${each}: ${query[each]} ×`))),
+    page.searched_to && reach(page.searched_to, isSearching),
     card(page.items.length ? "Newest first" : null, list(page), bulkButtons()),
-    pager(page, page.items.length < PAGE_SIZE ? "Search older jobs" : "Older"),
+    !isSearching && pager(page, page.items.length < PAGE_SIZE ? "Search older jobs" : "Older"),
   ];
 }
 
-/** Each request searches for a moment only. Go on for a little while, and longer while nothing is found. */
-async function search() {
-  const began = performance.now();
-  const page = { items: [], next: query.cursor };
-  do {
-    const found = await get("/api/jobs", { ...matching, limit: PAGE_SIZE - page.items.length, cursor: page.next });
-    Object.assign(page, { items: [...page.items, ...found.items], next: found.next });
-  } while (page.next && page.items.length < PAGE_SIZE && performance.now() - began < (page.items.length ? 100 : 5000));
-  return page;
-}
+const reach = ({ id, created_at: queued }, isSearching) =>
+  h("div", { role: "status", "data-key": "reach" },
+    notice("plain", `${isSearching ? "Still searching. So far" : "Searched"} back to job #${id}, queued ${moment(queued)}.`));
 
 function list({ items, next }) {
   const nothing = isNarrowed || state

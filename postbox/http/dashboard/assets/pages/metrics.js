@@ -9,17 +9,24 @@ const SPANS = [["15m", "15 minutes"], ["1h", "Hour"], ["6h", "6 hours"], ["24h",
 const SUMMED = ["started", "succeeded", "retried", "failed", "run_seconds", "wait_seconds"];
 
 export default async function () {
-  const { span, queue, name } = query;
-  const [series, all] = await Promise.all([get("/api/metrics", { span, queue, name }), getAll("/api/metrics/jobs", { span })]);
-  const runs = all.filter((each) => each.queue === (queue ?? each.queue) && each.name === (name ?? each.name));
+  const { span, queue, name, host } = query;
+  const asked = { span, queue, name, host };
+  const [series, jobs, hosts] =
+    await Promise.all([get("/api/metrics", asked), getAll("/api/metrics/jobs", asked), getAll("/api/metrics/hosts", asked)]);
   const charts = runCharts(series);
-  const subject = [name, queue && `queue ${queue}`].filter(Boolean).join(" in ");
+  const subject = [name ?? "all jobs", queue && `in queue ${queue}`, host && `on ${host}`].filter(Boolean).join(" ");
   return [
-    heading("Metrics", subject ? [`For ${subject}. `, link("Show everything", "/charts", { span })] : "Choose a queue or a job below to chart it alone."),
+    heading("Metrics", queue || name || host
+      ? [`For ${subject}. `, link("Show everything", "/charts", { span })]
+      : "Choose a queue, a job or a host below to chart it alone."),
     tabs("span", SPANS, "1h"),
     columns(charts.throughput, charts.failures),
     columns(charts.wait, charts.runTime),
-    runs.length > 0 && [card("By queue", totals(runs, "queue", "Queue")), card("By job", totals(runs, "name", "Job"))],
+    jobs.length > 0 && [
+      card("By queue", totals(jobs, "queue", "Queue")),
+      card("By job", totals(jobs, "name", "Job")),
+      card("By host", totals(hosts, "host", "Host")),
+    ],
   ];
 }
 

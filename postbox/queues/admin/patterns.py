@@ -1,0 +1,30 @@
+"""Text that an operator typed, as patterns that ignore case in any script, whatever the database's locale."""
+
+from collections.abc import Callable
+from itertools import groupby
+
+
+def expression(text: str) -> str:
+    """A PostgreSQL regular expression for `text` in any case."""
+    return "".join("[" + "".join(f"\\U{ord(form):08x}" for form in _cases(char)) + "]" for char in text)
+
+
+def clue(text: str) -> str:
+    """A part of `text` that every match holds once its ASCII letters are in lower case. It may be empty.
+
+    Looking for it costs half as much as the expression, and a third if it has no letters to fold, as in a number.
+    """
+    caseless = _longest_run(text, lambda char: char.isalnum() and _cases(char) == [char])
+    if len(caseless) >= 4:
+        return caseless
+    return _longest_run(text, lambda char: char.isascii() or _cases(char) == [char]).lower()
+
+
+def _longest_run(text: str, belongs: Callable[[str], bool]) -> str:
+    return max(("".join(run) for is_wanted, run in groupby(text, belongs) if is_wanted), key=len, default="")
+
+
+def _cases(char: str) -> list[str]:
+    upper = char.upper()
+    at_end_of_word = f"a{upper}".lower()[1:]  # differs for sigma
+    return sorted({form for form in (char, char.lower(), upper, upper.lower(), at_end_of_word) if len(form) == 1})

@@ -3,7 +3,7 @@
 import getpass
 import os
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
@@ -36,6 +36,11 @@ async def record_command(db: Database, command: str, **detail: object) -> None:
     except (KeyError, OSError):  # a container may run under an id that has no name
         user = str(os.getuid())
     await db.execute(sql.record, f"{user} (command line)", None, None, command, to_json(detail))
+
+
+async def prune_audit(db: Database, keep: timedelta) -> None:
+    """Removes a thousand entries at most, so that it is always quick."""
+    await db.execute(sql.prune, keep)
 
 
 async def list_audit(db: Database, *, before: int | None, limit: int) -> list[AuditEntry]:

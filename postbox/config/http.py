@@ -29,6 +29,7 @@ class HttpSettings(Section):
         float, Meta(gt=0, description="A request body is refused when it brings under 64 KiB in this many seconds.")
     ] = 10
     sign_in_hours: Annotated[float, Meta(gt=0, le=8784, description="How long a dashboard sign-in lasts.")] = 168
+    audit_days: Annotated[float, Meta(gt=0, le=36_500, description="How long the audit trail keeps an entry.")] = 365
 
     def __post_init__(self) -> None:
         if self.public_url and not (

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cache
 from ipaddress import ip_address, ip_network
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -10,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import msgspec
 from aiohttp import web
 
+from postbox.access.audit import prune_audit, record_request
 from postbox.access.tokens import Token, TokenChecker
 from postbox.config import Settings
 from postbox.config.http import PATH_PREFIX
@@ -90,6 +93,11 @@ class Call:
         if self._form is None:
             self._form = await read_form(self.request, self._max_body, self.settings.http.body_timeout)
         return self._form
+
+    async def audit(self, token: Token, action: str, detail: Mapping[str, object]) -> None:
+        """Adds to the audit trail, and takes expired entries off it."""
+        await record_request(self.db, token, self.address, action, detail)
+        await prune_audit(self.db, timedelta(days=self.settings.http.audit_days))
 
     def close(self) -> None:
         for value in (self._form or {}).values():

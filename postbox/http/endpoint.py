@@ -7,7 +7,6 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from postbox.access.audit import record_request
 from postbox.config.errors import suggestion
 from postbox.database import UNREACHABLE, clean_text
 from postbox.http.call import CALL
@@ -96,6 +95,6 @@ def _storable(name: str, text: str) -> str:
 async def _audit(call: Call, route: Route) -> None:
     action = f"{route.method} {route.plain_path.format_map(call.request.match_info)}"
     try:
-        await record_request(call.db, call.token, call.address, action, {**call.request.query, **call.audit_detail})
+        await call.audit(call.token, action, {**call.request.query, **call.audit_detail})
     except UNREACHABLE:  # the change itself is made, so the caller must not be told to repeat it
         log.warning("An audit entry could not be stored", extra={"action": action, "token_id": call.token.id})

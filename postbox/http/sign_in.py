@@ -9,7 +9,6 @@ from string import Template
 import msgspec
 from aiohttp import web
 
-from postbox.access.audit import record_request
 from postbox.access.sign_ins import end_sign_in, start_sign_in
 from postbox.access.tokens import Scope
 from postbox.http.guard import COOKIE
@@ -50,7 +49,7 @@ async def sign_in(call: Call) -> web.Response:
         samesite="Lax",
         secure=call.is_secure,
     )
-    await record_request(call.db, token, call.address, "POST /login", {})
+    await call.audit(token, "POST /login", {})
     return response
 
 

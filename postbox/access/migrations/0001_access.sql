@@ -16,10 +16,11 @@ create table access.sign_ins (
 
 create table access.audit (
     id       bigint generated always as identity primary key,
-    at       timestamptz not null default now(),
+    at       timestamptz not null,
     actor    text not null,
     token_id bigint references access.tokens,
     address  text,
     action   text not null,
     detail   jsonb not null
 );
+create index audit_by_time on access.audit (at);

@@ -1,7 +1,7 @@
 """Owners and their workspaces. Owners are records, not logins."""
 
 from datetime import datetime, time
-from typing import Annotated
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -14,6 +14,7 @@ sql = Queries(__file__)
 DEFAULT_OWNER = 1
 DEFAULT_WORKSPACE = 1
 
+Removable = Literal["owner", "workspace", "watcher"]
 RecordId = Annotated[int, Meta(ge=1, le=2**63 - 1)]
 Name = Annotated[str, Meta(min_length=1, max_length=200)]
 Email = Annotated[str, Meta(max_length=254, pattern=r"^[^\s\x00-\x1f@<>,;:\"()]+@[^\s\x00-\x1f@<>,;:\"()]+$(?!\n)")]
@@ -79,14 +80,6 @@ async def replace_owner(db: Database, owner_id: int, fields: OwnerFields) -> Own
     raise NoSuchRecord("owner", owner_id)
 
 
-async def remove_owner(db: Database, owner_id: int) -> None:
-    """Remove an owner with their workspaces and watchers. Profiles and their history stay."""
-    if owner_id == DEFAULT_OWNER:
-        raise Protected("The default owner cannot be removed.")
-    if not await db.fetchval(sql.remove_owner, owner_id):
-        raise NoSuchRecord("owner", owner_id)
-
-
 async def list_workspaces(
     db: Database, owner_id: int | None = None, after: int | None = None, limit: int | None = None
 ) -> list[Workspace]:
@@ -99,11 +92,12 @@ async def create_workspace(db: Database, owner_id: int, name: str) -> Workspace:
     raise NoSuchRecord("owner", owner_id)
 
 
-async def remove_workspace(db: Database, workspace_id: int) -> None:
-    if workspace_id == DEFAULT_WORKSPACE:
-        raise Protected("The default workspace cannot be removed.")
-    if not await db.fetchval(sql.remove_workspace, workspace_id):
-        raise NoSuchRecord("workspace", workspace_id)
+async def remove(db: Database, kind: Removable, record_id: int) -> None:
+    """Remove a record with all that it holds, except profiles and their history."""
+    if (kind, record_id) in (("owner", DEFAULT_OWNER), ("workspace", DEFAULT_WORKSPACE)):
+        raise Protected(f"The default {kind} cannot be removed.")
+    if not await db.fetchval(sql.remove.format(kind=kind), record_id):
+        raise NoSuchRecord(kind, record_id)
 
 
 def _values(fields: OwnerFields) -> tuple[object, ...]:

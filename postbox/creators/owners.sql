@@ -11,9 +11,6 @@ update creators.owners set (name, email, timezone, quiet_from, quiet_until, pro)
 where id = $7
 returning id, name, email, timezone, quiet_from, quiet_until, pro, created_at;
 
--- name: remove_owner
-delete from creators.owners where id = $1 returning true;
-
 -- name: workspaces
 select id, owner_id, name, created_at from creators.workspaces
 where owner_id = coalesce($1, owner_id) and id > $2 order by id limit $3;
@@ -22,5 +19,5 @@ where owner_id = coalesce($1, owner_id) and id > $2 order by id limit $3;
 insert into creators.workspaces (owner_id, name) select id, $2 from creators.owners where id = $1
 returning id, owner_id, name, created_at;
 
--- name: remove_workspace
-delete from creators.workspaces where id = $1 returning true;
+-- name: remove
+delete from creators.{kind}s where id = $1 returning true;

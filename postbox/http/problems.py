@@ -9,6 +9,7 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from postbox.creators.owners import NoSuchRecord, Protected
 from postbox.database import UNREACHABLE, clean_text
 from postbox.queues.errors import DefinitionError, DispatchError, UnknownId
 
@@ -68,8 +69,10 @@ def _as_problem(error: Exception, request: web.Request) -> Problem:
         return Problem(404, "There is no such path. /openapi.json lists them.")
     if isinstance(error, web.HTTPException):
         return Problem(error.status, error.text or error.reason)
-    if isinstance(error, UnknownId):
+    if isinstance(error, UnknownId | NoSuchRecord):
         return Problem(404, str(error))
+    if isinstance(error, Protected):
+        return Problem(409, str(error))
     if isinstance(error, DispatchError | DefinitionError):
         return Problem(422, str(error))
     if isinstance(error, _UNSTORABLE) or type(error) is asyncpg.DataError:

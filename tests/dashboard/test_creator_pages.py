@@ -136,8 +136,10 @@ async def test_an_owner_and_their_workspace_are_added_changed_and_removed(servic
     await operator.press("New workspace")
     await operator.answer({"Name": "Clients"})
     await operator.is_told("Added Clients")
-    await post(service, "/api/watchers", {"name": "Bakers", "workspace_id": 2})
-    await operator.visit("/owners/2")
+    await operator.press("New watcher")
+    await operator.answer({"Name": "Bakers"})
+    await operator.sees("A watcher of 0 profiles")
+    await operator.follow("Clients")
     for button, row, left in (
         ("Remove", "Bakers", "No watchers"),
         ("Remove workspace", None, "No workspace yet"),
@@ -147,6 +149,44 @@ async def test_an_owner_and_their_workspace_are_added_changed_and_removed(servic
         await operator.answer()
         await operator.sees(left)
     assert [owner["name"] for owner in (await get(service, "/api/owners"))["items"]] == ["Default"]
+
+
+async def test_profiles_are_linked_to_watchers_and_taken_off_them(service, youtube, operator):
+    profile = await store_growing_channel(service)
+    await operator.visit(f"/profiles/{profile}")
+    await operator.press("Unlink")
+    await operator.sees("Nobody watches it", "discovered")
+    await operator.press("New watcher")
+    await operator.answer({"Name": "Bakers"})
+    await operator.sees("Bakers", "tracked")
+    await operator.tour({"/watchers": MARKUP, "/watchers/99": "There is no watcher 99.", "/watchers?q=BAK": "Bakers"})
+    await expect(operator.main.locator("tbody tr")).to_have_count(1)
+    await operator.follow("Bakers")
+    await operator.press("Unlink")
+    await operator.sees("None yet")
+    await operator.search("Name, handle or id", "@baker")
+    await operator.press("Link")
+    await operator.sees("A watcher of 1 profile")
+    await operator.follow("Import into this watcher")
+    await operator.main.get_by_label("Paste").fill(youtube.add_channel("tea").id)
+    await operator.press("Import")
+    await operator.sees("0 of 1 ended")
+    await service.drain()
+    await operator.tour({"/watchers/2": "A watcher of 2 profiles"})
+    await operator.press("Remove")
+    await operator.answer()
+    await operator.page.wait_for_url("**/watchers")
+    assert (await get(service, "/api/profiles", tracked="true"))["items"] == []
+
+
+async def test_an_owner_who_unsubscribed_is_resubscribed(service, operator):
+    await service.db.execute("insert into creators.mail_recipients (owner_id, unsubscribed_at) values (1, now())")
+    await operator.visit("/owners/1")
+    await operator.sees("and get no mail")
+    await operator.press("Resubscribe")
+    await operator.answer()
+    await operator.is_told("gets mail again")
+    assert (await get(service, "/api/owners/1"))["unsubscribed_at"] is None
 
 
 async def test_a_resting_collector_is_sent_back_to_work(service, operator):

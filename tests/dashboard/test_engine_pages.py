@@ -47,7 +47,7 @@ async def test_every_page_shows_markup_as_text_and_fits_a_phone_under_a_prefix(s
         }
     )
     await operator.page.get_by_role("button", name="Menu").click()
-    await expect(operator.page.get_by_role("navigation", name="Pages").get_by_role("link")).to_have_count(9)
+    await expect(operator.page.get_by_role("navigation", name="Pages").get_by_role("link")).to_have_count(10)
     assert (await service.client.get("/profiles")).status == 404
 
 
@@ -55,7 +55,7 @@ async def test_a_read_token_sees_jobs_with_secrets_masked_and_no_actions(service
     job = await service.box.dispatch(Charge(order=7, problem="declined"))
     await service.drain()
     reader = await sign_in(service, "read")
-    for path in ("/jobs", f"/jobs/{job}", "/failures", "/queues", "/limits", "/schedules"):
+    for path in ("/jobs", f"/jobs/{job}", "/failures", "/monitoring", "/queues", "/limits", "/schedules"):
         await reader.visit(path)
         assert set(await reader.main.get_by_role("button").all_inner_texts()) <= {"Search"}, path
         assert "4111" not in await reader.page.content()

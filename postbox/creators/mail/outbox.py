@@ -86,5 +86,10 @@ async def unsubscribe(db: Database, token: UUID) -> None:
     await db.execute(sql.unsubscribe, token)
 
 
+async def unsubscribed_at(db: Database, owner_id: int) -> datetime | None:
+    at: datetime | None = await db.fetchval(sql.unsubscribed_at, owner_id)
+    return at
+
+
 async def resubscribe(db: Database, owner_id: int) -> bool:
     return bool(await db.fetchval(sql.resubscribe, owner_id))

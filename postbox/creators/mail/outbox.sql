@@ -66,6 +66,9 @@ select unsubscribed_at is null from creators.mail_recipients where unsubscribe_t
 update creators.mail_recipients set unsubscribed_at = coalesce(unsubscribed_at, postbox.now())
 where unsubscribe_token = $1;
 
+-- name: unsubscribed_at
+select unsubscribed_at from creators.mail_recipients where owner_id = $1;
+
 -- name: resubscribe
 update creators.mail_recipients set unsubscribed_at = null where owner_id = $1 and unsubscribed_at is not null
 returning true;

@@ -5,12 +5,11 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from postbox.creators.owners import Owner, list_owners
 from postbox.creators.urls import Platform
 from postbox.database import Queries
 from postbox.http.api.profiles import get_profile
 from postbox.http.paging import Page, PageQuery, from_rows, page
-from postbox.http.routing import Call, Id, Problem, Routes
+from postbox.http.routing import Call, Id, Routes
 
 routes = Routes()
 sql = Queries(__file__)
@@ -55,6 +54,7 @@ class ProfileSearch(PageQuery):
     q: Annotated[str | None, Meta(description="Text in the title or the handle, or the platform's own id.")] = None
     platform: Platform | None = None
     tracked: bool | None = None
+    watcher_id: Id | None = None
     id: Annotated[list[Id], Meta(max_length=200)] | None = None
 
 
@@ -67,7 +67,8 @@ async def search_profiles(call: Call, query: ProfileSearch) -> Page[FoundProfile
     """Profiles, the most followed first."""
     after = query.after(tuple[int, int]) or (2**63 - 1, 0)
     text = query.q and query.q.strip().removeprefix("@")
-    rows = await call.db.fetch(sql.search, text, query.platform, query.tracked, query.id, *after, query.limit + 1)
+    conditions = text, query.platform, query.tracked, query.id, query.watcher_id
+    rows = await call.db.fetch(sql.search, *conditions, *after, query.limit + 1)
     return page(
         from_rows(rows, FoundProfile), query, lambda one: (-1 if one.followers is None else one.followers, one.id)
     )
@@ -87,12 +88,3 @@ async def list_subscriptions(call: Call, query: SubscriptionQuery) -> Page[Subsc
     public_url, after = call.settings.http.public_url, query.after(int) or 0
     rows = await call.db.fetch(sql.subscriptions, public_url, query.troubled, after, query.limit + 1)
     return page(from_rows(rows, Subscription), query, lambda subscription: subscription.profile_id)
-
-
-@routes.get("/api/owners/{id}", scope="read")
-async def get_owner(call: Call, id: Id) -> Owner:
-    """One owner."""
-    for owner in await list_owners(call.db, id - 1, 1):
-        if owner.id == id:
-            return owner
-    raise Problem(404, f"There is no owner {id}.")

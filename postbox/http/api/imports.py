@@ -8,13 +8,12 @@ import msgspec
 from aiohttp import web
 
 from postbox.creators.imports import reports
-from postbox.creators.imports.files import MAX_BYTES, ImportRefused
-from postbox.creators.imports.reading import ImportList, read_file, read_urls
+from postbox.creators.imports.reading import MAX_BYTES, ImportList, read_file, read_urls
 from postbox.creators.imports.reports import ImportItem, ImportRun, ItemState
+from postbox.creators.imports.rows import ImportRefused
 from postbox.creators.owners import RecordId
 from postbox.creators.urls import Platform
 from postbox.handlers.imports.jobs import start_import
-from postbox.http.api.records import as_problems
 from postbox.http.paging import Page, PageQuery, page
 from postbox.http.routing import Call, Id, Problem, Routes
 
@@ -58,10 +57,7 @@ async def create_import(call: Call) -> StartedImport:
     try:
         read = _read_upload if call.request.content_type == "multipart/form-data" else _read_json
         found, source, options = await read(call)
-        with as_problems():
-            run_id = await start_import(
-                call.box, call.settings, found, source, options.workspace_id, options.watcher_id
-            )
+        run_id = await start_import(call.box, call.settings, found, source, options.workspace_id, options.watcher_id)
     except ImportRefused as error:
         raise Problem(422, f"Nothing was imported: {error}.") from None
     call.audit_detail["import"] = run_id
@@ -77,15 +73,13 @@ async def list_imports(call: Call, query: PageQuery) -> Page[ImportRun]:
 @routes.get("/api/imports/{id}", scope=FOLLOWERS, errors=(404,))
 async def get_import(call: Call, id: Id) -> ImportRun:
     """How far an import has come."""
-    with as_problems():
-        return await reports.get_run(call.db, id)
+    return await reports.get_run(call.db, id)
 
 
 @routes.get("/api/imports/{id}/items", scope=FOLLOWERS, errors=(404,))
 async def list_import_items(call: Call, id: Id, query: ItemQuery) -> Page[ImportItem]:
     """What became of each row."""
-    with as_problems():
-        items = await reports.list_items(call.db, id, query.state, query.after(int), query.limit + 1)
+    items = await reports.list_items(call.db, id, query.state, query.after(int), query.limit + 1)
     return page(items, query, lambda item: item.id)
 
 

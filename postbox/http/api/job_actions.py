@@ -1,5 +1,6 @@
-"""Retrying, cancelling, hurrying and deleting jobs: one, or all that match."""
+"""Editing, retrying, cancelling, hurrying and deleting jobs: one, or all that match."""
 
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -9,16 +10,27 @@ from msgspec.structs import asdict, replace
 from postbox.http.api.jobs import JobSearch
 from postbox.http.bodies import KIB
 from postbox.http.routing import Call, Id, Problem, Routes
+from postbox.queues.admin.editing import EditRefused, edit_queued
 from postbox.queues.admin.jobs import JobFilter, JobInfo, Retried
 from postbox.queues.arguments import MAX_BYTES
 
 routes = Routes(creators=False)
+NewArguments = Annotated[
+    dict[str, Any] | None, Meta(description="New arguments. One that still shows the mask keeps its value.")
+]
 
 
 class Retry(Struct, forbid_unknown_fields=True):
-    args: Annotated[
-        dict[str, Any] | None, Meta(description="New arguments. One that still shows the mask keeps its value.")
-    ] = None
+    args: NewArguments = None
+
+
+class Edit(Struct, forbid_unknown_fields=True):
+    """What is left out stays as it is."""
+
+    args: NewArguments = None
+    queue: str | None = None
+    priority: Annotated[int | None, Meta(description="Higher runs first.")] = None
+    at: Annotated[datetime, Meta(tz=True)] | None = None
 
 
 class Selection(JobSearch, kw_only=True, omit_defaults=True):
@@ -40,6 +52,17 @@ class Changed(Struct):
     @classmethod
     def by(cls, retried: Retried) -> "Changed":
         return cls(len(retried.ids), len(retried.conflicts))
+
+
+@routes.patch("/api/jobs/{id}", scope="admin", errors=(409,), max_body=MAX_BYTES + 16 * KIB)
+async def edit_job(call: Call, id: Id, body: Edit) -> JobInfo:
+    """Change the arguments, queue, priority or time of a job that waits to run."""
+    try:
+        await edit_queued(call.box, id, **asdict(body))
+    except EditRefused as refusal:
+        raise Problem(409, str(refusal)) from None
+    call.audit_detail["edited"] = [name for name, value in asdict(body).items() if value is not None]
+    return await call.box.jobs.get(id)
 
 
 @routes.post("/api/jobs/{id}/retry", scope="admin", errors=(409,), max_body=MAX_BYTES + 16 * KIB)

@@ -12,7 +12,6 @@ from postbox.creators.urls import Platform
 from postbox.creators.youtube.polls import Coverage, coverage
 from postbox.handlers.youtube.channels import RefreshSocialProfile
 from postbox.handlers.youtube.statistics import SyncYouTubeVideoStats
-from postbox.http.api.records import as_problems
 from postbox.http.paging import Page, PageQuery, page
 from postbox.http.routing import Call, Id, Problem, Routes
 
@@ -56,23 +55,20 @@ async def list_profiles(call: Call, query: ProfileQuery) -> Page[Profile]:
 @routes.get("/api/profiles/{id}", scope="read", errors=(404,))
 async def get_profile(call: Call, id: Id) -> Profile:
     """One profile."""
-    with as_problems():
-        return await listings.get_profile(call.db, id)
+    return await listings.get_profile(call.db, id)
 
 
 @routes.get("/api/profiles/{id}/videos", scope="read", errors=(404,))
 async def list_videos(call: Call, id: Id, query: PageQuery) -> Page[Video]:
     """A profile's videos or posts, newest first."""
-    with as_problems():
-        videos = await listings.list_videos(call.db, id, query.after(VideoKey), query.limit + 1)
+    videos = await listings.list_videos(call.db, id, query.after(VideoKey), query.limit + 1)
     return page(videos, query, lambda video: (video.published_at, video.id))
 
 
 @routes.get("/api/profiles/{id}/history.csv", scope="read", produces="text/csv", errors=(404,))
 async def export_history(call: Call, id: Id, query: HistoryQuery) -> web.Response:
     """The daily figures of a profile, or of its videos."""
-    with as_problems():
-        text = await listings.history_csv(call.db, id, query.of)
+    text = await listings.history_csv(call.db, id, query.of)
     headers = {"Content-Disposition": f'attachment; filename="{query.of}-{id}.csv"'}
     return web.Response(text=text, content_type="text/csv", headers=headers)
 

@@ -1,36 +1,43 @@
 """Owners, workspaces and watchers. Removing one never removes a profile or its history."""
 
+from datetime import datetime
 from typing import Annotated
 
 import msgspec
 
 from postbox.creators import owners, watchers
-from postbox.creators.owners import DEFAULT_OWNER, DEFAULT_WORKSPACE, Name, Owner, OwnerFields, RecordId, Workspace
+from postbox.creators.mail.outbox import unsubscribed_at
+from postbox.creators.owners import DEFAULT_OWNER, DEFAULT_WORKSPACE, Name, Owner, OwnerFields, Removable, Workspace
 from postbox.creators.watchers import Watcher
-from postbox.http.api.records import as_problems
 from postbox.http.paging import Page, PageQuery, page
 from postbox.http.routing import Call, Id, Routes
 
 routes = Routes()
 
 
+class OwnerDetails(Owner, kw_only=True):
+    unsubscribed_at: datetime | None
+
+
 class WorkspaceQuery(PageQuery):
-    owner_id: RecordId | None = None
+    owner_id: Id | None = None
 
 
 class WatcherQuery(PageQuery):
-    workspace_id: RecordId | None = None
+    workspace_id: Id | None = None
+    profile_id: Id | None = None
+    q: Annotated[str | None, msgspec.Meta(description="Text in the name.")] = None
 
 
 class NewWorkspace(msgspec.Struct, forbid_unknown_fields=True):
     name: Name
-    owner_id: RecordId = DEFAULT_OWNER
+    owner_id: Id = DEFAULT_OWNER
 
 
 class NewWatcher(msgspec.Struct, forbid_unknown_fields=True):
     name: Name
-    workspace_id: RecordId = DEFAULT_WORKSPACE
-    profile_ids: Annotated[list[RecordId], msgspec.Meta(max_length=10_000)] = []
+    workspace_id: Id = DEFAULT_WORKSPACE
+    profile_ids: Annotated[list[Id], msgspec.Meta(max_length=10_000)] = []
 
 
 @routes.get("/api/owners", scope="read")
@@ -45,18 +52,17 @@ async def create_owner(call: Call, body: OwnerFields) -> Owner:
     return await owners.create_owner(call.db, body)
 
 
-@routes.put("/api/owners/{id}", scope="admin", errors=(404,))
+@routes.get("/api/owners/{id}", scope="read")
+async def get_owner(call: Call, id: Id) -> OwnerDetails:
+    """One owner, and whether they have unsubscribed from mail."""
+    owner = await owners.get_owner(call.db, id)
+    return OwnerDetails(**msgspec.structs.asdict(owner), unsubscribed_at=await unsubscribed_at(call.db, id))
+
+
+@routes.put("/api/owners/{id}", scope="admin")
 async def replace_owner(call: Call, id: Id, body: OwnerFields) -> Owner:
     """Replace an owner's details."""
-    with as_problems():
-        return await owners.replace_owner(call.db, id, body)
-
-
-@routes.delete("/api/owners/{id}", scope="admin", errors=(404, 409))
-async def remove_owner(call: Call, id: Id) -> None:
-    """Remove an owner, with their workspaces and watchers."""
-    with as_problems():
-        await owners.remove_owner(call.db, id)
+    return await owners.replace_owner(call.db, id, body)
 
 
 @routes.get("/api/workspaces", scope="read")
@@ -69,48 +75,50 @@ async def list_workspaces(call: Call, query: WorkspaceQuery) -> Page[Workspace]:
 @routes.post("/api/workspaces", scope="admin", status=201, errors=(404,))
 async def create_workspace(call: Call, body: NewWorkspace) -> Workspace:
     """Add a workspace."""
-    with as_problems():
-        return await owners.create_workspace(call.db, body.owner_id, body.name)
-
-
-@routes.delete("/api/workspaces/{id}", scope="admin", errors=(404, 409))
-async def remove_workspace(call: Call, id: Id) -> None:
-    """Remove a workspace, with its watchers."""
-    with as_problems():
-        await owners.remove_workspace(call.db, id)
+    return await owners.create_workspace(call.db, body.owner_id, body.name)
 
 
 @routes.get("/api/watchers", scope="read")
 async def list_watchers(call: Call, query: WatcherQuery) -> Page[Watcher]:
     """Watchers, with the profiles that they link."""
-    found = await watchers.list_watchers(call.db, query.workspace_id, query.after(int), query.limit + 1)
+    found = await watchers.list_watchers(
+        call.db, query.workspace_id, query.after(int), query.limit + 1, profile_id=query.profile_id, text=query.q
+    )
     return page(found, query, lambda watcher: watcher.id)
+
+
+@routes.get("/api/watchers/{id}", scope="read")
+async def get_watcher(call: Call, id: Id) -> Watcher:
+    """One watcher."""
+    return await watchers.get_watcher(call.db, id)
 
 
 @routes.post("/api/watchers", scope="admin", status=201, errors=(404,))
 async def create_watcher(call: Call, body: NewWatcher) -> Watcher:
     """Add a watcher."""
-    with as_problems():
-        return await watchers.create_watcher(call.db, body.workspace_id, body.name, body.profile_ids)
+    return await watchers.create_watcher(call.db, body.workspace_id, body.name, body.profile_ids)
 
 
-@routes.delete("/api/watchers/{id}", scope="admin", errors=(404,))
-async def remove_watcher(call: Call, id: Id) -> None:
-    """Remove a watcher."""
-    with as_problems():
-        await watchers.remove_watcher(call.db, id)
-
-
-@routes.put("/api/watchers/{id}/profiles/{profile_id}", scope="admin", errors=(404,))
+@routes.put("/api/watchers/{id}/profiles/{profile_id}", scope="admin")
 async def link_profile(call: Call, id: Id, profile_id: Id) -> None:
     """Link a stored profile to a watcher."""
-    with as_problems():
-        await watchers.require_profiles(call.db, [profile_id])
-        await watchers.watch(call.db, [profile_id], await watchers.destination(call.db, None, id), id)
+    await watchers.link(call.db, id, [profile_id])
 
 
-@routes.delete("/api/watchers/{id}/profiles/{profile_id}", scope="admin", errors=(404,))
+@routes.delete("/api/watchers/{id}/profiles/{profile_id}", scope="admin")
 async def unlink_profile(call: Call, id: Id, profile_id: Id) -> None:
     """Take a profile off a watcher."""
-    with as_problems():
-        await watchers.unwatch(call.db, id, profile_id)
+    await watchers.unwatch(call.db, id, profile_id)
+
+
+def _serve_removal(kind: Removable, summary: str, errors: tuple[int, ...] = ()) -> None:
+    async def remove(call: Call, id: Id) -> None:
+        await owners.remove(call.db, kind, id)
+
+    remove.__name__, remove.__doc__ = f"remove_{kind}", summary
+    routes.delete(f"/api/{kind}s/{{id}}", scope="admin", errors=errors)(remove)
+
+
+_serve_removal("owner", "Remove an owner, with their workspaces and watchers.", errors=(409,))
+_serve_removal("workspace", "Remove a workspace, with its watchers.", errors=(409,))
+_serve_removal("watcher", "Remove a watcher.")

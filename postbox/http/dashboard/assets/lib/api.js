@@ -29,10 +29,10 @@ export const getAll = async (route, parameters) => (await get(route, { limit: 10
 export const getIfAny = (route) => get(route).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
 
 /** `body` is a form, JSON text, or a value to encode. */
-export function send(method, route, body) {
+export function send(method, route, body, parameters) {
   const isEncoded = body instanceof FormData || typeof body === "string";
   const headers = { "X-CSRF-Token": csrf, ...(body instanceof FormData ? {} : { "Content-Type": "application/json" }) };
-  return request(url(route), { method, headers, body: isEncoded ? body : JSON.stringify(body) });
+  return request(url(route, parameters), { method, headers, body: isEncoded ? body : JSON.stringify(body) });
 }
 
 export const post = (route, body) => send("POST", route, body);

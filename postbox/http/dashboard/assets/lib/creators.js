@@ -4,7 +4,7 @@ import { getAll, post } from "./api.js";
 import { chart } from "./chart.js";
 import { h } from "./dom.js";
 import { compact, day, number, when } from "./format.js";
-import { badge, card, empty, link, note, table } from "./parts.js";
+import { badge, card, choicesFrom, empty, link, note, table } from "./parts.js";
 
 export const PLATFORMS = { youtube: "YouTube", instagram: "Instagram" };
 export const platformChoices = (none) => [["", none], ...Object.entries(PLATFORMS)];
@@ -13,7 +13,7 @@ export const profileLink = (profile) => link(h("bdi", null, profileTitle(profile
 export const profileCell = (profile) =>
   [profileLink(profile), note([PLATFORMS[profile.platform], profile.handle && `@${profile.handle}`].filter(Boolean).join(" · "))];
 export const profileState = ({ active, tracked }) => badge(tracked ? "tracked" : active ? "discovered" : "inactive");
-export const workspaceChoices = async () => (await getAll("/api/workspaces")).map(({ id, name }) => [id, name]);
+export const workspaceChoices = async () => choicesFrom(await getAll("/api/workspaces"));
 
 /** Gives a function from a profile's id to a link with its name. */
 export async function profileNamer(ids) {

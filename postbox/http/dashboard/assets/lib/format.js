@@ -27,6 +27,8 @@ export const duration = orDash((seconds, exactBelow = 10) => {
 export const secondsBetween = (from, to) => (from && to ? (new Date(to) - new Date(from)) / 1000 : null);
 export const moment = (time) => new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "medium" });
 export const clock = (time) => new Date(time).toLocaleTimeString("en-GB", { timeStyle: "short" });
+/** As a datetime-local input holds it: 2031-01-02T03:04:05. */
+export const localTime = (time) => new Date(time).toLocaleString("sv-SE").replace(" ", "T");
 export const day = (date) => new Date(date).toLocaleDateString("en-GB", { day: "numeric", month: "short", timeZone: "UTC" });
 
 /** "5 min ago" or "in 2 h", with the exact time on hover. */

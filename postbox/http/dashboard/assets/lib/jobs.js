@@ -3,16 +3,12 @@ import { action, asking } from "./actions.js";
 import { post } from "./api.js";
 import { count } from "./format.js";
 
+export const UNSTARTED = ["waiting", "scheduled", "ready"];
 export const ACTIONS = {
   retry: { label: "Retry", done: "queued again", states: ["failed", "cancelled"] },
   run: { label: "Run now", done: "made due", states: ["scheduled"] },
-  cancel: { label: "Cancel", done: "cancelled", states: ["waiting", "scheduled", "ready", "running"], style: "danger" },
-  delete: {
-    label: "Delete",
-    done: "deleted",
-    states: ["waiting", "scheduled", "ready", "succeeded", "failed", "cancelled"],
-    style: "danger",
-  },
+  cancel: { label: "Cancel", done: "cancelled", states: [...UNSTARTED, "running"], style: "danger" },
+  delete: { label: "Delete", done: "deleted", states: [...UNSTARTED, "succeeded", "failed", "cancelled"], style: "danger" },
 };
 
 export const allows = (name, state) => ACTIONS[name].states.includes(state);

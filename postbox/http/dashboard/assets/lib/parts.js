@@ -67,6 +67,7 @@ export const tabs = (name, choices, initial = "") =>
     h("a", { href: here({ [name]: value }), "aria-current": (query[name] ?? initial) === value && "true" },
       label, amount != null && h("small", null, amount))));
 
+export const choicesFrom = (records) => records.map(({ id, name }) => [String(id), name]);
 export const choicesOf = (all, values) => [["", all], ...values.map((each) => [each, each[0].toUpperCase() + each.slice(1)])];
 
 /** A labelled control: a select with `choices`, a text area with `rows`, or else an input. */

@@ -1,15 +1,15 @@
 import { form, go } from "../lib/actions.js";
-import { getPage, isAdmin, post } from "../lib/api.js";
+import { get, getPage, isAdmin, path, post, query } from "../lib/api.js";
 import { platformChoices, workspaceChoices } from "../lib/creators.js";
 import { h } from "../lib/dom.js";
 import { number, when } from "../lib/format.js";
 import { importEnded, importMeter } from "../lib/imports.js";
-import { badge, card, columns, empty, field, heading, link, note, padded, pager, table } from "../lib/parts.js";
+import { badge, card, choicesFrom, columns, empty, field, heading, link, note, padded, pager, table } from "../lib/parts.js";
 
-let workspaces;
+let destination;
 
 export default async function () {
-  workspaces ??= await workspaceChoices();
+  destination ??= await destinations();
   const page = await getPage("/api/imports");
   return [
     heading("Imports", "Channels and accounts to track, from addresses, handles or ids."),
@@ -18,7 +18,7 @@ export default async function () {
       columns(
         field("Or upload a list, CSV or Excel file", { name: "file", type: "file" }),
         field("A bare @name is on", { name: "platform", choices: platformChoices("Neither: skip it") }),
-        field("Workspace", { name: "workspace_id", choices: workspaces }),
+        field(...destination),
       ),
     ], [h("button", { class: "primary" }, "Import")], start))),
     card("Past imports", table(page.items, {
@@ -32,11 +32,15 @@ export default async function () {
   ];
 }
 
-async function start({ pasted, file, platform, workspace_id: workspace }) {
+async function destinations() {
+  if (!query.watcher) return ["Workspace", { name: "workspace_id", choices: await workspaceChoices() }];
+  return ["Watcher", { name: "watcher_id", choices: choicesFrom([await get(path`/api/watchers/${query.watcher}`)]) }];
+}
+
+async function start({ pasted, file, ...options }) {
   if (Boolean(pasted.trim()) === Boolean(file.name)) throw new Error("Either paste some addresses or choose a file.");
   const body = new FormData();
   body.set("file", file.name ? file : new File([pasted], "pasted text"));
-  body.set("platform", platform);
-  body.set("workspace_id", workspace);
+  for (const [name, value] of Object.entries(options)) body.set(name, value);
   go(`/imports/${(await post("/api/imports", body)).id}`);
 }

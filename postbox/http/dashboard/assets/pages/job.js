@@ -1,28 +1,37 @@
 import { asking, go } from "../lib/actions.js";
-import { get, post, send, withArguments } from "../lib/api.js";
+import { get, getAll, post, send, withArguments } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { duration, moment, number, secondsBetween } from "../lib/format.js";
-import { allows, jobButton } from "../lib/jobs.js";
+import { count, duration, localTime, moment, number, secondsBetween } from "../lib/format.js";
+import { UNSTARTED, allows, jobButton } from "../lib/jobs.js";
+import { isAmong, markButton } from "../lib/marks.js";
 import {
   badge, card, code, columns, facts, field, heading, link, meter, note, notice, padded, row, toneOf,
 } from "../lib/parts.js";
 
 export const every = 2;
+const LINES_KEPT = 200;
+const LEVEL_TONES = { warning: "warn", error: "bad", critical: "bad" };
+const MASK = "********";
 const pretty = (value) => JSON.stringify(value, null, 2);
 
 export default async function (id) {
-  const [job, { items: attempts }] = await Promise.all([get(`/api/jobs/${id}`), get(`/api/jobs/${id}/attempts`, { limit: 50 })]);
-  const why = job.wait_reason ?? (job.state === "ready" ? (await get(`/api/jobs/${id}/why`)).reason : null);
+  const route = `/api/jobs/${id}`;
+  const [job, attempts, logs, marks] = await Promise.all([
+    get(route), getAll(`${route}/attempts`, { limit: 50 }), getAll(`${route}/logs`), getAll("/api/marks"),
+  ]);
+  const why = job.wait_reason ?? (job.state === "ready" ? (await get(`${route}/why`)).reason : null);
   const [done, total] = job.progress ?? [];
   return [
     heading(job.name, [badge(job.state), ` job #${job.id}`],
-      jobButton("retry", job, "primary"), editButton(job), jobButton("run", job, "primary"), cancelButton(job), deleteButton(job)),
+      jobButton("retry", job, "primary"), jobButton("run", job, "primary"), editAndRetryButton(job), editButton(job),
+      jobButton("cancel", job, "danger"), deleteButton(job)),
     why && notice("calm", h("strong", null, "Why it waits: "), why),
     job.finished_at && job.error && notice(toneOf(job.state), h("span", { class: "clipped" }, job.error)),
     job.progress && card("Progress", padded(meter(total, "Progress", [done, "accent"]), `${number(done)} of ${number(total)}`)),
-    columns(card("Details", padded(details(job))), card("Timeline", padded(timeline(job, attempts)))),
+    columns(card("Details", padded(details(job)), silenceButton(job, marks)), card("Timeline", padded(timeline(job, attempts)))),
     columns(card("Arguments", padded(code(pretty(job.args)))), job.result !== null && card("Result", padded(code(pretty(job.result))))),
     attempts.length > 0 && card("Failed attempts", padded(attempts.map(failedAttempt))),
+    logs.length > 0 && card("Log", padded(logByAttempt(logs))),
   ];
 }
 
@@ -54,18 +63,54 @@ const failedAttempt = ({ attempt, failed_at: at, error, traceback }, place) =>
     h("summary", null, h("strong", null, `Try ${attempt}: `), error.slice(0, 200)),
     code(traceback ?? error));
 
-const editButton = (job) => allows("retry", job.state) && asking("Edit and retry", () => ({
+function logByAttempt(newestFirst) {
+  const line = ({ at, level, message }) => h("li", { class: LEVEL_TONES[level] },
+    h("time", { datetime: at, title: moment(at) }, localTime(at).slice(11)), h("b", null, level), h("span", null, message));
+  return [...Map.groupBy(newestFirst, ({ attempt }) => attempt)].map(([attempt, lines], place) =>
+    h("details", { open: place === 0, "data-key": `log ${attempt}` },
+      h("summary", null, h("strong", null, `Try ${attempt}: `), lines.length === LINES_KEPT && "the last ", count(lines.length, "line")),
+      h("ol", { class: "log", tabindex: 0 }, lines.toReversed().map(line))));
+}
+
+function silenceButton({ name }, marks) {
+  const mark = { kind: "silenced-name", value: name };
+  return markButton(isAmong(marks, mark) ? "DELETE" : "PUT", mark);
+}
+
+const maskHint = ({ args }) => Object.values(args).includes(MASK) && `An argument that still shows ${MASK} keeps its value.`;
+const argumentsField = (job) => field("Arguments, as JSON", { name: "args", rows: 8, value: pretty(job.args) });
+
+/** An unchanged time is not sent, so that the job keeps its place in line. */
+const editButton = (job) => UNSTARTED.includes(job.state) && asking("Edit", () => ({
+  title: `Edit job ${job.id}`,
+  text: maskHint(job),
+  fields: [
+    argumentsField(job),
+    columns(
+      field("Queue", { name: "queue", required: true, value: job.queue }),
+      field("Priority; higher runs first", { name: "priority", type: "number", required: true, value: job.priority }),
+    ),
+    job.ready_at && field("Due, in your time zone", { name: "at", type: "datetime-local", step: 1, required: true, value: localTime(job.ready_at) }),
+  ],
+  confirm: "Save",
+  async act({ args, queue, priority, at }) {
+    const isMoved = at && Date.parse(at) !== Date.parse(localTime(job.ready_at));
+    const changes = { queue, priority: Number(priority), at: isMoved ? new Date(at) : null };
+    await send("PATCH", `/api/jobs/${job.id}`, args === pretty(job.args) ? changes : withArguments(args, changes));
+    return `Job ${job.id} is changed.`;
+  },
+}));
+
+const editAndRetryButton = (job) => allows("retry", job.state) && asking("Edit and retry", () => ({
   title: `Retry job ${job.id} with other arguments`,
-  text: "An argument that still shows ******** keeps its value.",
-  fields: field("Arguments, as JSON", { name: "args", rows: 10, value: pretty(job.args) }),
+  text: maskHint(job),
+  fields: argumentsField(job),
   confirm: "Retry",
   async act({ args }) {
     await post(`/api/jobs/${job.id}/retry`, withArguments(args));
     return `Job ${job.id} is queued again.`;
   },
 }));
-
-const cancelButton = (job) => jobButton("cancel", job, "danger");
 
 const deleteButton = (job) => allows("delete", job.state) && asking("Delete", () => ({
   title: `Delete job ${job.id}?`,

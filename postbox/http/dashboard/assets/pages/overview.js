@@ -16,7 +16,7 @@ export default async function () {
   return [
     heading("Overview", `${count(state.processes.length, "worker")} on ${count(new Set(state.processes.map((p) => p.host)).size, "host")}`),
     attention(state),
-    figures(state),
+    figures(state, series.points),
     columns(charts.throughput, charts.failures, charts.wait),
     columns(
       card("Busiest queues", busiest(state), link("All queues", "/queues")),
@@ -37,12 +37,12 @@ function attention({ alerts, queues }) {
     rest.length > 0 && h("details", null, h("summary", null, `${rest.length} more`), h("div", { class: "attention" }, rest)));
 }
 
-function figures({ queues, processes, recent, failed_jobs: failed }) {
+function figures({ queues, processes, recent, failed_jobs: failed }, lastHour) {
   const runs = sum(recent, ended);
   const oldest = queues.reduce((a, b) => (b.oldest_age > a.oldest_age ? b : a), { oldest_age: 0 });
   const slots = sum(processes.flatMap(({ pools }) => pools), "slots");
   return stats(
-    ["Runs a minute", compact(runs / 15), "in the last 15 minutes"],
+    ["Runs a minute", compact(runs / 15), `over 15 min; ${compact(sum(lastHour, ended))} in the last hour`],
     ["Success rate", percent(ratio(sum(recent, "succeeded"), runs)), `of ${count(runs, "run")}`],
     ["Running", number(sum(queues, "running")), `of ${count(slots, "slot")}`],
     ["Ready", compact(sum(queues, "ready")), `and ${compact(sum(queues, "scheduled"))} scheduled`],
@@ -52,12 +52,14 @@ function figures({ queues, processes, recent, failed_jobs: failed }) {
 }
 
 function busiest({ queues, recent }) {
-  const runs = (queue) => sum(recent.filter((each) => each.queue === queue.name), ended);
+  const total = (queue, amount) => sum(recent.filter((each) => each.queue === queue.name), amount);
+  const runs = (queue) => total(queue, ended);
   const busy = queues.filter((queue) => queue.ready || queue.running || runs(queue));
   return table(busy.sort((a, b) => b.ready - a.ready || runs(b) - runs(a)).slice(0, SHOWN), {
     Queue: queueName,
     "#Ready": (queue) => backlog(queue, "ready"),
     "#Running": (queue) => backlog(queue, "running"),
     "#Runs in 15 min": (queue) => number(runs(queue)),
+    "#Mean run time": (queue) => duration(ratio(total(queue, "run_seconds"), runs(queue))),
   }, empty("All queues are idle", "Queue a job with ", h("code", null, "postbox dispatch"), ", or on the ", link("Jobs", "/jobs"), " page."));
 }

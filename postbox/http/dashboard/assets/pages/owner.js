@@ -1,11 +1,11 @@
-import { asking, go } from "../lib/actions.js";
+import { asking } from "../lib/actions.js";
 import { get, getAll, getPage, post, query, send } from "../lib/api.js";
-import { dailyChart, profileNamer } from "../lib/creators.js";
+import { dailyChart } from "../lib/creators.js";
 import { compact, number, signed, when } from "../lib/format.js";
 import { ownerBody, ownerFields, quietHours } from "../lib/owners.js";
-import { card, columns, empty, field, heading, link, note, pager, row, stats, table, tabs } from "../lib/parts.js";
+import { card, choicesFrom, columns, empty, field, heading, link, notice, pager, stats, tabs } from "../lib/parts.js";
+import { newWatcherButton, removeButton, watcherTable } from "../lib/watchers.js";
 
-const SHOWN_PROFILES = 4;
 const DEFAULT_ID = 1; // the first owner and workspace cannot be removed
 
 export default async function (id) {
@@ -16,9 +16,11 @@ export default async function (id) {
   const about = [owner.pro && "PRO", owner.email, owner.timezone, owner.quiet_from && `quiet ${quietHours(owner)}`];
   return [
     heading(owner.name, about.filter(Boolean).join(" · "),
-      workspaceButton(owner), editButton(owner), owner.id !== DEFAULT_ID && removeButton(`/api/owners/${id}`, `${owner.name}, with their workspaces`, "/owners")),
+      owner.unsubscribed_at && resubscribeButton(owner), workspaceButton(owner), editButton(owner),
+      owner.id !== DEFAULT_ID && removeButton(`/api/owners/${id}`, `${owner.name}, with their workspaces`, "/owners")),
+    owner.unsubscribed_at && notice("warn", "They unsubscribed ", when(owner.unsubscribed_at), ", and get no mail."),
     figures(snapshot),
-    workspace ? [tabs("workspace", workspaces.map((each) => [String(each.id), each.name]), String(workspace.id)), await watchers(workspace)]
+    workspace ? [tabs("workspace", choicesFrom(workspaces), String(workspace.id)), await watchers(workspace)]
       : card(null, empty("No workspace yet", "Add one, and then import profiles into it.")),
   ];
 }
@@ -33,19 +35,14 @@ function figures({ built_at: built, days }) {
   ];
 }
 
-async function watchers({ id, name }) {
+async function watchers(workspace) {
+  const { id, name } = workspace;
   const page = await getPage("/api/watchers", { workspace_id: id });
-  const namer = await profileNamer(page.items.flatMap(({ profile_ids: ids }) => ids.slice(0, SHOWN_PROFILES)));
+  const nothing = empty("No watchers", "Add one, or ", link("import", "/imports"), " profiles into this workspace.");
   return [
-    card("Watchers", table(page.items, {
-      Watcher: (watcher) => watcher.name,
-      Profiles: ({ profile_ids: ids }) =>
-        row(ids.slice(0, SHOWN_PROFILES).map(namer), ids.length > SHOWN_PROFILES && note(`and ${number(ids.length - SHOWN_PROFILES)} more`)),
-      "#Added": (watcher) => when(watcher.created_at),
-      "": (watcher) => removeButton(`/api/watchers/${watcher.id}`, `the watcher ${watcher.name}`),
-    }, empty("No watchers", link("Import", "/imports"), " profiles into this workspace.")),
-    link("Leaderboard", "/leaderboards", { workspace_id: id }),
-    id !== DEFAULT_ID && removeButton(`/api/workspaces/${id}`, `the workspace ${name}, with its watchers`, null, "Remove workspace")),
+    card("Watchers", await watcherTable(page.items, nothing),
+      link("Leaderboard", "/leaderboards", { workspace_id: id }), newWatcherButton([workspace]),
+      id !== DEFAULT_ID && removeButton(`/api/workspaces/${id}`, `the workspace ${name}, with its watchers`, null, "Remove workspace")),
     pager(page),
   ];
 }
@@ -57,16 +54,16 @@ const editButton = (owner) => asking("Edit", () => ({
   act: (values) => send("PUT", `/api/owners/${owner.id}`, ownerBody(values)).then(() => "Saved."),
 }));
 
+const resubscribeButton = (owner) => asking("Resubscribe", () => ({
+  title: `Send mail to ${owner.name} again?`,
+  text: "They chose to unsubscribe, so do this only if they have asked for it.",
+  confirm: "Yes, resubscribe",
+  act: () => post(`/api/owners/${owner.id}/resubscribe`).then(() => `${owner.name} gets mail again.`),
+}));
+
 const workspaceButton = (owner) => asking("New workspace", () => ({
   title: "Add a workspace",
   fields: field("Name", { name: "name", required: true }),
   confirm: "Add",
   act: ({ name }) => post("/api/workspaces", { name, owner_id: owner.id }).then(() => `Added ${name}.`),
 }));
-
-const removeButton = (route, what, next, label = "Remove") => asking(label, () => ({
-  title: `Remove ${what}?`,
-  text: "Profiles and their history stay. One that nobody watches is no longer tracked.",
-  confirm: "Yes, remove",
-  act: () => send("DELETE", route).then(() => (next ? go(next) : "Removed.")),
-}), "danger");

@@ -4,15 +4,17 @@ import { PLATFORMS, dailyChart, linkTable, profileCell, profileState, profileTit
 import { h } from "../lib/dom.js";
 import { compact, growth, number, percent, percentage, signed, when, words } from "../lib/format.js";
 import { badge, card, columns, empty, facts, heading, link, note, notice, padded, pager, row, stats, table } from "../lib/parts.js";
+import { homeOf, linkButton, newWatcherButton, watcherLink } from "../lib/watchers.js";
 
 export const every = 30;
 
 export default async function (id) {
   const route = `/api/profiles/${id}`;
-  const [profile, days, videos, related, links, insights, figures, preview] = await Promise.all([
+  const [profile, days, videos, related, links, insights, figures, preview, watchers, workspaces] = await Promise.all([
     get(route), getAll(`${route}/metrics`, { limit: 90 }), getPage(`${route}/videos`, { limit: 10 }),
     getAll(`${route}/related`, { limit: 20 }), getAll("/api/links", { profile_id: id, limit: 50 }),
     get(`${route}/insights`), getIfAny(`${route}/figures`), getIfAny(`${route}/preview`),
+    getAll("/api/watchers", { profile_id: id, limit: 50 }), getAll("/api/workspaces"),
   ]);
   const isChannel = profile.platform === "youtube";
   const posts = isChannel ? "Videos" : "Posts";
@@ -41,6 +43,12 @@ export default async function (id) {
     ),
     card(posts, videoTable(videos.items, posts), download("videos")),
     pager(videos, "Older"),
+    card("Watchers", table(watchers, {
+      Watcher: watcherLink,
+      Workspace: (watcher) => homeOf(watcher, workspaces),
+      "": (watcher) => linkButton(watcher, profile.id),
+    }, empty("Nobody watches it", "A profile is tracked only while a watcher links it.")),
+    newWatcherButton(workspaces, { name: profileTitle(profile), profile: profile.id })),
     card("Related profiles", table(related, {
       Profile: profileCell,
       "#Followers": (other) => number(other.followers),

@@ -2,7 +2,7 @@ import { action, asking } from "../lib/actions.js";
 import { get, path, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, duration, number, sum, when } from "../lib/format.js";
-import { badge, card, empty, field, heading, meter, note, row, table } from "../lib/parts.js";
+import { badge, card, empty, field, heading, link, meter, note, row, table } from "../lib/parts.js";
 import { backlog, queueName } from "../lib/queues.js";
 
 export default async function () {
@@ -24,6 +24,7 @@ export default async function () {
       Host: ({ host, pid, stopping }) => [host, " ", stopping && badge("stopping"), note(`pid ${pid}`)],
       Started: (process) => when(process.started_at),
       "Last seen": (process) => when(process.seen_at),
+      Jobs: ({ id }) => link("Running now", "/jobs", { process: id, state: "running" }),
       Pools: pools,
     }, empty("No worker is running", "Start one with ", h("code", null, "postbox serve"), ".")), processes.length > 0 && restartButton()),
   ];

@@ -67,8 +67,7 @@ async def show_import(service: Service, run_id: int, state: Any, as_json: bool) 
 def _read(sources: tuple[str, ...], platform: Platform | None) -> ImportList:
     from os.path import exists  # unlike Path.exists, content with a URL that is too long for a file name
 
-    from postbox.creators.imports.files import MAX_BYTES
-    from postbox.creators.imports.reading import combine, read_file, read_urls
+    from postbox.creators.imports.reading import MAX_BYTES, combine, read_file, read_urls
 
     lists, urls = [], []
     for source in sources:

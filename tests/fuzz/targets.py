@@ -5,8 +5,8 @@ from contextlib import suppress
 from datetime import UTC, date, datetime
 
 from postbox.clients.youtube.atom import MalformedFeed, parse_feed
-from postbox.creators.imports.files import ImportRefused
 from postbox.creators.imports.reading import read_file
+from postbox.creators.imports.rows import ImportRefused
 from postbox.creators.link_parsing import parse_links
 from postbox.creators.urls import NotAProfile, parse_target
 from postbox.creators.words import extract_keywords, name_key

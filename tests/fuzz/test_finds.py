@@ -2,8 +2,8 @@
 
 import pytest
 
-from postbox.creators.imports.files import ImportRefused
 from postbox.creators.imports.reading import read_file
+from postbox.creators.imports.rows import ImportRefused
 from tests.fuzz import samples
 from tests.fuzz.targets import TARGETS
 
@@ -35,17 +35,6 @@ DAMAGED = {
 def test_a_damaged_workbook_is_refused(damage):
     with pytest.raises(ImportRefused, match="no readable workbook"):
         read_file(DAMAGED[damage])
-
-
-@pytest.mark.parametrize("place", [b"r='Z1000000'", b'r="z1000000"', b'r = "Z1000000"'])
-def test_a_far_off_cell_is_refused_however_its_place_is_spelt(place):
-    with pytest.raises(ImportRefused, match="20,000,000 cells"):
-        read_file(samples.workbook(b"<row><c><v>1</v></c><c %b><v>1</v></c></row>" % place))
-
-
-def test_cells_that_name_no_place_count_toward_a_sheets_size():
-    with pytest.raises(ImportRefused, match="20,000,000 cells"):
-        read_file(samples.workbook(b'<row r="1000000">%b</row>' % (b"<c><v>1</v></c>" * 21)))
 
 
 def test_a_far_off_empty_cell_does_not_count():

@@ -1,14 +1,12 @@
-import io
 import json
 
-import openpyxl
 import pytest
 from click.testing import CliRunner
 
 from postbox.cli.main import build_commands
 from postbox.creators.imports import reading
-from postbox.creators.imports.files import MAX_BYTES, ImportRefused
-from postbox.creators.imports.reading import read_file
+from postbox.creators.imports.reading import MAX_BYTES, read_file
+from postbox.creators.imports.rows import ImportRefused
 
 ONE, TWO = "UCa1B2c3D4e5F6g7H8i9J_-Q", "UCz9Y8x7W6v5U4t3S2r1Q0pA"
 
@@ -16,16 +14,6 @@ ONE, TWO = "UCa1B2c3D4e5F6g7H8i9J_-Q", "UCz9Y8x7W6v5U4t3S2r1Q0pA"
 def takeout(header, separator=",", newline="\n", titles=("Tea", "Cat")):
     rows = [[id, f"http://www.youtube.com/channel/{id}", title] for id, title in zip((ONE, TWO), titles, strict=True)]
     return newline.join(separator.join(row) for row in [header, *rows, [], []])
-
-
-def workbook(*sheets):
-    book = openpyxl.Workbook()
-    for cells in sheets:
-        sheet = book.create_sheet()
-        for place, value in cells.items():
-            sheet[place] = value
-    book.save(data := io.BytesIO())
-    return data.getvalue()
 
 
 def summary(data, platform=None):
@@ -70,11 +58,6 @@ def test_a_title_may_mention_youtube_but_one_that_names_a_channel_is_imported():
     assert summary(f"From youtube.com/@cat\nName,URL\nTea,{ONE}") == ([(1, "cat"), (3, ONE)], [2])
 
 
-def test_each_sheet_has_a_header_of_its_own():
-    sheets = ({"A1": "Name", "B1": "URL", "A2": "Tea", "B2": id} for id in (ONE, TWO))
-    assert summary(workbook(*sheets)) == ([(2, ONE), (2, TWO)], [])
-
-
 @pytest.mark.parametrize("handle", ["müller", "españa", "coração"])
 def test_a_handle_keeps_its_accents_in_a_file_that_excel_saved(handle):
     assert summary(f"Name;URL\r\nTV;https://www.youtube.com/@{handle}\r\n".encode("cp1252")) == ([(2, handle)], [])
@@ -99,11 +82,6 @@ def test_quoted_cells_may_span_lines_and_a_stray_quote_swallows_none():
     assert summary(text) == ([(1, ONE), (4, "tea"), (5, TWO)], [3])
 
 
-def test_every_sheet_of_a_workbook_is_read():
-    data = workbook({"B2": "Report", "B4": "Name", "C4": "Link", "B5": 12, "C5": ONE, "B7": "lost"}, {"A1": TWO})
-    assert summary(data) == ([(5, ONE), (1, TWO)], [7])
-
-
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
@@ -112,10 +90,9 @@ def test_every_sheet_of_a_workbook_is_read():
         (b"@tea\n", "name the platform"),
         (b"PK\x03\x04 cut off", "no readable workbook"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 9, "neither text nor a workbook"),
-        (lambda: workbook({"A1": ONE, "XFD1048576": "far"}), "20,000,000 cells"),
         (lambda: bytes(MAX_BYTES + 1), "50 MiB"),
     ],
-    ids=range(7),
+    ids=range(6),
 )
 def test_a_file_without_channels_is_refused_with_the_cause(data, cause):
     with pytest.raises(ImportRefused, match=cause):

@@ -4,20 +4,25 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 
-from postbox.creators.imports.files import SEPARATOR, ImportRefused, Row, read_sheets
+from postbox.creators.imports.rows import ImportRefused, Row
+from postbox.creators.imports.text_files import SEPARATOR, text_rows
+from postbox.creators.imports.workbooks import SIGNATURES, workbook_sheets
 from postbox.creators.urls import NotAProfile, Platform, Target, parse_target
 
+MAX_BYTES = 50 * 2**20
 MAX_ROWS = 500_000
 TOO_MANY_ROWS = f"an import is limited to {MAX_ROWS:,} rows"
 MAX_HEADING_ROWS = 20
-SHOWN_LENGTH = 300
+TEXT_LENGTH = 300
 IDS_PER_UNIT = 50
 BLANK = " \t\n\xa0\u3000\u200b\ufeff\x1a"
 
+SHOWN, HIDDEN, BARE = range(3)  # a URL in a cell, one behind its text, an @name
 SUREST_FIRST = ("id", "handle", "user", "video", "playlist", "custom")
 LOOKS_LIKE_A_LINK = re.compile(
     r"://|\w\.[a-z]{2,}/|^\W*@|^\W*UC\S{10}|\b(?:youtube\.com|youtu\.be|instagram\.com)", re.I
@@ -63,8 +68,11 @@ class ImportList:
 
 
 def read_file(data: bytes, platform: Platform | None = None) -> ImportList:
-    sheets = (_below_heading(row for row in sheet if "".join(row.cells).strip(BLANK)) for sheet in read_sheets(data))
-    return _collect(chain.from_iterable(sheets), platform)
+    if len(data) > MAX_BYTES:
+        raise ImportRefused("an import is limited to 50 MiB")
+    sheets = workbook_sheets(data) if data.startswith(SIGNATURES) else [text_rows(data)]
+    bodies = (_below_heading(row for row in sheet if "".join(row.cells).strip(BLANK)) for sheet in sheets)
+    return _collect(chain.from_iterable(bodies), platform)
 
 
 def read_urls(urls: Iterable[str], platform: Platform | None = None) -> ImportList:
@@ -90,14 +98,14 @@ def _collect(rows: Iterable[Row], platform: Platform | None) -> ImportList:
         try:
             target = _surest_target(row, platform)
         except NotAProfile as error:
-            found.problems.append(Problem(row.number, row.text.strip()[:SHOWN_LENGTH], str(error)))
+            found.problems.append(Problem(row.number, row.text.strip()[:TEXT_LENGTH], str(error)))
             continue
         finally:
             if "\n" in row.text:
                 found.problems += _swallowed(row)
         if target not in seen:
             seen.add(target)
-            found.items.append(Item(row.number, row.text.strip()[:SHOWN_LENGTH], target))
+            found.items.append(Item(row.number, row.text.strip()[:TEXT_LENGTH], target))
     return found
 
 
@@ -106,7 +114,7 @@ def _swallowed(row: Row) -> Iterator[Problem]:
     first, *later = row.text.split("\n")
     for number, line in enumerate(later if '"' in first else (), row.number + 1):
         if LOOKS_LIKE_A_LINK.search(line) and len(SEPARATOR.findall(line)) == len(SEPARATOR.findall(first)):
-            yield Problem(number, line.strip()[:SHOWN_LENGTH], f"inside a quote that opens on row {row.number}")
+            yield Problem(number, line.strip()[:TEXT_LENGTH], f"inside a quote that opens on row {row.number}")
 
 
 def _within_limit(rows: Iterable[Row]) -> list[Row]:
@@ -140,7 +148,7 @@ def _below_heading(rows: Iterator[Row]) -> Iterator[Row]:
 
 
 def _has_link(row: Row) -> bool:
-    return any(LOOKS_LIKE_A_LINK.search(cell) for cell in row.cells)
+    return any(LOOKS_LIKE_A_LINK.search(cell) for cell in row.cells) or bool(_behind_text(row))
 
 
 def _is_title(row: Row) -> bool:
@@ -160,7 +168,7 @@ def _width(row: Row) -> int:
 
 def _surest_target(row: Row, platform: Platform | None) -> Target:
     links = [cell.strip() for cell in row.cells if LOOKS_LIKE_A_LINK.search(cell)]
-    candidates: list[tuple[bool, int, int, Target]] = []
+    candidates: list[tuple[int, int, int, Target]] = []
     errors = []
     for position, cell in enumerate(links):
         try:
@@ -171,10 +179,20 @@ def _surest_target(row: Row, platform: Platform | None) -> Target:
         if target.kind == "id":
             return target
         # A bare @name may only be the row's title, so any URL is surer.
-        candidates.append((cell.startswith("@"), SUREST_FIRST.index(target.kind), position, target))
+        candidates.append((BARE if cell.startswith("@") else SHOWN, SUREST_FIRST.index(target.kind), position, target))
+    # A hyperlink may be left over from earlier text, so it yields to any URL that shows.
+    candidates += [(HIDDEN, SUREST_FIRST.index(target.kind), n, target) for n, target in enumerate(_behind_text(row))]
     if candidates:
         return min(candidates)[-1]
     raise errors[0] if errors else NotAProfile("no YouTube or Instagram URL, channel id or @handle in this row")
+
+
+def _behind_text(row: Row) -> list[Target]:
+    targets = []
+    for url in row.hyperlinks:
+        with suppress(NotAProfile):
+            targets.append(parse_target(url))
+    return targets
 
 
 def _parse_cell(cell: str, platform: Platform | None) -> Target:

@@ -1,0 +1,15 @@
+"""What every kind of file is read into."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Row(NamedTuple):
+    number: int
+    text: str
+    cells: list[str]
+    hyperlinks: Sequence[str] = ()  # behind the text of its cells
+
+
+class ImportRefused(ValueError):
+    """Nothing can be imported from this input; the message says why."""

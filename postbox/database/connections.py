@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import socket
+import sys
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import asyncpg
@@ -13,6 +15,7 @@ else:
     Connection, Pool = asyncpg.Connection, asyncpg.Pool
 
 CONNECT_TIMEOUT = 5
+SILENCE = 30  # seconds after which a connection whose other end has vanished is given up
 _pooled_urls: set[str] = set()
 
 UNREACHABLE: tuple[type[Exception], ...] = (
@@ -60,7 +63,21 @@ async def _open(url: str, options: dict[str, Any]) -> asyncpg.Connection[asyncpg
         connection: asyncpg.Connection[asyncpg.Record] = await asyncpg.connect(url, **options)
     except asyncpg.ObjectNotInPrerequisiteStateError as error:  # closed for maintenance, so it is away
         raise ConnectionRefusedError(str(error)) from None
+    _give_up_on_silence(connection)
     return connection
+
+
+def _give_up_on_silence(connection: Any) -> None:
+    """Otherwise a statement waits for ever once a firewall or a dead host drops its packets. A slow one is unharmed."""
+    line = connection._transport.get_extra_info("socket")  # asyncpg has no option for this
+    if line.family == socket.AF_UNIX:
+        return
+    line.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    if sys.platform == "linux":
+        line.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, max(1, SILENCE // 3))
+        line.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, max(1, SILENCE // 6))
+        # Bounds both unanswered probes and unacknowledged data.
+        line.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, SILENCE * 1000)
 
 
 async def is_pooled(connection: Connection) -> bool:

@@ -45,6 +45,8 @@ create table creators.profiles (
     first_seen_at timestamptz not null default postbox.now(),
     refreshed_at timestamptz,  -- null: only the id is known so far
 
+    scrape_failed_on date,
+    related_searched_at timestamptz,
     active boolean not null default true,
     deactivated_at timestamptz,
     deactivation_reason text,

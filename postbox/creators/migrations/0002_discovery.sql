@@ -1,7 +1,3 @@
-alter table creators.profiles
-    add column scrape_failed_on date,
-    add column related_searched_at timestamptz;
-
 create view creators.instagram_today as
 select id, handle, priority, watched, refreshed_at, case
     when (refreshed_at at time zone 'UTC')::date >= today then 'scraped'
@@ -40,14 +36,38 @@ create table creators.contact_links (
     linked_profile_id bigint references creators.profiles on delete set null,
     problem text,  -- why following it found no profile
     first_seen_at timestamptz not null default postbox.now(),
-    unique (profile_id, kind, value)
+    listed boolean not null default false,  -- among the links that a profile lists apart from its text
+    removed_at timestamptz,  -- when the profile stopped showing it
+    unique nulls not distinct (profile_id, kind, value, platform)
 );
 create index on creators.contact_links (target) where target is not null;
 create index on creators.contact_links (linked_profile_id) where linked_profile_id is not null;
+create index on creators.contact_links (removed_at) where removed_at is not null and target is not null;
 
 create view creators.waiting_links as
 select * from creators.contact_links
 where platform = 'instagram' and followed_at is not null and linked_profile_id is null and problem is null;
+
+create view creators.awaited_handles as
+select value as handle, true as is_import from creators.import_items where state = 'pending' and platform = 'instagram'
+union all
+select target, state = 'approved' from creators.waiting_links;
+
+-- A cancelled job runs no hook, and a scrape cannot be a member of the batch of each import that waits for it.
+-- Deleting an open job cancels it first.
+create function creators.scrape_cancelled() returns trigger language plpgsql as $$
+declare
+    username text := new.args::jsonb ->> 'username';
+begin
+    if exists (select from creators.awaited_handles where handle = username) then
+        perform postbox.dispatch('CloseCancelledInstagramScrape', jsonb_build_object('username', username));
+    end if;
+    return null;
+end $$;
+
+create trigger scrape_cancelled after insert on postbox.stopped
+for each row when (new.name = 'InstagramScrape' and new.state = 'cancelled')
+execute function creators.scrape_cancelled();
 
 -- `draw` is a hash spread evenly over 0 to 1. A keyword's first few rows in that order are a fair sample of its
 -- profiles, and how closely they lie tells how many there are, so no query ever reads all of a common keyword's rows.

@@ -85,6 +85,11 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
         return self.claim.failures.get(self.id, 0) + 1
 
     @property
+    def is_last_try(self) -> bool:
+        """Whether a failure now would use up its tries, or those of any job in its chunk."""
+        return any(0 < self.claim.policy.tries <= member.attempt for member in self.members or (self,))
+
+    @property
     def ids(self) -> list[int]:
         return [member.id for member in self.members or (self,)]
 
@@ -120,6 +125,11 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
     async def progress(self, done: int, total: int) -> None:
         if self.claim.process is not None:
             await self.box.links.charges.fetch(sql.progress, self.ids, self.claim.process, done, total)
+
+    def restart_timeout(self) -> None:
+        """Gives the job its whole timeout again, for a handler whose steps each deserve one."""
+        if self.claim.lane:
+            self.deadline = max(self.deadline, monotonic() + self.claim.lane.timeout)
 
     async def spend(self, limit: str, units: int = 1, *, share: str | None = None) -> None:
         """Wait for the limit's rate, and charge it. Raises Held if its budget is spent or it is held."""

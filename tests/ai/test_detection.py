@@ -162,13 +162,16 @@ async def test_a_bio_that_makes_gemini_answer_an_error_fails_alone(service, gemi
 
 
 async def test_the_requests_of_a_chunk_do_not_share_one_timeout(start_ai, gemini, add_profiles):
-    class Impatient(DetectProfileLanguage):
-        timeout = 1
+    contexts, deadlines = [], []
 
-    service = await start_ai(profiles_per_request=1, jobs=[Impatient])
-    gemini.delay = 0.4
-    jobs = await run(service, await add_profiles(*[BIO] * 3), Impatient)
-    assert [job["state"] for job in jobs] == ["succeeded"] * 3
+    class Watched(DetectProfileLanguage):
+        middleware = (lambda jobs, ctx, proceed: contexts.append(ctx) or proceed(),)
+
+    service = await start_ai(profiles_per_request=1, jobs=[Watched])
+    gemini.edit_answers = lambda answers: deadlines.append(contexts[0].deadline) or answers
+    await run(service, await add_profiles(*[BIO] * 3), Watched)
+    assert len(deadlines) == 3
+    assert deadlines[1] > gemini.arrivals[0] + Watched.timeout and deadlines[2] > gemini.arrivals[1] + Watched.timeout
 
 
 async def test_a_failure_keeps_the_earlier_answers_model_and_a_command_asks_again(service, add_profiles):

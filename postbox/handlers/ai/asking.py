@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
-from time import monotonic
 from typing import Any, ClassVar, Self
 
 import msgspec
@@ -61,8 +60,8 @@ class SeveralAtOnce:
         task = jobs[0].task(ctx.deps)
         texts = await insights.unanswered(ctx.db, task, [job.profile_id for job in jobs])
         # A bio that makes Gemini fail or stall must not use up its neighbours' last try.
-        is_last_try = any(member.attempt >= ctx.claim.policy.tries > 1 for member in ctx.members or ())
-        errors = await answer_all(ctx, task, texts, 1 if is_last_try else ctx.deps.settings.gemini.profiles_per_request)
+        size = 1 if ctx.is_last_try else ctx.deps.settings.gemini.profiles_per_request
+        errors = await answer_all(ctx, task, texts, size)
         return [errors.get(job.profile_id) for job in jobs]
 
 
@@ -107,15 +106,13 @@ async def ask(
 ) -> tuple[Answer, list[Found]]:
     """One request, which the caller has charged to the limit."""
     data = to_json([{"id": id, **subject} for id, subject in subjects.items()])
-    began = monotonic()
+    ctx.restart_timeout()  # a chunk may take many requests
     try:
         with holding(AI_LIMIT):
             answer = await ctx.deps.client(Gemini).generate(instruction, data, schema_for(kind))
         return answer, valid_answers(answer.text, kind, subjects)
     except msgspec.DecodeError as error:
         raise Unanswered(f"Gemini's answer is broken: {error}") from None
-    finally:
-        ctx.deadline += monotonic() - began  # each request of a chunk has the job's whole timeout
 
 
 def halves(ids: list[int]) -> list[list[int]]:

@@ -1,3 +1,5 @@
+"""The `[alerts]` table."""
+
 from typing import Annotated
 
 from msgspec import Meta

@@ -1,4 +1,4 @@
-"""Settings for the browsers that read Instagram profiles."""
+"""The `[collectors]` table."""
 
 from typing import Annotated
 
@@ -8,6 +8,8 @@ from postbox.config.section import Section
 
 
 class CollectorSettings(Section):
+    """The browsers that read Instagram profiles."""
+
     pace: Annotated[float, Meta(ge=0, description="The least time between one collector's jobs, in seconds.")] = 10
     lease: Annotated[float, Meta(gt=0, description="Seconds that a collector has to answer or extend a job.")] = 300
     throttled_rest: Annotated[

@@ -1,4 +1,4 @@
-"""Settings for related profiles, discovery through links, and sanitizing."""
+"""The `[discovery]` table."""
 
 from typing import Annotated
 
@@ -8,6 +8,8 @@ from postbox.config.section import Section
 
 
 class DiscoverySettings(Section):
+    """Related profiles, discovery through links, and sanitizing."""
+
     approved_link_points: Annotated[float, Meta(ge=0, description="Points for an approved link.")] = 30
     parsed_link_points: Annotated[float, Meta(ge=0, description="Points for a parsed link or featured channel.")] = 25
     mention_points: Annotated[float, Meta(ge=0, description="Points for an @mention.")] = 20

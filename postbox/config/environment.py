@@ -20,10 +20,6 @@ class Variable(NamedTuple):
     text: str
 
 
-def variable_name(key: str) -> str:
-    return "POSTBOX_" + key.upper().replace(".", "__").replace("-", "_")
-
-
 def read_variables(environ: Mapping[str, str]) -> Iterator[tuple[list[str], Variable]]:
     """Each of our variables with its key's path. Where two set one key, the one that wins comes later."""
     for alias, key in ALIASES.items():

@@ -1,3 +1,5 @@
+"""The `[gemini]` table."""
+
 from typing import Annotated, Literal
 
 from msgspec import Meta

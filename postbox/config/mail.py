@@ -1,3 +1,5 @@
+"""The `[mail]` table."""
+
 from ipaddress import ip_address
 from typing import Annotated, Literal
 

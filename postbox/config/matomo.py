@@ -1,3 +1,5 @@
+"""The `[matomo]` table."""
+
 from typing import Annotated
 
 from msgspec import Meta

@@ -1,3 +1,5 @@
+"""The `[pipeline]` table."""
+
 from typing import Annotated
 
 from msgspec import Meta

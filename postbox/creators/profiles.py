@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from postbox.creators.urls import Platform
 from postbox.database import Database, Queries, to_json
@@ -34,6 +35,11 @@ class ProfileSnapshot:
 
     def __post_init__(self) -> None:
         self.handle = self.handle.removeprefix("@").lower() if self.handle else None
+
+
+class Identity(NamedTuple):
+    platform: Platform
+    handle: str | None
 
 
 async def store_profiles(db: Database, snapshots: Sequence[ProfileSnapshot]) -> dict[str, int]:
@@ -82,7 +88,6 @@ async def take_due_retries(db: Database, limit: int) -> list[int]:
     return [row["id"] for row in await db.fetch(sql.take_due_retries, limit)]
 
 
-async def identity_of(db: Database, profile_id: int) -> tuple[Platform, str | None] | None:
-    """A profile's platform and handle."""
+async def identity_of(db: Database, profile_id: int) -> Identity | None:
     row = await db.fetchrow(sql.identity, profile_id)
-    return (row["platform"], row["handle"]) if row else None
+    return Identity(*row) if row else None

@@ -85,11 +85,6 @@ async def profiles_with_outdated_relations(db: Database) -> list[int]:
     return [row["profile_id"] for row in await db.fetch(sql.outdated)]
 
 
-async def platform_of(db: Database, profile_id: int) -> Platform | None:
-    platform: Platform | None = await db.fetchval(sql.platform, profile_id)
-    return platform
-
-
 async def record_search(db: Database, profile_id: int) -> Platform | None:
     """Start a profile's next week, and return its platform."""
     platform: Platform | None = await db.fetchval(sql.record_search, profile_id)

@@ -81,9 +81,6 @@ select distinct profile_id from creators.contact_links l
 where removed_at > (select postbox.now()) - interval '1 day' and target is not null and state = 'parsed'
     and exists (select from creators.relations where profile_id = l.profile_id and scored_at < l.removed_at);
 
--- name: platform
-select platform from creators.profiles where id = $1;
-
 -- name: record_search
 update creators.profiles set related_searched_at = postbox.now() where id = $1 returning platform;
 

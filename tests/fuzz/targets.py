@@ -14,7 +14,7 @@ from postbox.database import clean_text, to_json
 from postbox.handlers.instagram.results import BadResult, check_times
 from postbox.http.api.figures import Rank
 from postbox.http.api.profiles import VideoKey
-from postbox.http.collector import Completion, parse_report
+from postbox.http.collector.protocol import Completion, parse_report
 from postbox.http.paging import PageQuery, cursor_for
 from postbox.http.problems import Problem
 from tests.fuzz import samples

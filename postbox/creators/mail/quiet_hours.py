@@ -1,3 +1,5 @@
+"""When an owner's quiet hours end."""
+
 from datetime import UTC, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 

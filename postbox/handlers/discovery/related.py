@@ -3,19 +3,16 @@
 from datetime import timedelta
 
 from postbox import Context, Job
+from postbox.creators.profiles import identity_of
 from postbox.creators.relations import (
     find_related,
-    platform_of,
     profiles_with_outdated_relations,
     record_search,
     rescore,
     take_due_searches,
 )
 from postbox.creators.urls import Platform
-from postbox.handlers.youtube.related import (
-    FindRelatedYouTubeChannels,
-    research_capacity,
-)
+from postbox.handlers.youtube.related import FindRelatedYouTubeChannels, research_capacity
 
 HOUR = 3600
 
@@ -58,7 +55,8 @@ class FindCrossPlatformRelatedProfiles(Job):
     unique_for = timedelta(hours=1)
 
     async def handle(self, ctx: Context) -> int:
-        other: Platform = "youtube" if await platform_of(ctx.db, self.profile_id) == "instagram" else "instagram"
+        own = await identity_of(ctx.db, self.profile_id)
+        other: Platform = "youtube" if own and own.platform == "instagram" else "instagram"
         return await find_related(ctx.db, ctx.deps.settings.discovery, self.profile_id, other)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import asyncpg
 from msgspec import Meta, Struct
 
-from postbox.creators import links, relations
+from postbox.creators import links, profiles, relations
 from postbox.creators.owners import DEFAULT_WORKSPACE
 from postbox.creators.urls import Platform
 from postbox.handlers.discovery.links import ImportContactLinkProfile
@@ -87,6 +87,6 @@ def _found(link_id: int, link: links.StoredLink | None) -> links.StoredLink:
 
 
 async def _platform(call: Call, profile_id: int) -> Platform:
-    if platform := await relations.platform_of(call.db, profile_id):
-        return platform
+    if identity := await profiles.identity_of(call.db, profile_id):
+        return identity.platform
     raise Problem(404, f"No profile {profile_id}.")

@@ -28,7 +28,7 @@ from postbox.queues.options import Group, WorkOptions
 from postbox.storage import PRIVATE_FOLDER, Storage, open_storage
 
 if TYPE_CHECKING:
-    from postbox.queues.worker.worker import Ending
+    from postbox.queues.worker.shutdown import Ending
 
 log = logging.getLogger(__name__)
 LINGER = 0.25

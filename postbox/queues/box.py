@@ -26,17 +26,14 @@ from postbox.queues.plans import Plan
 from postbox.queues.registry import Registry, has_hook
 
 if TYPE_CHECKING:
-    import asyncio
-
-    import anyio
-
     from postbox.queues.admin.flows import Flows
     from postbox.queues.admin.jobs import Jobs
     from postbox.queues.admin.limits import Limits
     from postbox.queues.admin.queues import Queues
     from postbox.queues.admin.schedules import Schedules
     from postbox.queues.remote import Remote
-    from postbox.queues.worker.worker import Ending, Worker
+    from postbox.queues.worker.shutdown import Ending, Stop
+    from postbox.queues.worker.worker import Worker
 
 sql = Queries(__file__)
 
@@ -135,16 +132,14 @@ class Postbox(Dispatcher):
         concurrency: int = 100,
         *,
         balance: Balance = "shared",
-        stop: anyio.Event | asyncio.Event | None = None,
+        stop: Stop = None,
         **options: Unpack[WorkArguments],
     ) -> Ending:
         """Run jobs until cancelled, or until `stop` is set, which lets running jobs finish. Returns why it ended."""
         names = self.registry.queues if queues is None else check_names(queues, "A queue's name")
         return await self.run([Group(names, concurrency, balance)], WorkOptions(**options), stop=stop)
 
-    async def run(
-        self, groups: Sequence[Group], options: WorkOptions, *, stop: anyio.Event | asyncio.Event | None = None
-    ) -> Ending:
+    async def run(self, groups: Sequence[Group], options: WorkOptions, *, stop: Stop = None) -> Ending:
         """`work`, with a pool of slots for each group of queues."""
         from postbox.queues.worker.worker import Worker
 

@@ -9,12 +9,10 @@ from typing import Any, Literal
 
 import msgspec
 
-from postbox.database import Queries
 from postbox.queues.arguments import MASK, secrets_of
 from postbox.queues.context import Context
 from postbox.queues.errors import DatabaseAway, Fail, Held, Hold, LeaseLost, Release
 
-sql = Queries(__file__)
 JITTER = 0.05
 LEAST_BOUNDED_RELEASE = 0.05
 MAX_ERROR = 2_000

@@ -7,7 +7,7 @@ import hashlib
 import secrets
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, nullcontext, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -17,19 +17,17 @@ import msgspec
 
 from postbox.database import Database, Queries, to_json
 from postbox.queues.context import Claim, Context
-from postbox.queues.errors import AlreadyCompleted, DatabaseAway, LeaseLost
+from postbox.queues.errors import AlreadyCompleted, LeaseLost
 from postbox.queues.job import Job
 from postbox.queues.job_database import JobDatabase
-from postbox.queues.listener import Hint
 from postbox.queues.outcomes import Setback, escaped, setback_for
-from postbox.queues.worker.alarm import Alarm
+from postbox.queues.waiting_room import WaitingRoom
 
 if TYPE_CHECKING:
     from postbox.queues.box import Postbox
 
 sql = Queries(__file__)
 Classes = tuple[type[Job], ...]
-POLL = 1
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ class Lease:
 class Remote:
     def __init__(self, box: Postbox) -> None:
         self._box = box
-        self._rooms: dict[Classes, _WaitingRoom] = {}
+        self._rooms: dict[Classes, WaitingRoom] = {}
         self._closer = _Closer(box)
 
     async def lease(
@@ -71,7 +69,7 @@ class Remote:
     async def wait(self, classes: Sequence[type[Job]], timeout: float) -> bool:
         """True as soon as there may be something to lease. It holds no connection."""
         if tuple(classes) not in self._rooms:
-            self._rooms[tuple(classes)] = _WaitingRoom(self._box, classes)
+            self._rooms[tuple(classes)] = WaitingRoom(self._box, *_lanes(classes))
         return await self._rooms[tuple(classes)].wait(timeout)
 
     async def extend(self, job_id: int, token: str, *, holder: str, seconds: float = 300) -> datetime:
@@ -91,7 +89,7 @@ class Remote:
 
         Only a repeat with the same `result` counts as `AlreadyCompleted`.
         """
-        process, database = _process(token, holder), JobDatabase(self._box.db, excused=lambda _: nullcontext())
+        process, database = _process(token, holder), JobDatabase(self._box.db)
         stored = None if result is None else to_json(result)
         async with database.transaction() as connection:
             if claimed := await connection.fetchrow(sql.lock_claim, job_id, process):
@@ -153,51 +151,6 @@ class _Closer:
         async with self._turn:
             if ended := self._ended.pop(lane, None):
                 await self._box.db.execute(sql.close, *lane, *zip(*ended, strict=True))
-
-
-class _WaitingRoom:
-    """However many wait, one task watches the database, and wakes them one at a time."""
-
-    def __init__(self, box: Postbox, classes: Sequence[type[Job]]) -> None:
-        self._box = box
-        self._queues, self._names = _lanes(classes)
-        self._waiters: dict[asyncio.Future[None], None] = {}
-        self._alarm = Alarm()
-        self._watcher: asyncio.Task[None] | None = None
-
-    async def wait(self, timeout: float) -> bool:
-        waiter = asyncio.get_running_loop().create_future()
-        self._waiters[waiter] = None
-        if self._watcher is None or self._watcher.done():
-            self._watcher = asyncio.create_task(self._watch())
-        try:
-            await asyncio.wait([waiter], timeout=timeout)
-            return waiter.done()
-        finally:
-            self._waiters.pop(waiter, None)
-            if not self._waiters:
-                self._alarm.ring()
-
-    def wake_one(self) -> None:
-        if waiter := next(iter(self._waiters), None):
-            del self._waiters[waiter]
-            waiter.set_result(None)
-
-    def _hear(self, hint: Hint) -> None:
-        if hint.queue is None or hint.queue in self._queues:
-            self._alarm.ring()
-
-    async def _watch(self) -> None:
-        self._box.listener.subscribe(self._hear, self._queues)
-        try:
-            while self._waiters:
-                with suppress(DatabaseAway):
-                    if await self._box.links.surveys.fetchval(sql.any_due, self._queues, self._names):
-                        self.wake_one()
-                if self._waiters:
-                    await self._alarm.sleep(POLL)
-        finally:
-            self._box.listener.unsubscribe(self._hear)
 
 
 def _process(token: str, holder: str) -> int:

@@ -32,6 +32,10 @@ async def settled(box, patience=20):
     await until(lambda: box.db.fetchval("select not exists (select from postbox.live)"), patience)
 
 
+async def travel_to(box, moment):
+    await box.travel(moment - await box.db.fetchval("select postbox.now()"))
+
+
 class Workers:
     def __init__(self):
         self.processes = []

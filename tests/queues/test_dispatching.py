@@ -133,6 +133,28 @@ async def test_sql_dispatch_applies_what_workers_recorded(open_box):
             await box.db.execute(f"select postbox.dispatch('Unique', {args})")
 
 
+async def test_sql_queues_many_jobs_in_order_or_none(open_box):
+    box = await open_box(Plain, Unique)
+    await box.record()
+    query = "select postbox.dispatch_many($1, $2::text[]::jsonb[])"
+    with pytest.raises(asyncpg.PostgresError, match="must be a JSON object"):
+        await box.db.fetchval(query, "Plain", ['{"n": 1}', None])
+    assert (await box.db.fetchval(query, "Plain", None), await states(box)) == ([], {})
+
+    ids = await box.db.fetchval(query, "Plain", ['{"n": 1, "anything": "a\\nb"}', '{"n": 2}'])
+    first, second, repeat = await box.db.fetchval(query, "Unique", ['{"book": 1}', '{"book": 2}', '{"book": 1}'])
+    await box.drain()
+    assert [await box.result(job_id) for job_id in ids] == [1, 2]
+    assert first == repeat != second
+
+
+@pytest.mark.parametrize("arguments", ["null", "''", "repeat('n', 201)", "'Plain', queue => ''", "E'a\\nb'"])
+async def test_sql_refuses_a_bad_name(open_box, arguments):
+    box = await open_box()
+    with pytest.raises(asyncpg.PostgresError, match="1 to 200 printable"):
+        await box.db.execute(f"select postbox.dispatch({arguments})")
+
+
 async def test_a_duplicate_lifts_its_holder_and_concurrent_bulks_make_one_job_per_key(open_box):
     box = await open_box(Unique)
     books = [Unique(book=n) for n in range(300)]

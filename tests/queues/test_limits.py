@@ -6,7 +6,7 @@ import pytest
 
 from postbox import DefinitionError, Hold, Job, Limit
 from postbox.queues.registry import Registry
-from tests.queues.support import row, settled, states
+from tests.queues.support import row, settled, states, travel_to
 
 
 class Call(Job):
@@ -20,10 +20,6 @@ class Call(Job):
 
 class Free(Call):
     limits = ()
-
-
-async def travel_to(box, moment):
-    await box.travel(moment - await box.db.fetchval("select postbox.now()"))
 
 
 async def test_single_try_jobs_behind_a_rate_all_run_and_never_over_it(open_box):

@@ -138,7 +138,7 @@ async def test_polling_delivers_while_the_listener_is_stalled_and_then_listening
 
 
 async def test_a_worker_can_stop_while_the_network_is_frozen(open_box, proxy, work, monkeypatch):
-    monkeypatch.setattr("postbox.queues.worker.worker.LAST_WORDS", 0.7)
+    monkeypatch.setattr("postbox.queues.worker.shutdown.LAST_WORDS", 0.7)
 
     class Queries(Job):
         async def handle(self, ctx):

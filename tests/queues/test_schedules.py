@@ -6,7 +6,7 @@ import pytest
 
 from postbox import DefinitionError, Job, Schedule
 from postbox.queues.registry import Registry
-from tests.queues.support import until
+from tests.queues.support import travel_to, until
 
 BERLIN = ZoneInfo("Europe/Berlin")
 
@@ -17,10 +17,6 @@ class Hourly(Job):
 
     async def handle(self, ctx):
         ctx.deps.append(self.label)
-
-
-async def travel_to(box, moment):
-    await box.travel(moment - await box.db.fetchval("select postbox.now()"))
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,9 @@ from postbox.database import Queries
 from postbox.queues.errors import DatabaseAway
 from postbox.queues.listener import Hint
 from postbox.queues.worker.alarm import Alarm
-from postbox.queues.worker.pool import LINGER, Pool
+from postbox.queues.worker.pool import Pool
 from postbox.queues.worker.suspects import SUSPECT
+from postbox.queues.worker.tracks import LINGER
 
 if TYPE_CHECKING:
     from postbox.queues.worker.worker import Worker

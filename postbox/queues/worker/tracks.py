@@ -5,12 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
+from time import monotonic
+
+import asyncpg
 
 from postbox.queues.calls import Call
 from postbox.queues.kinds import Kind, Policy
 
 Position = tuple[datetime, int]
+LINGER = 0.1  # while jobs pour in, a track that ran dry is asked again for so long
+LINGER_POLL = 0.002
 
 
 @dataclass(slots=True, eq=False)
@@ -21,6 +26,10 @@ class Share:
     rank: int
     cap: int
     held: int = 0
+
+    @property
+    def free(self) -> int:
+        return self.cap - self.held
 
 
 @dataclass(slots=True)
@@ -67,7 +76,48 @@ class Track:
     round_due: float = math.inf
     rests_until: float = 0
 
+    @property
+    def plain(self) -> bool:
+        """Whether one claim can take from it along with other tracks."""
+        return not self.lane.kind.limits and self.lane.kind.chunk == 1 and not self.crashes
+
+    def urgency(self) -> tuple[int, int, int, Position]:
+        """The least goes first."""
+        return -self.crashes, self.lane.share.rank, -self.key[1], self.head
+
     def tell(self, position: Position, due: float, now: float) -> None:
         self.position = min(self.position, position)
         self.due = min(self.due, max(due, self.rests_until))
         self.told_at = now
+
+    def move(self, taken: asyncpg.Record, rest: asyncpg.Record, began: float, *, lingers: bool) -> None:
+        """Follows a claim. News that came during it may be of jobs that it did not see, so that news stands."""
+        due = next_due(rest)
+        if lingers and monotonic() - self.fruitful_at < LINGER:
+            due = min(due, monotonic() + LINGER_POLL)
+        if self.told_at < began:
+            self.due = due
+            if taken["ids"]:
+                self.position = (taken["last_at"], taken["ids"][-1])
+        if rest["next_id"] is not None:
+            self.head = (rest["next_at"], rest["next_id"])
+
+    def move_by_key(self, rest: asyncpg.Record, began: float) -> None:
+        """After a round that found nothing, it rests for 20 times as long as the round took."""
+        if not self.after_key:
+            self.round_began, self.round_due = began, math.inf
+        self.round_due = min(self.round_due, next_due(rest))
+        self.after_key = rest["next_key"] or ""
+        self.head = (rest["started_at"] - timedelta(seconds=1), 0)  # its oldest job may be blocked for long
+        if not self.after_key and max(self.fruitful_at, self.told_at) < self.round_began:
+            now = monotonic()
+            self.rests_until = now + 20 * (now - self.round_began)
+            self.due = max(self.round_due, self.rests_until)
+
+
+def next_due(claimed: asyncpg.Record) -> float:
+    """When a claim says that there is work again, on this process's clock."""
+    if claimed["next_at"] is None:
+        return math.inf
+    wait: timedelta = claimed["next_at"] - claimed["started_at"]
+    return monotonic() + wait.total_seconds()

@@ -1,2 +1,0 @@
--- name: settle
-select job, became from postbox.settle($1, $2)

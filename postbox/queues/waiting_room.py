@@ -1,0 +1,63 @@
+"""Where callers wait for remote jobs without holding a connection."""
+
+from __future__ import annotations
+
+import asyncio
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from postbox.database import Queries
+from postbox.queues.errors import DatabaseAway
+from postbox.queues.listener import Hint
+from postbox.queues.worker.alarm import Alarm
+
+if TYPE_CHECKING:
+    from postbox.queues.box import Postbox
+
+sql = Queries(__file__)
+POLL = 1
+
+
+class WaitingRoom:
+    """However many wait, one task watches the database, and wakes them one at a time."""
+
+    def __init__(self, box: Postbox, queues: list[str], names: list[str]) -> None:
+        self._box = box
+        self._queues, self._names = queues, names
+        self._waiters: dict[asyncio.Future[None], None] = {}
+        self._alarm = Alarm()
+        self._watcher: asyncio.Task[None] | None = None
+
+    async def wait(self, timeout: float) -> bool:
+        waiter = asyncio.get_running_loop().create_future()
+        self._waiters[waiter] = None
+        if self._watcher is None or self._watcher.done():
+            self._watcher = asyncio.create_task(self._watch())
+        try:
+            await asyncio.wait([waiter], timeout=timeout)
+            return waiter.done()
+        finally:
+            self._waiters.pop(waiter, None)
+            if not self._waiters:
+                self._alarm.ring()
+
+    def wake_one(self) -> None:
+        if waiter := next(iter(self._waiters), None):
+            del self._waiters[waiter]
+            waiter.set_result(None)
+
+    def _hear(self, hint: Hint) -> None:
+        if hint.queue is None or hint.queue in self._queues:
+            self._alarm.ring()
+
+    async def _watch(self) -> None:
+        self._box.listener.subscribe(self._hear, self._queues)
+        try:
+            while self._waiters:
+                with suppress(DatabaseAway):
+                    if await self._box.links.surveys.fetchval(sql.any_due, self._queues, self._names):
+                        self.wake_one()
+                if self._waiters:
+                    await self._alarm.sleep(POLL)
+        finally:
+            self._box.listener.unsubscribe(self._hear)

@@ -68,6 +68,13 @@ create index history_id on postbox.history (id);
 create index history_members on postbox.history (flow, step) where flow is not null;
 create index history_tags on postbox.history using gin (tags) where tags is not null;
 
+-- PostgreSQL compresses arguments over 2 KB, and its default method takes longer than all the rest of a job.
+do $$ begin
+    alter table postbox.live alter args set compression lz4;
+    alter table postbox.history alter args set compression lz4;
+exception when feature_not_supported then null;
+end $$;
+
 create table postbox.history_parts (
     part smallint primary key,
     opened_at timestamptz,  -- null while empty

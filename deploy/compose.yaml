@@ -6,7 +6,7 @@ services:
     build: ..
     restart: unless-stopped
     environment:
-      DATABASE_URL: postgresql://postbox:${POSTGRES_PASSWORD:?set it in deploy/.env}@postgres/postbox
+      DATABASE_URL: postgresql://app:${POSTGRES_PASSWORD:?set it in deploy/.env}@postgres/postbox
       YOUTUBE_API_KEY: ${YOUTUBE_API_KEY:-}
       GEMINI_API_KEY: ${GEMINI_API_KEY:-}
       POSTBOX_HTTP__PUBLIC_URL: ${PUBLIC_URL:-}
@@ -24,14 +24,15 @@ services:
     image: postgres:18
     restart: unless-stopped
     environment:
-      POSTGRES_USER: postbox
+      POSTGRES_DB: postbox
+      POSTGRES_USER: app
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set it in deploy/.env}
     shm_size: 256m
     volumes:
       - data:/var/lib/postgresql
     healthcheck:
       # Over TCP: during its first start the server answers on its socket before it is ready.
-      test: [CMD, pg_isready, --host=127.0.0.1, --username=postbox]
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=app, --dbname=postbox]
       interval: 2s
       retries: 30
 

@@ -123,6 +123,7 @@ class PrivateServer:
         (self.data / "postmaster.pid").unlink(missing_ok=True)
         (sockets / f"{_SOCKET}.lock").unlink(missing_ok=True)
         options = ["--listen_addresses=", "--port=5432", f"--unix_socket_directories={sockets}"]
+        options += ["--search_path=public"]  # or users' own tables would land in the schema named like the role
         if not self._durable:
             options += ["--fsync=off", "--full_page_writes=off", "--max_connections=300"]
         if self._process:

@@ -5,9 +5,14 @@ import random
 import time
 from functools import partial
 
-from benchmarks.engine.support import JOBS, Noop, drain_rate, fill, fresh_box, working
+from benchmarks.engine.support import JOBS, Noop, drain_rate, fill, fresh_box, rate_when_done, working
 from postbox import Job, Limit, batch
-from postbox.database import connect
+
+HISTORY = """
+    insert into postbox.history
+        (id, created_at, started_at, finished_at, process, priority, attempts, part, name, queue, args)
+    select nextval('postbox.ids'), now(), now(), now(), 1, 0, 1, 0, 'Noop', 'default', format('{"n":%s}', n)
+    from generate_series(1, $1) n"""
 
 
 class Unique(Noop):
@@ -23,27 +28,10 @@ class Keyed(Noop):
     limit_by = ("n",)
 
 
-class Waits(Noop):
-    async def handle(self, ctx):
-        ctx.deps.append(time.monotonic())
-        await asyncio.sleep(0.002)
-
-
-async def plain(server, slots=2_000, job=Noop):
+async def plain(server, job=Noop):
     async with fresh_box(server, job) as box:
         await fill(box, lambda n: job(n=n))
-        return await drain_rate(box, slots=slots)
-
-
-async def open_transaction(server):
-    async with fresh_box(server) as box:
-        await fill(box)
-        holder = await connect(box.url)
-        await holder.execute("begin isolation level repeatable read; select txid_current()")
-        try:
-            return await drain_rate(box)
-        finally:
-            await holder.close()
+        return await drain_rate(box)
 
 
 async def batch_members(server):
@@ -62,13 +50,13 @@ async def beside_blocked(server, by):
             "pause": (Noop, {"queue": "paused"}),
             "time": (Noop, {"delay": 3_600}),
         }[by]
-        await fill(box, lambda n: job(n=0), **options)
+        await fill(box, lambda n: job(n=0), 100_000, **options)
         await fill(box)
         return await drain_rate(box)
 
 
 async def keys(server, count, limit):
-    jobs = JOBS if limit.rate else JOBS // 5
+    jobs = JOBS if limit.rate else JOBS // 10
     async with fresh_box(server, Keyed, limits={"per-key": limit}) as box:
         await fill(box, lambda n: Keyed(n=n % count), jobs)
         return await drain_rate(box, jobs)
@@ -82,11 +70,9 @@ async def large_backlog(server):
 
 async def large_history(server):
     async with fresh_box(server) as box:
-        await fill(box, count=10 * JOBS)
-        await drain_rate(box, 10 * JOBS)
+        await box.db.execute(HISTORY, 10 * JOBS)
         await box.db.execute("vacuum")
         await box.db.execute("checkpoint")
-        box.deps.clear()
         await fill(box)
         return await drain_rate(box)
 
@@ -102,10 +88,10 @@ class Varied(Job):
         ctx.deps.append(time.monotonic())
 
 
-async def mixed(server, live):
-    """20 names, 3 priorities, 1 KB of arguments and 1% failures; with `live`, two producers work beside the worker."""
+async def mixed(server, live, size):
+    """20 names, 3 priorities and 1% failures; with `live`, two producers work beside the worker."""
     names, rng = [type(Varied)(f"Varied{n}", (Varied,), {}) for n in range(20)], random.Random(1)
-    text = rng.randbytes(500).hex()
+    text = rng.randbytes(size // 2).hex()
 
     async def produce(box, numbers):
         for first in numbers:
@@ -119,16 +105,11 @@ async def mixed(server, live):
             return await drain_rate(box)
         async with working(box):
             await producers
-            while await box.db.fetchval("select exists (select from postbox.live)"):
-                await asyncio.sleep(0.005)
-            return JOBS / (time.monotonic() - box.deps[0])
+            return await rate_when_done(box, first_id=0)
 
 
 DRAINS = {
     "plain": plain,
-    "100 in flight": partial(plain, slots=100),
-    "handler waits 2 ms": partial(plain, job=Waits),
-    "transaction left open": open_transaction,
     "batch members": batch_members,
     "unique jobs": partial(plain, job=Unique),
     **{f"beside 100,000 blocked by {by}": partial(beside_blocked, by=by) for by in ("limit", "key", "pause", "time")},
@@ -140,8 +121,10 @@ DRAINS = {
         )
         for count in (10, 10_000)
     },
-    "mixed backlog": partial(mixed, live=False),
-    "mixed with live producers": partial(mixed, live=True),
+    "mixed backlog": partial(mixed, live=False, size=0),
+    "mixed backlog, 1 KB": partial(mixed, live=False, size=1_000),
+    "mixed, live producers": partial(mixed, live=True, size=0),
+    "mixed, live producers, 1 KB": partial(mixed, live=True, size=1_000),
     "10x the backlog": large_backlog,
     "10x the history": large_history,
 }

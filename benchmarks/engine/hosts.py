@@ -59,16 +59,16 @@ async def until(box, query, *args):
 async def processes(server, count, command=WORK):
     async with fresh_box(server) as box:
         await box.queues.pause("default")
-        await fill(box, lambda n: Empty(n=n), 2 * JOBS)
+        await fill(box, lambda n: Empty(n=n))
         await box.db.execute("analyze")
         with hosts(box, count, *command):
             await until(box, "select count(*) = $1 from postbox.processes", count)
             await asyncio.sleep(0.5)
             await box.queues.resume("default")
-            await until(box, "select not exists (select from postbox.live where id = $1)", 2 * JOBS)
+            await until(box, "select not exists (select from postbox.live where id = $1)", JOBS)
             await until(box, "select not exists (select from postbox.live where name = 'Empty')")
         span = "select date_part('epoch', max(finished_at) - min(started_at)) from postbox.history where name = 'Empty'"
-        return 2 * JOBS / await box.db.fetchval(span)
+        return JOBS / await box.db.fetchval(span)
 
 
 async def after_a_kill(server):
@@ -105,10 +105,10 @@ async def after_an_outage(server):
 async def oldest_heartbeat(server):
     """The greatest age that a worker's stored heartbeat reaches while it drains at full speed. Its lease is 10 s."""
     async with fresh_box(server) as box:
-        await fill(box, lambda n: Empty(n=n), 8 * JOBS)
+        await fill(box, lambda n: Empty(n=n), 4 * JOBS)
         ages = []
         with hosts(box, 1, *WORK):
-            while await box.db.fetchval("select exists (select from postbox.live where id = $1)", 8 * JOBS):
+            while await box.db.fetchval("select exists (select from postbox.live where id = $1)", 4 * JOBS):
                 ages += await box.db.fetch(
                     "select date_part('epoch', clock_timestamp() - seen_at) from postbox.processes"
                 )
@@ -120,11 +120,11 @@ async def peak_memory(server, backlog):
     async with fresh_box(server) as box:
         await fill(box, lambda n: Empty(n=n), backlog)
         with hosts(box, 1, "serve") as (host,):
-            await until(box, "select not exists (select from postbox.live where id = $1)", JOBS)
+            await until(box, "select not exists (select from postbox.live where id = $1)", 100_000)
             return int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{host.pid}/status").read_text())[0]) / 1_000
 
 
-MEMORY = {f"MB at a backlog of {count:,}": partial(peak_memory, backlog=count) for count in (JOBS, 10 * JOBS)}
+MEMORY = {f"MB at a backlog of {count:,}": partial(peak_memory, backlog=count) for count in (100_000, 1_000_000)}
 HOSTS = {f"{count} × queue:work": partial(processes, count=count) for count in (1, 2, 4)}
 HOSTS["postbox serve"] = partial(processes, count=1, command=("serve",))
 RECOVERIES = {

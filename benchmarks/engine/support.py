@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from postbox import Job, Postbox
 from postbox.database import connect
 
-JOBS = 100_000
+JOBS = 200_000
 SLOTS = 2_000
 SUCCEEDED = "select count(*) from postbox.history where id >= $1"
 
@@ -35,8 +35,8 @@ async def fill(box, make=lambda n: Noop(n=n), count=JOBS, **options):
 
 
 @asynccontextmanager
-async def working(box, slots=SLOTS):
-    worker = asyncio.create_task(box.work(concurrency=slots))
+async def working(box):
+    worker = asyncio.create_task(box.work(concurrency=SLOTS))
     try:
         yield
     finally:
@@ -44,13 +44,18 @@ async def working(box, slots=SLOTS):
         await asyncio.wait([worker])
 
 
-async def drain_rate(box, count=JOBS, slots=SLOTS):
-    """Jobs a second, from the first handler call until `count` successes have committed."""
+async def drain_rate(box, count=JOBS):
     await box.db.execute("analyze")
     first_id = await box.db.fetchval("select min(id) from postbox.live")
-    async with working(box, slots):
-        while len(box.deps) < count:
-            await asyncio.sleep(0.005)
-        while (done := await box.db.fetchval(SUCCEEDED, first_id)) < count:
-            await asyncio.sleep(0.005)
-        return done / (time.monotonic() - box.deps[0])
+    async with working(box):
+        return await rate_when_done(box, first_id, count)
+
+
+async def rate_when_done(box, first_id, count=JOBS):
+    """Jobs a second, from the first handler call until `count` successes have committed."""
+    while len(box.deps) < count:
+        await asyncio.sleep(0.005)
+    while True:
+        seconds, done = time.monotonic() - box.deps[0], await box.db.fetchval(SUCCEEDED, first_id)
+        if done >= count:
+            return done / seconds

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -18,10 +19,12 @@ import psycopg
 from postbox.database.private import PrivateServer
 
 HERE, PEERS = Path(__file__).parent, Path(".peers").absolute()
+SINGLES = 1_000
+PATIENCE = 6  # seconds for one drain
 UNFINISHED = {
-    "postbox": "select exists (select from postbox.live)",
-    "graphile-worker": "select exists (select from graphile_worker._private_jobs)",
-    "pgqueuer": "select exists (select from pgqueuer)",
+    "postbox": "select count(*) from postbox.live",
+    "graphile-worker": "select count(*) from graphile_worker._private_jobs",
+    "pgqueuer": "select count(*) from pgqueuer",
 }
 DRAINS = {  # slots, the handler's wait, whether a transaction stays open
     "Drain, 2,000 in flight": (2_000, 0, False),
@@ -32,6 +35,9 @@ DRAINS = {  # slots, the handler's wait, whether a transaction stays open
 
 
 def install():
+    node = shutil.which("node") and subprocess.check_output(["node", "--version"], text=True)
+    if not node or int(node.lstrip("v").split(".")[0]) < 22:
+        sys.exit("graphile-worker needs Node.js 22 or later, with npm, on the PATH.")
     if not (PEERS / "graphile.mjs").exists():
         subprocess.run([sys.executable, "-m", "venv", PEERS], check=True)
         subprocess.run([PEERS / "bin/pip", "install", "-q", "pgqueuer==1.6.0", "asyncpg", "uvloop"], check=True)
@@ -66,30 +72,46 @@ def fresh_database(server):
     return server.url("race")
 
 
-def measure(name, server, jobs):
-    figures = {}
-    for title, (slots, wait, holds) in DRAINS.items():
-        url = fresh_database(server)
-        with entrant(name, url) as order, psycopg.connect(url, autocommit=True) as db, ExitStack() as holding:
-            figures["Bulk dispatch"] = (jobs - 1_000) / order("bulk", jobs - 1_000)
-            figures["Single dispatch"] = 1_000 / order("single", 1_000)
-            db.execute("analyze")
-            if holds:
-                holder = holding.enter_context(psycopg.connect(url, autocommit=True))
-                holder.execute("begin isolation level repeatable read; select txid_current()")
-            first = order("work", jobs, slots, wait)
-            while db.execute(UNFINISHED[name]).fetchone()[0]:
-                time.sleep(0.005)
-            figures[title] = jobs / (time.monotonic() - first)
+def drain(name, server, jobs, slots, wait, holds):
+    """The rates of bulk dispatch, single dispatch and draining. A slow drain is timed over its first seconds."""
+    url = fresh_database(server)
+    with entrant(name, url) as order, psycopg.connect(url, autocommit=True) as db, ExitStack() as holding:
+        bulk = (jobs - SINGLES) / order("bulk", jobs - SINGLES)
+        single = SINGLES / order("single", SINGLES)
+        db.execute("analyze")
+        if holds:
+            holder = holding.enter_context(psycopg.connect(url, autocommit=True))
+            holder.execute("begin isolation level repeatable read; select txid_current()")
+        first = order("work", slots, wait)
+        while order("handled") < jobs and time.monotonic() < first + PATIENCE:
+            time.sleep(0.01)
+        while True:
+            seconds, (left,) = time.monotonic() - first, db.execute(UNFINISHED[name]).fetchone()
+            if not left or seconds > PATIENCE:
+                break
+        assert not order("repeats"), f"{name} ran a job twice"
+        return bulk, single, (jobs - left) / seconds
 
+
+def pickups(name, server):
     url = fresh_database(server)
     with entrant(name, url) as worker:
-        worker("work", 0, 2_000, 0)
+        worker("listen", 2_000)
         with entrant(name, url) as producer:
             time.sleep(1)
             producer("ping", 120)
-        figures |= {f"Pickup p{share}, ms": 1_000 * worker("delay", share / 100) for share in (50, 95)}
-    return figures
+        return {share: 1_000 * worker("delay", share / 100) for share in (50, 95)}
+
+
+def one_round(server, jobs):
+    """Gives each figure with its measure and its queue."""
+    for title, conditions in DRAINS.items():
+        for name in UNFINISHED:
+            bulk, single, drained = drain(name, server, jobs, *conditions)
+            print(f"{title}: {name} {drained:,.0f}", file=sys.stderr)
+            yield from [("Bulk dispatch", name, bulk), ("Single dispatch", name, single), (title, name, drained)]
+    for name in UNFINISHED:
+        yield from [(f"Pickup p{share}, ms", name, delay) for share, delay in pickups(name, server).items()]
 
 
 def main():
@@ -98,13 +120,17 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     install()
+    figures = defaultdict(lambda: defaultdict(list))
     with tempfile.TemporaryDirectory() as folder, (server := PrivateServer(Path(folder, "postgres"))).running():
-        rounds = [{name: measure(name, server, args.jobs) for name in UNFINISHED} for _ in range(args.rounds)]
+        for _ in range(args.rounds):
+            for title, name, figure in one_round(server, args.jobs):
+                figures[title][name].append(figure)
     print(f"{'':30}", *(f"{name:>24}" for name in UNFINISHED))
-    for title in rounds[0]["postbox"]:
-        ours, *theirs = (statistics.median(each[name][title] for each in rounds) for name in UNFINISHED)
+    for title, by_queue in figures.items():
+        ours, *theirs = map(statistics.median, by_queue.values())
         digits = 2 if ours < 100 else 0
         print(f"{title:30} {ours:24,.{digits}f}", *(f"{peer:15,.{digits}f} ({ours / peer:5.2f}x)" for peer in theirs))
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -1,10 +1,12 @@
 """A Python queue's side of the comparison: entrant.py QUEUE URL. graphile.mjs answers the same orders.
 
 It reads one order a line, and answers each with one number:
-  bulk N, single N   queue N jobs; the seconds that took
-  ping N             queue N jobs that carry the time, with pauses
-  work N SLOTS WAIT  start a worker; once N jobs have been handled, the time of the first
-  delay SHARE        that quantile of the pings' delays, in seconds
+  bulk N, single N  queue N jobs; the seconds that took
+  work SLOTS WAIT   start a worker; the time at which it handled its first job
+  handled, repeats  how many jobs it has handled, and how many of them again
+  listen SLOTS      start a worker that notes when it handles each job
+  ping N            queue N jobs that carry the time, with pauses
+  delay SHARE       that quantile of the pings' delays, in seconds
 """
 
 import asyncio
@@ -13,16 +15,17 @@ import sys
 import time
 from contextlib import AsyncExitStack
 from datetime import timedelta
+from functools import partial
 
 import uvloop
 
 BULK = 5_000
 handled, stamps = [], []
-plan = {"wait": 0}
+plan = {"wait": 0, "listening": False}
 
 
 async def handle(number):
-    if number > 10**7 or not handled:
+    if plan["listening"] or not handled:
         stamps.append(time.monotonic())
     handled.append(number)
     if plan["wait"]:
@@ -71,28 +74,54 @@ async def pgqueuer(url, stack):
     )
 
 
+class Orders:
+    def __init__(self, add, add_many, work):
+        self.add, self.add_many, self.run = add, add_many, work
+
+    async def bulk(self, count):
+        for first in range(0, count, BULK):
+            await self.add_many(range(first, min(first + BULK, count)))
+
+    async def single(self, count):
+        for number in range(count):
+            await self.add(-1 - number)
+
+    async def work(self, slots, wait):
+        plan.update(wait=wait, worker=asyncio.create_task(self.run(slots)))
+        while not stamps:
+            await asyncio.sleep(0.01)
+        return stamps[0]
+
+    async def handled(self):
+        return len(handled)
+
+    async def repeats(self):
+        return len(handled) - len(set(handled))
+
+    async def listen(self, slots):
+        plan.update(listening=True, worker=asyncio.create_task(self.run(slots)))
+
+    async def ping(self, count):
+        for _ in range(count):
+            await self.add(time.monotonic_ns() // 1_000)
+            await asyncio.sleep(0.03)
+
+    async def delay(self, share):
+        delays = sorted([at - sent / 1e6 for at, sent in zip(stamps, handled, strict=True)][20:])
+        return delays[int(len(delays) * share)]
+
+
 async def main(name, url):
-    add, add_many, work = await {"postbox": postbox, "pgqueuer": pgqueuer}[name](url, _stack := AsyncExitStack())
-    while line := await asyncio.to_thread(input):
-        order, count, *rest = line.split()
-        began = time.monotonic()
-        if order == "bulk":
-            for first in range(0, int(count), BULK):
-                await add_many(range(first, min(first + BULK, int(count))))
-        elif order in ("single", "ping"):
-            for number in range(int(count)):
-                await add(time.monotonic_ns() // 1_000 if order == "ping" else number)
-                if order == "ping":
-                    await asyncio.sleep(0.03)
-        elif order == "work":
-            plan.update(wait=float(rest[1]), worker=asyncio.create_task(work(int(rest[0]))))
-            while len(handled) < int(count):
-                await asyncio.sleep(0.01)
-        answer = stamps[0] if order == "work" and stamps else time.monotonic() - began
-        if order == "delay":
-            delays = sorted([at - sent / 1e6 for at, sent in zip(stamps, handled, strict=True)][20:])
-            answer = delays[int(len(delays) * float(count))]
-        print(answer, flush=True)
+    async with AsyncExitStack() as stack:
+        orders = Orders(*await {"postbox": postbox, "pgqueuer": pgqueuer}[name](url, stack))
+        await asyncio.get_running_loop().connect_read_pipe(
+            partial(asyncio.StreamReaderProtocol, lines := asyncio.StreamReader()), sys.stdin
+        )
+        async for line in lines:
+            order, *numbers = line.decode().split()
+            began = time.monotonic()
+            answer = await getattr(orders, order)(*map(json.loads, numbers))
+            print(time.monotonic() - began if answer is None else answer, flush=True)
 
 
 uvloop.run(main(*sys.argv[1:]))

@@ -11,6 +11,18 @@ const stamps = [];
 const utils = await makeWorkerUtils(common);
 await utils.migrate();
 
+async function start(slots, wait, listening) {
+  const empty = ({ number }) => {
+    if (listening || !handled.length) stamps.push(clock());
+    handled.push(number);
+    return wait ? pause(wait * 1000) : undefined;
+  };
+  // Empty handlers run fastest on few workers, and ones that wait on one for each slot.
+  const concurrentJobs = wait ? slots : 24;
+  const batching = { localQueue: { size: slots }, completeJobBatchDelay: 0, failJobBatchDelay: 0 };
+  await run({ ...common, taskList: { empty }, preset: { worker: { concurrentJobs, maxPoolSize: 25, ...batching } } });
+}
+
 const orders = {
   async bulk(count) {
     for (let first = 0; first < count; first += BULK) {
@@ -19,7 +31,7 @@ const orders = {
     }
   },
   async single(count) {
-    for (let number = 0; number < count; number++) await utils.addJob("empty", { number });
+    for (let number = 0; number < count; number++) await utils.addJob("empty", { number: -1 - number });
   },
   async ping(count) {
     for (let n = 0; n < count; n++) {
@@ -27,19 +39,14 @@ const orders = {
       await pause(30);
     }
   },
-  async work(count, slots, wait) {
-    const empty = ({ number }) => {
-      if (number > 1e7 || !handled.length) stamps.push(clock());
-      handled.push(number);
-      return wait ? pause(wait * 1000) : undefined;
-    };
-    // Empty handlers run fastest on few workers; ones that wait need many.
-    const concurrentJobs = wait ? 250 : 24;
-    const batching = { localQueue: { size: slots }, completeJobBatchDelay: 0, failJobBatchDelay: 0 };
-    await run({ ...common, taskList: { empty }, preset: { worker: { concurrentJobs, maxPoolSize: 25, ...batching } } });
-    while (handled.length < count) await pause(10);
+  async work(slots, wait) {
+    await start(slots, wait, false);
+    while (!stamps.length) await pause(10);
     return stamps[0];
   },
+  handled: () => handled.length,
+  repeats: () => handled.length - new Set(handled).size,
+  listen: (slots) => start(slots, 0, true),
   delay(share) {
     const delays = handled.map((sent, n) => stamps[n] - sent / 1e6).slice(20);
     return delays.sort((a, b) => a - b)[Math.floor(delays.length * share)];

@@ -12,6 +12,7 @@ COMMAND = str(Path(sys.executable).with_name("postbox"))
 JOBS = """
 import asyncio
 from contextlib import asynccontextmanager
+from pathlib import Path
 from postbox import Job
 
 @asynccontextmanager
@@ -20,11 +21,12 @@ async def lifespan():
 
 class Greet(Job):
     name: str
-    pause: float = 0
+    until: str = "."  # a file
     queue = "greetings"
 
     async def handle(self, ctx):
-        await asyncio.sleep(self.pause)
+        while not Path(self.until).exists():
+            await asyncio.sleep(0.01)
         async with ctx.transaction(complete=True):
             await ctx.db.execute("select")
         ctx.log.info("%s %s", ctx.deps["greeting"], self.name)

@@ -5,7 +5,6 @@ import pytest
 
 from postbox.cli.errors import explain
 from postbox.database.private import PrivateServer
-from tests.project import free_port
 
 
 def one_line(result):
@@ -54,8 +53,8 @@ def test_serve_refuses_a_broken_set_up_in_one_line(project, environ, expected):
 
 
 def test_a_busy_port_is_named(project):
-    port = free_port()
-    with socket.create_server(("127.0.0.1", port)):
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        port = busy.getsockname()[1]
         assert f"Port {port} is already in use" in one_line(project.run("serve", "--port", str(port)))
 
 

@@ -54,14 +54,17 @@ def test_the_first_start_shows_a_terminal_its_token_and_builds_no_more_than_aske
 
 def test_sigterm_lets_a_running_job_finish_and_the_log_is_json(project, database_url):
     host = project.serve(DATABASE_URL=database_url)
-    job_id = project.output("dispatch", "Greet", '{"name": "Ada", "pause": 1}', DATABASE_URL=database_url)
+    job_id = project.output("dispatch", "Greet", '{"name": "Ada", "until": "go"}', DATABASE_URL=database_url)
     with psycopg.connect(database_url, autocommit=True, prepare_threshold=None) as connection:
 
         def state():
             return connection.execute("select state from postbox.jobs where id = %s", [int(job_id)]).fetchone()[0]
 
-        wait_until(lambda: state() != "ready")
-        assert (host.stop(), state()) == (0, "succeeded")
+        wait_until(lambda: state() == "running")
+        host.process.terminate()
+        host.wait_for("Stopping")
+        (project.folder / "go").touch()
+        assert (host.process.wait(), state()) == (0, "succeeded")
     entries = [json.loads(line) for line in host.log.read_text().splitlines()]
     (greeting,) = [entry for entry in entries if entry["message"] == "hello Ada"]
     assert {int(job_id), "Greet", 1} <= set(greeting.values())

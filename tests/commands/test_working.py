@@ -55,10 +55,10 @@ def test_only_a_lasting_worker_runs_schedules(run, box):
     box.assert_dispatched(Report, times=1)
 
 
-def test_a_queues_few_slots_bound_the_pool_that_it_joins(run, project, box):
+def test_a_queues_few_slots_bound_the_pool_that_it_joins(start, run, project, box):
     (project.folder / "config.toml").write_text("[queues.careful]\nconcurrency = 2")
-    box.dispatch_many([Linger()] * 5)
-    assert run("queue:work --queue=careful,default --timeout=0.3 --max-time=0.2").count("retrying") == 2
+    start("queue:work --queue=careful,default")
+    assert wait_until(lambda: sum(worker["slots"] for worker in json.loads(run("queue:workers --json")))) == 2
 
 
 def test_quiet_prints_nothing_and_too_much_memory_exits_with_12(project, box):

@@ -93,7 +93,7 @@ async def test_readiness_follows_the_database_and_liveness_does_not(service, pos
 
     name = await service.db.fetchval("select current_database()")
     administer(postgres, f"alter database {name} allow_connections false")
-    administer(postgres, f"select pg_terminate_backend(pid, 1000) from pg_stat_activity where datname = '{name}'")
+    administer(postgres, f"select pg_terminate_backend(pid, 30000) from pg_stat_activity where datname = '{name}'")
     assert await statuses() == [200, 503]
     assert (await post(service))[0] == 503
     administer(postgres, f"alter database {name} allow_connections true")
@@ -112,6 +112,6 @@ async def test_a_stalled_dispatch_does_not_hold_up_later_ones(service):
         stalled = asyncio.create_task(post(service, "stall"))
         while not await holder.fetchval("select count(*) from pg_locks where objid = 7 and not granted"):
             await asyncio.sleep(0.01)
-        assert (await asyncio.wait_for(post(service), 10))[0] == 201
+        assert (await post(service))[0] == 201
         assert not stalled.done()
     assert (await stalled)[0] == 201

@@ -55,8 +55,13 @@ def schemas():
 
 
 @pytest.fixture
-async def client(db):
-    settings = build_settings({"http": {"body_timeout": 0.2, "public_url": "http://127.0.0.1/under/here"}})
+def body_timeout():
+    return 60
+
+
+@pytest.fixture
+async def client(db, body_timeout):
+    settings = build_settings({"http": {"body_timeout": body_timeout, "public_url": "http://127.0.0.1/under/here"}})
     listener = listen(HttpSettings(port=0))
     url = settings.http.local_url(listener.getsockname()[1])
     headers = {"Authorization": f"Bearer {(await create_token(db, 'admin', 'ops'))[1]}"}
@@ -75,10 +80,10 @@ def note_of_size(size):
     return b'{"text":"%s"}' % (b"a" * (size - 11))
 
 
-async def in_chunks(body, pause=0):
+async def in_chunks(body):
     for start in range(0, len(body), 2**16):
         yield body[start : start + 2**16]
-        await asyncio.sleep(pause)
+        await asyncio.sleep(0)
 
 
 async def test_cursors_walk_a_list_with_and_without_the_prefix(client):
@@ -146,6 +151,7 @@ async def test_an_upload_of_unknown_length_is_limited(client):
     assert (await refusal(post(LIMIT * 2)))[0] == 413
 
 
+@pytest.mark.parametrize("body_timeout", [0.1])
 async def test_a_body_that_drips_in_is_refused(client):
     async def drip():
         while True:

@@ -8,6 +8,7 @@ from postbox.handlers.instagram.leasing import LongPolls
 from tests.instagram.support import handles, items, job_row, post, queue_scrapes
 
 LEASE = 300
+SOONER_THAN_THE_WAIT = 18
 
 
 async def waiting_poll(service, collector):
@@ -33,7 +34,7 @@ async def test_one_lease_gives_several_jobs_and_none_twice(service, collector, r
 async def test_a_long_poll_wakes_when_work_comes(service, collector):
     poll = await waiting_poll(service, collector)
     await queue_scrapes(service, "mira")
-    with anyio.fail_after(5):
+    with anyio.fail_after(SOONER_THAN_THE_WAIT):
         assert handles(await poll) == ["mira"]
 
 
@@ -41,18 +42,19 @@ async def test_a_poll_whose_collector_hung_up_leaves_the_job_to_another(service,
     (await waiting_poll(service, collector)).cancel()
     poll = await waiting_poll(service, rival)
     await queue_scrapes(service, "mira")
-    with anyio.fail_after(5):
+    with anyio.fail_after(SOONER_THAN_THE_WAIT):
         assert handles(await poll) == ["mira"]
 
 
 async def test_a_shutdown_answers_waiting_polls_at_once(service):
     polls = LongPolls(service.box, service.settings.collectors)
     poll = asyncio.create_task(polls.poll(1, limit=1, wait=20, has_left=lambda: False))
-    assert not (await asyncio.wait([poll], timeout=0.2))[0]
+    while not polls._waits:
+        await anyio.sleep(0.005)
 
     polls.close()
 
-    with anyio.fail_after(5):
+    with anyio.fail_after(SOONER_THAN_THE_WAIT):
         assert (await poll)[0] == []
 
 

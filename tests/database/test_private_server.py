@@ -71,4 +71,4 @@ def test_data_survives_kill_9_of_its_user_and_of_the_server(server):
 def test_a_users_own_tables_stay_out_of_the_engines_schema(server):
     with server.running() as url:
         ask(url, "create schema postbox; create table postbox.logs (); create table logs ()")
-        assert ask(url, "select to_regclass('public.logs') is not null")
+        assert ask(url, "select to_regclass('public.logs') is not null") == (True,)

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from postbox.cli.listing import json_option, print_listing
-from postbox.cli.support import load_settings, with_service
+from postbox.cli.support import load_settings, run
 
 if TYPE_CHECKING:
-    from postbox.service import Service
+    from postbox.config import Settings
+    from postbox.queues.job import Job
+    from postbox.queues.registry import Registry
 
 
 @click.command("dispatch")
@@ -20,22 +22,23 @@ if TYPE_CHECKING:
 @click.option("--queue", help="A queue other than the job's own.")
 @click.option("--delay", type=float, metavar="SECONDS", help="Run it no sooner than this from now.")
 @click.option("--priority", type=int, help="Higher runs first.")
-@with_service
-async def dispatch(service: Service, name: str, arguments: str, **options: Any) -> None:
+def dispatch(name: str, arguments: str, **options: Any) -> None:
     """Queue the job NAME, and print its id. JSON holds its arguments; - reads them from standard input."""
     from postbox.queues.arguments import MAX_BYTES
-    from postbox.queues.errors import DispatchError
+    from postbox.service import open_service
 
     text = sys.stdin.buffer.read(2 * MAX_BYTES + 1) if arguments == "-" else arguments
     if len(text) > 2 * MAX_BYTES:
         raise click.ClickException("Job arguments are limited to 1 MiB.")
-    try:
-        job = service.box.registry.build(name, text)
-    except DispatchError as error:
-        if "JSON is malformed" not in str(error):
-            raise
-        raise click.ClickException(f"{error}. Quote it for the shell, as in '{{\"user_id\": 1}}'.") from None
-    click.echo(await service.box.dispatch(job, **{key: value for key, value in options.items() if value is not None}))
+
+    async def queue() -> int:
+        async with open_service(_enough_for(name, load_settings())) as service:
+            job = _build(service.box.registry, name, text)
+            return await service.box.dispatch(
+                job, **{key: value for key, value in options.items() if value is not None}
+            )
+
+    click.echo(run(queue()))
 
 
 @click.command("job:list")
@@ -45,3 +48,25 @@ def list_jobs(as_json: bool) -> None:
     from postbox.inventory import take_inventory
 
     print_listing(take_inventory(load_settings()).registry().describe(), as_json)
+
+
+def _enough_for(name: str, settings: Settings) -> Settings:
+    """Your own job is queued without the built-in ones, whose import would take a quarter of the time."""
+    from msgspec.structs import replace
+
+    from postbox.config.settings import CreatorSettings
+    from postbox.inventory import take_inventory
+
+    plain = replace(settings, creators=CreatorSettings(enabled=False), limits={}, schedules={})
+    return plain if any(job.__kind__.name == name for job in take_inventory(plain).own) else settings
+
+
+def _build(registry: Registry, name: str, text: str | bytes) -> Job:
+    from postbox.queues.errors import DispatchError
+
+    try:
+        return registry.build(name, text)
+    except DispatchError as error:
+        if "JSON is malformed" not in str(error):
+            raise
+        raise click.ClickException(f"{error}. Quote it for the shell, as in '{{\"user_id\": 1}}'.") from None

@@ -1,5 +1,7 @@
 """The `postbox` command: finds the commands, and turns every mistake into one line."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib import import_module
@@ -85,6 +87,7 @@ def build_commands() -> click.Group:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # or the interpreter's last collections walk every module, a tenth of a short command
     arguments = sys.argv[1:] or ["help"]
     if arguments[0] == "help":
         arguments = [*arguments[1:], "--help"]

@@ -82,6 +82,14 @@ def test_the_url_of_a_stopped_private_database_comes_with_a_warning(project):
     assert result.stdout.strip() == server.url() and "is stopped" in result.stderr
 
 
+def test_your_own_job_is_dispatched_without_importing_the_built_in_ones(project, database_url):
+    project.environ |= {"DATABASE_URL": database_url, "POSTBOX_CREATORS__ENABLED": "true"}
+    project.environ |= {"POSTBOX_SCHEDULES__RUNPIPELINE__ENABLED": "false", "PYTHONPROFILEIMPORTTIME": "1"}
+    for arguments, imported in ((["Greet", '{"name": "Ada"}'], False), (["RunPipeline"], True)):
+        result = project.run("dispatch", *arguments)
+        assert (result.stdout.strip().isdecimal(), "postbox.creators" in result.stderr) == (True, imported)
+
+
 def test_help_imports_nothing_heavy(project):
     imported = project.run("--help", PYTHONPROFILEIMPORTTIME="1").stderr.split()
     assert "click" in imported

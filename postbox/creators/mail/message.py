@@ -2,8 +2,6 @@
 
 import re
 from datetime import datetime
-from email import policy
-from email.message import EmailMessage
 from functools import cache
 from typing import TYPE_CHECKING
 from uuid import UUID
@@ -31,6 +29,9 @@ class Mail(msgspec.Struct):
 
 
 def to_bytes(mail: Mail, sender: str, base_url: str) -> bytes:
+    from email import policy
+    from email.message import EmailMessage
+
     unsubscribe_url = f"{base_url.rstrip('/')}/unsubscribe/{mail.unsubscribe_token}"
     items = [item._replace(headline=_one_line(item.headline), detail=_one_line(item.detail)) for item in mail.items]
     subject = items[0].headline if mail.count == 1 else f"{mail.count:,} updates from Postbox"

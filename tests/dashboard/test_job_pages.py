@@ -19,6 +19,7 @@ class Talkative(Job):
         ctx.log.warning("try %d says %s", ctx.attempt, self.text)
         if ctx.attempt == 1:
             raise RuntimeError
+        return {"numbers": list(range(1000, 1030)), "short": "in sight"}
 
 
 @pytest.fixture
@@ -51,12 +52,16 @@ async def test_a_job_is_edited_before_it_starts(service, operator):
     assert (await service.box.jobs.get(job_id)).ready_at == datetime(2099, 6, 15, 12).astimezone(UTC)
 
 
-async def test_a_jobs_page_has_each_attempts_log(service, operator):
+async def test_a_jobs_page_has_each_attempts_log_and_folds_a_long_result(service, operator):
     job = await service.box.dispatch(Talkative(text=MARKUP + "x" * 300))
     await service.drain()
     await operator.tour({f"/jobs/{job}": f"try 2 says {MARKUP}"})
     await operator.main.get_by_text("Try 1: 1 line").click()
     await expect(operator.main.get_by_text("try 1 says")).to_be_visible()
+    await expect(operator.main.get_by_text("in sight")).to_be_visible()
+    await expect(operator.main.get_by_text("1029")).to_be_hidden()
+    await operator.main.get_by_text("numbers 32 lines").click()
+    await expect(operator.main.get_by_text("1029")).to_be_visible()
 
 
 async def test_a_monitored_tag_counts_its_jobs_for_every_operator(service, operator, sign_in):
@@ -80,7 +85,7 @@ async def test_silenced_jobs_move_to_their_own_tab_unless_they_fail(service, ope
     _, charged, _ = await service.box.dispatch_many(jobs)
     await service.drain()
     await operator.visit(f"/jobs/{charged}")
-    await operator.press("Silence")
+    await operator.press("Silence this name")
     await operator.is_told("Charge is silenced")
     await operator.visit("/monitoring")
     await operator.press("Silence a tag")
@@ -96,6 +101,23 @@ async def test_silenced_jobs_move_to_their_own_tab_unless_they_fail(service, ope
     await operator.visit("/jobs?state=silenced")
     await expect(listed).to_contain_text(["Greet"])
     await expect(listed).to_have_count(1)
+
+
+async def test_the_search_suggests_the_tags_and_arguments_in_sight_but_no_secret(service, operator):
+    await service.box.dispatch_many([Greet(who="Ada"), Charge(order=7)])
+    await operator.visit("/jobs")
+    suggested = operator.main.locator("#tag-suggestions option, #arg-suggestions option")
+    values = await suggested.evaluate_all("options => options.map(option => option.value)")
+    assert values == ["friendly", "order=7", "times=1", "who=Ada"]
+
+
+async def test_all_queues_are_paused_and_resumed_at_once(service, operator):
+    await operator.visit("/queues")
+    for verb, paused in (("Pause", True), ("Resume", False)):
+        await operator.press(f"{verb} all")
+        await operator.answer()
+        await operator.is_told(f"queues {verb.lower()}d")
+        assert {queue.paused for queue in await service.box.queues.status()} == {paused}
 
 
 async def test_a_worker_leads_to_the_jobs_that_it_runs(service, sign_in):

@@ -123,6 +123,9 @@ async def test_the_command_line_imports_into_a_new_workspace_and_shows_each_outc
     (watcher,) = (await tube.get(f"/api/watchers?workspace_id={workspace}"))["items"]
     assert watcher["name"] == "Tea"
     assert (await tube.get("/api/owners"))["items"][1]["quiet_until"] == "07:00:00"
-    assert {"owner:create", "workspace:create"} <= {
-        entry["action"] for entry in (await tube.get("/api/audit"))["items"]
-    }
+    await postbox("watcher:link", str(watcher["id"]), str(watcher["profile_ids"][0]), "--undo")
+    assert (await tube.get(f"/api/watchers/{watcher['id']}"))["profile_ids"] == []
+    await postbox("workspace:remove", workspace)
+    assert (await tube.get("/api/watchers"))["items"] == []
+    audited = [entry["action"] for entry in (await tube.get("/api/audit"))["items"]]
+    assert {"owner:create", "workspace:create", "watcher:link", "workspace:remove"} <= set(audited)

@@ -14,12 +14,11 @@ from postbox.creators.imports.rows import ImportRefused
 from postbox.creators.owners import RecordId
 from postbox.creators.urls import Platform
 from postbox.handlers.imports.jobs import start_import
+from postbox.http.api.jobs import FOLLOWERS
 from postbox.http.paging import Page, PageQuery, page
 from postbox.http.routing import Call, Id, Problem, Routes
 
 routes = Routes()
-
-FOLLOWERS = ("read", "dispatch")
 
 
 class ImportOptions(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):

@@ -9,7 +9,7 @@ import { badge, card, choicesFrom, empty, link, note, table } from "./parts.js";
 export const PLATFORMS = { youtube: "YouTube", instagram: "Instagram" };
 export const platformChoices = (none) => [["", none], ...Object.entries(PLATFORMS)];
 export const profileTitle = ({ title, handle, external_id: id }) => title || (handle && `@${handle}`) || id || "Unnamed";
-export const profileLink = (profile) => link(h("bdi", null, profileTitle(profile)), `/profiles/${profile.profile_id ?? profile.id}`);
+const profileLink = (profile) => link(h("bdi", null, profileTitle(profile)), `/profiles/${profile.profile_id ?? profile.id}`);
 export const profileCell = (profile) =>
   [profileLink(profile), note([PLATFORMS[profile.platform], profile.handle && `@${profile.handle}`].filter(Boolean).join(" · "))];
 export const profileState = ({ active, tracked }) => badge(tracked ? "tracked" : active ? "discovered" : "inactive");

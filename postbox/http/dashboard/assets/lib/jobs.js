@@ -3,6 +3,7 @@ import { action, asking } from "./actions.js";
 import { post } from "./api.js";
 import { count } from "./format.js";
 
+export const MASK = "********";
 export const UNSTARTED = ["waiting", "scheduled", "ready"];
 export const ACTIONS = {
   retry: { label: "Retry", done: "queued again", states: ["failed", "cancelled"] },

@@ -14,5 +14,5 @@ export async function changeMark(method, { kind, value }) {
   return `${value} ${wordsFor(method, kind)[1]}.`;
 }
 
-export const markButton = (method, mark) => action(wordsFor(method, mark.kind)[0], () => changeMark(method, mark));
+export const markButton = (method, mark, what = "") => action(`${wordsFor(method, mark.kind)[0]}${what}`, () => changeMark(method, mark));
 export const isAmong = (marks, mark) => marks.some(({ kind, value }) => kind === mark.kind && value === mark.value);

@@ -2,7 +2,7 @@ import { asking, go } from "../lib/actions.js";
 import { get, getAll, post, send, withArguments } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, duration, localTime, moment, number, secondsBetween } from "../lib/format.js";
-import { UNSTARTED, allows, jobButton } from "../lib/jobs.js";
+import { MASK, UNSTARTED, allows, jobButton } from "../lib/jobs.js";
 import { isAmong, markButton } from "../lib/marks.js";
 import {
   badge, card, code, columns, facts, field, heading, link, meter, note, notice, padded, row, toneOf,
@@ -10,8 +10,9 @@ import {
 
 export const every = 2;
 const LINES_KEPT = 200;
+const UNFOLDED_LINES = 20;
+const MOST_FOLDS = 50;
 const LEVEL_TONES = { warning: "warn", error: "bad", critical: "bad" };
-const MASK = "********";
 const pretty = (value) => JSON.stringify(value, null, 2);
 
 export default async function (id) {
@@ -29,7 +30,7 @@ export default async function (id) {
     job.finished_at && job.error && notice(toneOf(job.state), h("span", { class: "clipped" }, job.error)),
     job.progress && card("Progress", padded(meter(total, "Progress", [done, "accent"]), `${number(done)} of ${number(total)}`)),
     columns(card("Details", padded(details(job)), silenceButton(job, marks)), card("Timeline", padded(timeline(job, attempts)))),
-    columns(card("Arguments", padded(code(pretty(job.args)))), job.result !== null && card("Result", padded(code(pretty(job.result))))),
+    columns(card("Arguments", padded(folded(job.args))), job.result !== null && card("Result", padded(folded(job.result)))),
     attempts.length > 0 && card("Failed attempts", padded(attempts.map(failedAttempt))),
     logs.length > 0 && card("Log", padded(logByAttempt(logs))),
   ];
@@ -44,6 +45,16 @@ const details = (job) => facts({
   Tags: job.tags && row(job.tags.map((tag) => link(tag, "/jobs", { tag }))),
   Metrics: link("Charts for this name", "/charts", { name: job.name }),
 });
+
+/** JSON that is too long to take in shows as its top-level fields, of which the long ones open on a click. */
+function folded(value) {
+  const lines = (each) => pretty(each).split("\n").length;
+  const fields = Object.entries(lines(value) > UNFOLDED_LINES ? value : {});
+  if (!fields.length || fields.length > MOST_FOLDS) return code(pretty(value));
+  return fields.map(([name, each]) => h("details", { open: lines(each) === 1, "data-key": `field ${name}` },
+    h("summary", null, h("code", null, name), lines(each) > 1 && h("small", { class: "muted" }, ` ${count(lines(each), "line")}`)),
+    code(pretty(each))));
+}
 
 function timeline(job, attempts) {
   const ran = (from, to) => (from ? `after running ${duration(secondsBetween(from, to))}` : "");
@@ -74,7 +85,7 @@ function logByAttempt(newestFirst) {
 
 function silenceButton({ name }, marks) {
   const mark = { kind: "silenced-name", value: name };
-  return markButton(isAmong(marks, mark) ? "DELETE" : "PUT", mark);
+  return markButton(isAmong(marks, mark) ? "DELETE" : "PUT", mark, " this name");
 }
 
 const maskHint = ({ args }) => Object.values(args).includes(MASK) && `An argument that still shows ${MASK} keeps its value.`;

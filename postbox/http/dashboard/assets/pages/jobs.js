@@ -2,7 +2,7 @@ import { asking, go } from "../lib/actions.js";
 import { get, getAll, here, isAdmin, post, query, withArguments } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { compact, count, duration, moment, secondsBetween, sum, when } from "../lib/format.js";
-import { ACTIONS, allows, bulkButton, jobButton } from "../lib/jobs.js";
+import { ACTIONS, MASK, allows, bulkButton, jobButton } from "../lib/jobs.js";
 import {
   badge, card, choicesOf, columns, empty, field, filters, heading, link, meter, notice, pager, row, table, tabs,
 } from "../lib/parts.js";
@@ -47,8 +47,8 @@ function view(overview, page, isSearching) {
       "Text in arguments or error": { name: "q", type: "search" },
       Name: { name: "name", suggestions: names },
       Queue: { name: "queue", suggestions: overview.queues.map((each) => each.name) },
-      Tag: { name: "tag" },
-      Argument: { name: "arg", placeholder: "user_id=7" },
+      Tag: { name: "tag", suggestions: seenIn(page, (job) => job.tags ?? []) },
+      Argument: { name: "arg", placeholder: "user_id=7", suggestions: seenIn(page, argumentFilters) },
       "Hide names": { name: "hide", suggestions: names },
     }),
     row(["cause", "flow", "process"].map((each) => query[each] && h("a", { class: "chip", href: here({ [each]: null }) }, `${each}: ${query[each]} ×`))),
@@ -57,6 +57,11 @@ function view(overview, page, isSearching) {
     !isSearching && pager(page, page.items.length < PAGE_SIZE ? "Search older jobs" : "Older"),
   ];
 }
+
+const seenIn = ({ items }, values) => [...new Set(items.flatMap(values))].sort().slice(0, 200);
+const argumentFilters = ({ args }) => Object.entries(args)
+  .filter(([, value]) => typeof value !== "object" && value !== MASK && String(value).length < 60)
+  .map((pair) => pair.join("="));
 
 const reach = ({ id, created_at: queued }, isSearching) =>
   h("div", { role: "status", "data-key": "reach" },

@@ -38,12 +38,12 @@ function attention({ alerts, queues }) {
 }
 
 function figures({ queues, processes, recent, failed_jobs: failed }, lastHour) {
-  const runs = sum(recent, ended);
+  const runs = sum(lastHour, ended);
   const oldest = queues.reduce((a, b) => (b.oldest_age > a.oldest_age ? b : a), { oldest_age: 0 });
   const slots = sum(processes.flatMap(({ pools }) => pools), "slots");
   return stats(
-    ["Runs a minute", compact(runs / 15), `over 15 min; ${compact(sum(lastHour, ended))} in the last hour`],
-    ["Success rate", percent(ratio(sum(recent, "succeeded"), runs)), `of ${count(runs, "run")}`],
+    ["Runs a minute", compact(sum(recent, ended) / 15), "in the last 15 minutes"],
+    ["Success rate", percent(ratio(sum(lastHour, "succeeded"), runs)), `of ${compact(runs)} in an hour`],
     ["Running", number(sum(queues, "running")), `of ${count(slots, "slot")}`],
     ["Ready", compact(sum(queues, "ready")), `and ${compact(sum(queues, "scheduled"))} scheduled`],
     ["Longest wait", duration(oldest.oldest_age), oldest.name ? `in ${oldest.name}` : "no job is due"],

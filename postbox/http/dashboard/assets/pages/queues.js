@@ -9,7 +9,8 @@ export default async function () {
   const { queues, processes, obstacles } = await get("/api/overview");
   const reasons = ({ name }) => [...new Set(obstacles.filter(({ queue }) => queue === name).map(({ reason }) => reason))];
   return [
-    heading("Queues", "A pause or a new size reaches every host, and outlasts restarts."),
+    heading("Queues", "A pause or a new size reaches every host, and outlasts restarts.",
+      allButton("Pause all", "pause", queues.filter(({ paused }) => !paused)), allButton("Resume all", "resume", queues.filter(({ paused }) => paused))),
     card(null, table(queues, {
       Queue: (queue) => [queueName(queue), !queue.paused && reasons(queue).slice(0, 3).map((reason) => note(reason))],
       "#Ready": (queue) => backlog(queue, "ready"),
@@ -52,9 +53,18 @@ function pools({ pools, missing }) {
   ];
 }
 
+const steer = (name, verb) => post(path`/api/queues/${name}/${verb}`);
+
+const allButton = (label, verb, queues) => queues.length > 0 && asking(label, () => ({
+  title: `${label}?`,
+  text: `This applies to ${count(queues.length, "queue")}, on every host.`,
+  confirm: `Yes, ${verb}`,
+  act: () => Promise.all(queues.map(({ name }) => steer(name, verb))).then(() => `${count(queues.length, "queue")} ${verb}d.`),
+}));
+
 function pauseButton({ name, paused }) {
   return action(paused ? "Resume" : "Pause", async () => {
-    await post(path`/api/queues/${name}/${paused ? "resume" : "pause"}`);
+    await steer(name, paused ? "resume" : "pause");
     return paused ? `Queue ${name} is running again.` : `Queue ${name} is paused. Its running jobs go on.`;
   });
 }

@@ -1,5 +1,6 @@
 """A process that serves HTTP and works the benchmark's own queues. It runs no built-in job and no schedule."""
 
+import asyncio
 import subprocess
 import sys
 from collections.abc import AsyncIterator
@@ -31,13 +32,15 @@ class Ping(Job):
 
 @dataclass
 class Host:
-    pid: int
     box: Postbox
     browser: aiohttp.ClientSession
 
     async def get(self, path: str, **parameters: str) -> Any:
         async with self.browser.get(path, params=parameters) as response:
             return await (response.json() if response.content_type == "application/json" else response.read())
+
+    async def get_all(self, paths: list[str]) -> None:
+        await asyncio.gather(*map(self.get, paths))
 
 
 def service_on(url: str) -> AbstractAsyncContextManager[Service]:
@@ -62,7 +65,7 @@ async def running_host(url: str) -> AsyncIterator[Host]:
                 ) as browser,
             ):
                 await browser.post("/login", data={"token": (await create_token(box.db, "admin"))[1]})
-                host = Host(process.pid, box, browser)
+                host = Host(box, browser)
                 browser.headers["X-CSRF-Token"] = (await host.get("/api/session"))["csrf_token"]
                 yield host
         finally:

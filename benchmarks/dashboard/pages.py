@@ -1,12 +1,15 @@
 """How long each page's requests take, and how soon a search has its first result."""
 
-import asyncio
 import statistics
+from collections.abc import Awaitable, Callable
+from functools import partial
 from time import perf_counter
 
 from benchmarks.dashboard.host import Host
+from postbox.database import Queries
 from postbox.http.paging import cursor_for
 
+sql = Queries(__file__)
 REPEATS = 20
 JOBS = "/api/jobs?limit=50"
 # /metrics takes the same survey as /api/overview, but never shares it, so it stands for the overview's worst case.
@@ -14,7 +17,7 @@ PAGES = {
     "frame of a page": ["/jobs"],
     "overview": ["/metrics", "/api/metrics"],
     "queues": ["/api/queues", "/api/processes"],
-    "jobs": [JOBS],
+    "jobs": [f"{JOBS}&silenced=false"],
     "jobs, last page": [f"{JOBS}&cursor={cursor_for(40)}"],
     **{
         f"jobs, {state}": [f"{JOBS}&state={state}"]
@@ -23,7 +26,6 @@ PAGES = {
     "jobs of a queue and name": [f"{JOBS}&queue=queue-3&name=Job13"],
     "jobs with a tag": [f"{JOBS}&tag=vip"],
     "jobs of a batch": [f"{JOBS}&flow=6500000"],
-    "jobs, one step of a search": [f"{JOBS}&q=nowhere"],
     "a job": ["/api/jobs/6100000", "/api/jobs/6100000/attempts", "/api/jobs/6100000/why"],
     "failures": ["/api/failures"],
     "flows": ["/api/flows?limit=50"],
@@ -31,8 +33,8 @@ PAGES = {
     "a batch of 100,000": ["/api/flows/6500000/tree"],
     "schedules and limits": ["/api/schedules", "/api/limits"],
     **{
-        f"metrics, {span}": [f"/api/metrics?span={span}", f"/api/metrics/jobs?span={span}"]
-        for span in ("1h", "24h", "7d")
+        f"metrics, {span}": [f"/api/metrics{part}?span={span}" for part in ("", "/jobs", "/hosts")]
+        for span in ("1h", "6h", "24h", "7d")
     },
     "profiles": ["/api/search/profiles?limit=50"],
     "profiles, last page": [f"/api/search/profiles?limit=50&cursor={cursor_for((100, 50_000))}"],
@@ -54,31 +56,45 @@ SEARCHES = {
     "an argument that one job in 200,000 has": {"arg": "user_id=100007"},
     "a name that only the oldest job has": {"name": "Rare"},
     "text that only the oldest job has": {"q": "needle"},
+    "an argument that only the oldest job has": {"arg": "title=needle"},
+    "a word that no job has": {"q": "nowhere"},
+    "a number that no job has": {"q": "987654321"},
+    "a Cyrillic word that no job has": {"q": "нигде"},
 }
 
 
 async def time_pages(host: Host) -> None:
     print(f"A page's requests, sent at once, {REPEATS} times (target: p95 within 200 ms)")
     for title, paths in PAGES.items():
-        times = []
-        for _ in range(REPEATS + 1):
-            began = perf_counter()
-            await asyncio.gather(*map(host.get, paths))
-            times.append((perf_counter() - began) * 1000)
-        first, *later = times
+        first, *later = (took * 1000 for took in await _seconds(partial(host.get_all, paths), REPEATS + 1))
         p95 = sorted(later)[int(0.95 * REPEATS) - 1]
         print(f"  {title:28} first {first:4.0f}  median {statistics.median(later):4.0f}  p95 {p95:4.0f} ms")
 
 
 async def time_searches(host: Host) -> None:
-    print("Time to the first result, following `next` as the dashboard does (target: within 1 s)")
+    print("Time to the first result or the end, following `next` as the dashboard does (target: within 1 s)")
     for title, filters in SEARCHES.items():
-        first, again = [await _until_found(host, filters) for _ in range(2)]
-        print(f"  {title:42} first {first:5.2f}  again {again:5.2f} s")
+        await _time_search(title, partial(_until_found, host, filters))
+    async with host.box.db.acquire() as db, db.transaction():
+        await db.execute("set local jit = off")
+        await _time_search("floor: a bare parallel scan for a word", partial(db.execute, sql.bare_scan))
 
 
-async def _until_found(host: Host, filters: dict[str, str]) -> float:
-    began, page = perf_counter(), await host.get(JOBS, **filters)
-    while not page["items"]:
+async def _time_search(title: str, search: Callable[[], Awaitable[object]]) -> None:
+    first, *later = await _seconds(search, 4)
+    print(f"  {title:42} first {first:5.2f}  median of 3 more {statistics.median(later):5.2f} s")
+
+
+async def _until_found(host: Host, filters: dict[str, str]) -> None:
+    page = await host.get(JOBS, **filters)
+    while page["next"] and not page["items"]:
         page = await host.get(JOBS, **filters, cursor=page["next"])
-    return perf_counter() - began
+
+
+async def _seconds(run: Callable[[], Awaitable[object]], times: int) -> list[float]:
+    took = []
+    for _ in range(times):
+        began = perf_counter()
+        await run()
+        took.append(perf_counter() - began)
+    return took

@@ -1,4 +1,4 @@
-"""Fills the tables directly, with 40 job names on 10 queues."""
+"""Fills the tables directly, with 40 job names on 10 queues and 4 hosts."""
 
 from benchmarks.dashboard.host import service_on
 from postbox.database import Queries
@@ -14,5 +14,7 @@ async def seed(url: str) -> None:
                 await service.db.execute(statement)
         if not await service.db.fetchval(sql.has_failed):  # an earlier run has retried them
             await service.db.execute(sql.failed)
-        await service.db.execute(sql.minutes)
-        await service.db.execute("vacuum analyze postbox.minutes, postbox.stopped")
+        if await service.db.execute(sql.forget_earlier_runs) != "DELETE 0":
+            await service.db.execute("vacuum analyze postbox.history, postbox.live")
+        await service.db.execute(sql.runs)
+        await service.db.execute("vacuum analyze postbox.runs, postbox.stopped")

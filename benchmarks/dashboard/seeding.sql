@@ -12,14 +12,16 @@ select n, at, at, at + interval '20 ms', 1, 0, 1, n / 730000, case when n = 1 th
     case when n % 1000 = 7 then array['vip'] end
 from generate_series(1, 5100000) n, lateral (select now() - (5100000 - n) * interval '100 ms' as at) time
 where n % 51 <> 0;
+insert into postbox.kinds (name, route, defaults, limits, has_hook, remote, secret)
+select name, jsonb_build_object('name', name, 'queue', min(queue)), '{}', '{}', false, false, '{}' from postbox.history group by name;
 select setval('postbox.ids', 7000000)
 
 -- name: failed
 delete from postbox.history where id = any(array(select generate_series(51, 5100000, 51)::bigint));
-insert into postbox.stopped (id, created_at, started_at, finished_at, priority, attempts, state, by_flow, name, queue, args, error)
-select n, now(), now(), now(), 0, 3, 'failed', false, 'Ping', 'drain', format('{"number":%s}', n),
-    format((array['TimeoutError: order %s took too long', 'HTTP 503 for user %s', 'KeyError: row %s has no price'])[1 + n / 51 % 3], n)
-from generate_series(51, 5100000, 51) n
+insert into postbox.stopped (id, created_at, started_at, finished_at, priority, attempts, state, by_flow, name, queue, args, error, cause)
+select n, now(), now(), now(), 0, 3, 'failed', false, 'Ping', 'drain', format('{"number":%s}', n), error, postbox.cause(error)
+from generate_series(51, 5100000, 51) n,
+    format((array['TimeoutError: order %s took too long', 'HTTP 503 for user %s', 'KeyError: row %s has no price'])[1 + n / 51 % 3], n) error
 
 -- name: waiting
 -- 800,000 are due, in queues that no worker serves; 100,000 are scheduled; the newest 100,000 are one batch.
@@ -36,12 +38,16 @@ select id, id, 0, 'batch', case when id = 6500000 then 'running' else 'succeeded
     case when id = 6500000 then 100000 else 0 end, '{}', now()
 from generate_series(6450001, 6500000) id
 
--- name: minutes
--- Every name ran in every minute of the week.
-truncate postbox.minutes;
-insert into postbox.minutes
-select date_trunc('minute', now()) - age * interval '1 minute', 'queue-' || n % 10, 'Job' || n, 13, 12, 1, 0, 0.3, 2
-from generate_series(10079, 0, -1) age, generate_series(0, 39) n
+-- name: forget_earlier_runs
+delete from postbox.history where id > 7000000
+
+-- name: runs
+-- Every name has run on every host at every step that is kept.
+truncate postbox.runs;
+insert into postbox.runs
+select step, at, 'host-' || host, 'queue-' || n % 10, 'Job' || n, 13, 12, 1, 0, 0.3, 2
+from postbox.chart_steps(), generate_series(date_bin(step, now() - kept_for, 'epoch'), now(), step) at,
+    generate_series(1, 4) host, generate_series(0, 39) n
 
 -- name: profiles
 insert into creators.profiles (platform, external_id, handle, title, description, followers, refreshed_at)

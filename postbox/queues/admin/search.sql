@@ -26,6 +26,10 @@ select min(low) as least, max(high) as greatest from (
 -- name: ids
 select array(select id from postbox.job_details j where {conditions} order by id desc limit {limit})
 
+-- name: newest_not_due
+-- The sum keeps the planner from walking back through the table: a pass over the claim index is several times faster.
+select coalesce(max(id + 0), 0) from postbox.live where ready_at > (select postbox.now())
+
 -- name: in_lanes
 -- Every live job that may be in one of the states $1, in queue $2 and named $3; null if they are too many to list.
 -- Jobs run from the head of their lane, unless it has keys, so a long lane hides no running job past its head.

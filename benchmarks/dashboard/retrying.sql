@@ -1,0 +1,2 @@
+-- name: left
+select count(*) from postbox.live where lane = postbox.lane('drain', 'Ping', false)

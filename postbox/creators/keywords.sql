@@ -1,6 +1,7 @@
 -- name: texts
 select id, platform, handle, title, description, concat_ws(
-    ' ', (select array_to_string(keywords, ' ') from creators.profile_insights where profile_id = p.id), declared_keywords
+    ' ', (select array_to_string(keywords, ' ') from creators.profile_insights where profile_id = p.id),
+    declared_keywords
 )
 from (select distinct unnest((select $1::bigint[]))) as asked(profile)  -- of hidden length, so that one plan serves all
 cross join lateral (select * from creators.profiles where id = asked.profile offset 0) p;

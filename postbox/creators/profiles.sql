@@ -51,7 +51,9 @@ with seen as (
         except select id from stored
     ))
 ), metrics as (
-    insert into creators.profile_metrics as m (profile_id, day, followers, following, post_count, total_views, observed_at)
+    insert into creators.profile_metrics as m (
+        profile_id, day, followers, following, post_count, total_views, observed_at
+    )
     select id, (at at time zone 'UTC')::date, followers, following, post_count, total_views, at
     from stored where id is not null
     on conflict (profile_id, day) do update set
@@ -89,7 +91,8 @@ returning id;
 -- name: take_due_retries
 -- 2, 4, ... 128 days, less an hour, so that the daily run does not miss one by seconds.
 update creators.profiles
-set retries = retries + 1, retry_at = postbox.now() + interval '24 hours' * 2 ^ least(retries + 1, 7) - interval '1 hour'
+set retries = retries + 1,
+    retry_at = postbox.now() + interval '24 hours' * 2 ^ least(retries + 1, 7) - interval '1 hour'
 where id = any(array(
     select id from creators.profiles where retry_at <= postbox.now() and not active
     order by retry_at limit $1 for no key update skip locked

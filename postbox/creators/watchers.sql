@@ -34,7 +34,8 @@ select exists (select from creators.workspaces where id = $1);
 select workspace_id from creators.watchers where id = $1;
 
 -- name: first_unknown_profile
-select wanted from unnest($1::bigint[]) wanted where not exists (select from creators.profiles where id = wanted) limit 1;
+select wanted from unnest($1::bigint[]) wanted
+where not exists (select from creators.profiles where id = wanted) limit 1;
 
 -- name: list
 select id, workspace_id, name, created_at,

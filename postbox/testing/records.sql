@@ -9,7 +9,8 @@ select id, parent, step, kind, name, allow_failures, callbacks from postbox.flow
 -- name: until_next
 -- Seconds until a job of the queues $1 falls due, or a limit that refuses one opens.
 with waiting as (
-    select * from postbox.live j where process is null and ready_at < 'infinity' and queue = any($1::text[]) is not false
+    select * from postbox.live j where process is null and ready_at < 'infinity'
+        and queue = any($1::text[]) is not false
         and not exists (select from postbox.queues where name = j.queue and paused)
 )
 select date_part('epoch', min(at) - postbox.now()) from (

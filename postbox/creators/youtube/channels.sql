@@ -21,7 +21,8 @@ order by id limit $1;
 select distinct related_id as id from creators.relations where profile_id = any($1::bigint[]);
 
 -- name: open_searches
-select count(*) from postbox.jobs where name = 'FindRelatedYouTubeChannels' and state in ('scheduled', 'ready', 'running');
+select count(*) from postbox.jobs
+where name = 'FindRelatedYouTubeChannels' and state in ('scheduled', 'ready', 'running');
 
 -- name: known_videos
 select profile_id, external_id, published_at, first_seen_at from creators.videos v
@@ -67,7 +68,8 @@ select p.id, priority, case
     else 'none'
 end, 1
 from moment, creators.profiles p left join queued on queued.id = p.id::text
-where platform = 'youtube' and active and (watched or refreshed_at < today or not_found_on < (today at time zone 'UTC')::date)
+where platform = 'youtube' and active
+    and (watched or refreshed_at < today or not_found_on < (today at time zone 'UTC')::date)
 order by refreshed_at nulls first;
 
 -- name: statistics_work
@@ -91,16 +93,19 @@ order by counted_at;
 
 -- name: delete_metrics
 delete from creators.profile_metrics m using creators.profiles p
-where m.day < (select postbox.now() at time zone 'UTC')::date - $1::integer and p.id = m.profile_id and p.platform = 'youtube';
+where m.day < (select postbox.now() at time zone 'UTC')::date - $1::integer and p.id = m.profile_id
+    and p.platform = 'youtube';
 
 -- name: delete_video_stats
 delete from creators.video_stats s using creators.videos v join creators.profiles p on p.id = v.profile_id
-where s.day < (select postbox.now() at time zone 'UTC')::date - $1::integer and v.id = s.video_id and p.platform = 'youtube';
+where s.day < (select postbox.now() at time zone 'UTC')::date - $1::integer and v.id = s.video_id
+    and p.platform = 'youtube';
 
 -- name: clear_video_counts
 update creators.videos v set views = null, likes = null, comments = null, counted_at = null
 from creators.profiles p
-where v.counted_at < (select postbox.now() - make_interval(days => $1)) and p.id = v.profile_id and p.platform = 'youtube';
+where v.counted_at < (select postbox.now() - make_interval(days => $1)) and p.id = v.profile_id
+    and p.platform = 'youtube';
 
 -- name: clear_channel_counts
 update creators.profiles set followers = null, post_count = null, total_views = null

@@ -11,4 +11,5 @@ with claimed as (
 select array(select key from claimed)
 
 -- name: sent
-update postbox.alerts set quiet_until = postbox.now() + make_interval(secs => $3) where channel = $1 and key = any($2::text[])
+update postbox.alerts set quiet_until = postbox.now() + make_interval(secs => $3)
+where channel = $1 and key = any($2::text[])

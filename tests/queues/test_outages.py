@@ -72,11 +72,12 @@ async def test_a_database_crash_spends_no_try_keeps_outcomes_and_restores_all_sl
 
 
 async def test_jobs_stop_before_the_lease_ends_when_it_cannot_be_renewed(open_box, proxy, work):
-    stopped = asyncio.Event()
+    started, stopped = asyncio.Event(), asyncio.Event()
 
     class Endless(Job):
         async def handle(self, ctx):
             if not stopped.is_set():
+                started.set()
                 try:
                     await asyncio.Event().wait()
                 finally:
@@ -84,8 +85,8 @@ async def test_jobs_stop_before_the_lease_ends_when_it_cannot_be_renewed(open_bo
 
     direct, box = await open_box(), await open_box(Endless, url=proxy.url)
     job_id = await direct.dispatch(Endless())
-    work(box, lease=2)
-    await reaches(direct, job_id, "running")
+    work(box, lease=3)
+    await started.wait()
     proxy.flowing.clear()
     await stopped.wait()
     assert await direct.db.fetchval("select expires_at > clock_timestamp() from postbox.processes")
@@ -132,13 +133,13 @@ async def test_polling_delivers_while_the_listener_is_stalled_and_then_listening
     proxy.flowing.set()
     await until(lambda: proxy.stall_after is None)
     hints.clear()
-    await until(lambda: hints)
-    await box.dispatch(Counts())
-    await until(lambda: any(hint.name for hint in hints))
+    async with asyncio.timeout(20):
+        while not any(hint.name for hint in hints):
+            await box.result(await box.dispatch(Counts()))
 
 
 async def test_a_worker_can_stop_while_the_network_is_frozen(open_box, proxy, work, monkeypatch):
-    monkeypatch.setattr("postbox.queues.worker.shutdown.LAST_WORDS", 0.7)
+    monkeypatch.setattr("postbox.queues.worker.shutdown.LAST_WORDS", 2)  # a job that is slower to stop ends pytest
 
     class Queries(Job):
         async def handle(self, ctx):
@@ -149,10 +150,24 @@ async def test_a_worker_can_stop_while_the_network_is_frozen(open_box, proxy, wo
     direct, box, stop = await open_box(), await open_box(Queries, url=proxy.url, deps=[]), asyncio.Event()
     await direct.dispatch(Queries())
     worker = work(box, stop=stop, grace=0.1, lease=4)
-    await until(lambda: direct.db.fetchval("select count(*) from pg_stat_activity where wait_event = 'PgSleep'"))
+    sleeping = "select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'"
+    await until(lambda: direct.db.fetchval(sleeping))
     proxy.flowing.clear()
     stop.set()
-    assert await asyncio.wait_for(worker, 15) == "stopped"
+    assert await asyncio.wait_for(worker, 20) == "stopped"
+
+
+@pytest.mark.parametrize("table", ["runs", "logs"])
+async def test_a_worker_leaves_in_order_when_its_figures_or_logs_are_refused(open_box, table):
+    class Logs(Job):
+        async def handle(self, ctx):
+            ctx.log.info("a line")
+
+    box = await open_box(Logs)
+    await box.db.execute(f"alter table postbox.{table} add check (false)")
+    await box.dispatch(Logs())
+    assert await box.work(max_jobs=1) == "max_jobs"
+    assert (await states(box), await box.queues.processes()) == ({"succeeded": 1}, [])
 
 
 async def test_one_blocked_outcome_does_not_hold_up_the_rest(open_box, work):

@@ -12,6 +12,7 @@ from time import monotonic
 from typing import TYPE_CHECKING, Literal
 
 import anyio
+import asyncpg
 
 from postbox.queues.errors import DatabaseAway, to_seconds
 from postbox.queues.worker.lease import exit_now
@@ -102,8 +103,11 @@ class Shutdown:
         await _until(lambda: not worker.recorder.pending, LAST_WORDS)
         await _until(lambda: not worker.recorder.pending or not worker.lease.current, 10 * LAST_WORDS)
         with anyio.move_on_after(LAST_WORDS), suppress(DatabaseAway):
-            await worker.upkeep.store_counts()
-            await worker.box.logs.store()
+            try:
+                await worker.upkeep.store_counts()
+                await worker.box.logs.store()
+            except asyncpg.PostgresError as error:  # giving up the lease matters more
+                worker.report(error)
             await worker.lease.leave(worker.box.links.upkeep, after=1 if stuck else 0)
             await worker.box.events.finish()
         if stuck:

@@ -16,6 +16,7 @@ import asyncpg
 import msgspec
 
 from postbox.database import Database, Queries, to_json
+from postbox.queues.checks import misfit
 from postbox.queues.context import Claim, Context
 from postbox.queues.errors import AlreadyCompleted, LeaseLost
 from postbox.queues.job import Job
@@ -56,9 +57,9 @@ class Remote:
                 leases.append(
                     Lease(row["id"], tokens[row["lease"]], row["expires_at"], kind.decoder.decode(row["args"]))
                 )
-            except msgspec.MsgspecError as error:
+            except Exception as error:  # a class's __post_init__ may raise anything
                 claimed = await self._claimed(row["id"], row["lease"])
-                reason = escaped(f"its arguments do not fit {kind.name}: {error}")
+                reason = escaped(misfit(kind.name, error, has_secrets=bool(kind.secret)))
                 await self._settle(
                     row["lease"], claimed, Setback(row["id"], claimed["started_at"], "reject", 0, error=reason)
                 )

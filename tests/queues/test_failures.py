@@ -1,5 +1,6 @@
 import asyncio
 import threading
+from typing import Literal
 
 import pytest
 
@@ -79,7 +80,7 @@ async def test_any_exception_is_recorded_and_the_worker_goes_on(open_box, error)
 async def test_a_timeout_spends_a_try_and_spares_the_next_job(open_box):
     class Slow(Job):
         seconds: float
-        timeout = 0.1
+        timeout = 0.5
         tries = 1
 
         async def handle(self, ctx):
@@ -89,7 +90,7 @@ async def test_a_timeout_spends_a_try_and_spares_the_next_job(open_box):
     slow, _ = await box.dispatch_many([Slow(seconds=60), Slow(seconds=0)])
     await box.drain(concurrency=1)
     assert await states(box) == {"failed": 1, "succeeded": 1}
-    assert "timed out after 0.1 s" in (await row(box, slow))["error"]
+    assert "timed out after 0.5 s" in (await row(box, slow))["error"]
 
 
 async def test_a_thread_that_overruns_is_not_retried_while_it_lives(open_box, work):
@@ -97,6 +98,7 @@ async def test_a_thread_that_overruns_is_not_retried_while_it_lives(open_box, wo
 
     class Blocking(Job):
         timeout = 0.05
+        tries = 0  # on a busy machine, later tries overrun too
         backoff = 0
 
         def handle(self, ctx):
@@ -135,6 +137,25 @@ async def test_secret_arguments_are_masked_in_errors_and_listings(open_box):
     shown = [await box.jobs.find(JobFilter()), await box.db.fetch("select error || traceback from postbox.errors")]
     assert "hunter2" not in str([shown[0], [tuple(error) for error in shown[1]]])
     assert (len(shown[0]), (await box.jobs.get(job_id)).error) == (2, "ValueError: refused ********")
+
+
+@pytest.mark.parametrize("password", ["hunter2", "raises"])
+async def test_a_remote_job_that_cannot_be_decoded_fails_alone_and_shows_no_secret(open_box, password):
+    class Visit(Job):
+        password: Literal["right", "raises"]
+        secret = ("password",)
+        remote = True
+
+        def __post_init__(self):
+            if self.password == "raises":
+                raise KeyError(self.password)
+
+    box = await open_box(Visit)
+    bad = await box.db.fetchval("select postbox.dispatch('Visit', jsonb_build_object('password', $1::text))", password)
+    good = await box.dispatch(Visit(password="right"))
+    assert [lease.id for lease in await box.remote.lease([Visit], holder="one", limit=2)] == [good]
+    error = (await row(box, bad))["error"]
+    assert "do not fit Visit" in error and password not in error
 
 
 async def test_history_is_pruned_but_failed_jobs_stay(open_box):

@@ -8,9 +8,9 @@ from itertools import repeat
 from typing import Any
 
 import asyncpg
-import msgspec
 
 from postbox.database import Queries
+from postbox.queues.checks import misfit
 from postbox.queues.context import Claim, Context
 from postbox.queues.link import Link
 from postbox.queues.outcomes import escaped
@@ -79,8 +79,7 @@ def calls_from(row: asyncpg.Record, claim: Claim, recorder: Recorder) -> list[Co
             try:
                 runs.append(Context(job_id, kind.decoder.decode(line), claim))
             except Exception as error:
-                cause = error if isinstance(error, msgspec.MsgspecError) and not kind.secret else type(error).__name__
-                recorder.reject(claim, job_id, escaped(f"its arguments do not fit {kind.name}: {cause}"))
+                recorder.reject(claim, job_id, escaped(misfit(kind.name, error, has_secrets=bool(kind.secret))))
     if not kind.cls.chunk:
         return runs
     chunks = (runs[first : first + kind.chunk] for first in range(0, len(runs), kind.chunk))

@@ -16,7 +16,6 @@ from postbox.queues.kinds import Kind
 
 MAX_BYTES = 2**20
 MAX_DEPTH = 64
-MASK = "********"
 Buffer = bytes | bytearray | memoryview
 
 _encoder = msgspec.json.Encoder()
@@ -60,20 +59,6 @@ def encode_result(result: object) -> msgspec.Raw:
     if fault := _fault(result, 1):
         raise ValueError(f"the result {fault}")
     return msgspec.Raw(encoded)
-
-
-def secrets_of(job: Job) -> list[str]:
-    """The texts to keep out of this job's stored errors."""
-    hooked = getattr(job, "job", None)
-    values = [getattr(job, field) for field in job.__kind__.secret]
-    texts = [text for value in values for text in _texts(msgspec.to_builtins(value)) if text]
-    return texts + (secrets_of(hooked) if isinstance(hooked, Job) else [])
-
-
-def _texts(value: Any) -> list[str]:
-    if isinstance(value, dict | list | tuple):
-        return [text for item in (value.values() if isinstance(value, dict) else value) for text in _texts(item)]
-    return [] if value is None else [str(value), repr(value).strip("'\"")]
 
 
 def _change(given: Any, stored: Any) -> str | None:

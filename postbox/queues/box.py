@@ -206,6 +206,7 @@ def _recorded(name: str, kind: Kind) -> dict[str, Any]:
         field.encode_name: field.default_factory() for field in fields if field.default_factory in (list, dict, set)
     }
     tags = [tag for tag in kind.tags if "{" not in tag]
+    secret = [field.encode_name for field in fields if field.name in kind.secret]
     return {
         "name": name,
         "route": kind.route | ({"tags": tags} if tags else {}),
@@ -213,5 +214,5 @@ def _recorded(name: str, kind: Kind) -> dict[str, Any]:
         "limits": kind.limits,
         "has_hook": has_hook(kind.cls),
         "remote": kind.cls.remote,
-        "secret": kind.secret or (("job",) if kind.owner.__kind__.secret else ()),
+        "secret": secret or (("job",) if kind.owner.__kind__.secret else ()),
     }

@@ -11,7 +11,7 @@ import threading
 import time
 import traceback
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 
@@ -21,6 +21,7 @@ import anyio.to_thread
 from postbox.queues.context import Context
 from postbox.queues.job import Middleware
 from postbox.queues.kinds import Kind
+from postbox.queues.masking import MaskingLogger
 
 Call = Callable[[Any, Context], Awaitable[Any]]
 
@@ -36,10 +37,11 @@ class ChildContext:
     id: int
     attempt: int
     queue: str
+    _jobs: Sequence[Any] = field(default=(), repr=False)
 
     @property
-    def log(self) -> logging.Logger:
-        return logging.getLogger("postbox.job")
+    def log(self) -> logging.LoggerAdapter[logging.Logger]:
+        return MaskingLogger({"job_id": self.id, "attempt": self.attempt}, self._jobs)
 
 
 def call_for(kind: Kind, middleware: Sequence[Middleware]) -> Call:
@@ -71,7 +73,7 @@ async def _in_thread(handler: Callable[..., Any], job: Any, ctx: Context) -> Any
 async def _in_process(handler: Callable[..., Any], job: Any, ctx: Context) -> Any:
     from anyio import to_process
 
-    child = ChildContext(ctx.id, ctx.attempt, ctx.queue)
+    child = ChildContext(ctx.id, ctx.attempt, ctx.queue, job if isinstance(job, list) else [job])
     result, error, trace = await to_process.run_sync(
         _run_in_child, handler, job, child, os.getpid(), cancellable=True, limiter=anyio.CapacityLimiter(math.inf)
     )

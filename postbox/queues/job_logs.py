@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import sys
 import threading
 from collections import defaultdict, deque
 from contextlib import suppress
@@ -13,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from postbox.database import Queries
+from postbox.queues.errors import DatabaseAway
+from postbox.queues.masking import MaskingLogger, formatted
 from postbox.queues.outcomes import storable
 
 if TYPE_CHECKING:
@@ -20,9 +21,11 @@ if TYPE_CHECKING:
     from postbox.queues.context import Context
 
 sql = Queries(__file__)
-job_log = logging.getLogger("postbox.job")
+log = logging.getLogger(__name__)
 LINES_KEPT = 200  # of each attempt
-_formatter = logging.Formatter()
+MOST_WAITING = 100 * 2**20  # roughly in bytes, for all jobs together
+_LINE_OVERHEAD = 500
+_Row = tuple[int, int, datetime, str, str]  # job, attempt, time, level, message
 
 
 class LogLine(msgspec.Struct):
@@ -39,51 +42,65 @@ class JobLogs:
     def __init__(self, box: Postbox) -> None:
         self._box = box
         self._lock = threading.Lock()  # a blocking handler logs from its thread
-        self._waiting: dict[tuple[int, int], deque[tuple[datetime, str, str]]] = defaultdict(
-            lambda: deque(maxlen=LINES_KEPT)
-        )
+        self._waiting: dict[tuple[int, int], deque[_Row]] = defaultdict(deque)
+        self._size = self._dropped = 0
 
     def logger_for(self, ctx: Context) -> logging.LoggerAdapter[logging.Logger]:
         return _JobLogger(ctx)
 
     def add(self, ctx: Context, level: str, text: str) -> None:
-        line = datetime.now(UTC), level, storable(ctx, text)
+        row = ctx.id, ctx.attempt, datetime.now(UTC), level, storable(ctx, text)
         with self._lock:
-            self._waiting[ctx.id, ctx.attempt].append(line)
+            self._keep(row)
 
     async def store(self) -> None:
         with self._lock:
-            rows = [(*run, *line) for run, lines in self._waiting.items() for line in lines]
-            self._waiting.clear()
-        if rows:
-            columns = list(zip(*rows, strict=True))
+            rows, dropped, self._dropped = self._take(), self._dropped, 0
+        if dropped:
+            log.warning("%d lines of jobs' logs were not stored, since too many were waiting", dropped)
+        if not rows:
+            return
+        columns = list(zip(*rows, strict=True))
+        try:
             await self._box.links.upkeep.fetch(sql.store, *columns)
-            await self._box.links.upkeep.fetch(sql.trim, columns[0], LINES_KEPT)
+        except DatabaseAway:
+            with self._lock:
+                for row in rows + self._take():
+                    self._keep(row)
+            raise
+        await self._box.links.upkeep.fetch(sql.trim, columns[0], LINES_KEPT)
+
+    def _keep(self, row: _Row) -> None:
+        if self._size >= MOST_WAITING:
+            self._dropped += 1
+            return
+        lines = self._waiting[row[:2]]
+        lines.append(row)
+        self._size += len(row[-1]) + _LINE_OVERHEAD
+        if len(lines) > LINES_KEPT:
+            self._size -= len(lines.popleft()[-1]) + _LINE_OVERHEAD
+
+    def _take(self) -> list[_Row]:
+        rows = [row for lines in self._waiting.values() for row in lines]
+        self._waiting.clear()
+        self._size = 0
+        return rows
 
     async def of_job(self, job_id: int, *, limit: int = 1000, before: int | None = None) -> list[LogLine]:
         """Newest first. `before` is the id of the last line of the page above."""
         return [LogLine(**row) for row in await self._box.db.fetch(sql.of_job, job_id, before, limit)]
 
 
-class _JobLogger(logging.LoggerAdapter[logging.Logger]):
+class _JobLogger(MaskingLogger):
     def __init__(self, ctx: Context) -> None:
-        super().__init__(job_log, {"job_id": ctx.id, "job": ctx.job.__kind__.name, "attempt": ctx.attempt})
+        extra = {"job_id": ctx.id, "job": ctx.job.__kind__.name, "attempt": ctx.attempt}
+        super().__init__(extra, [member.job for member in ctx.members or (ctx,)])
         self._ctx = ctx
-
-    def process(self, msg: Any, kwargs: Any) -> tuple[Any, Any]:
-        return msg, {**kwargs, "extra": {**(self.extra or {}), **kwargs.get("extra", {})}}
 
     def log(self, level: int, msg: object, *args: object, stacklevel: int = 1, **kwargs: Any) -> None:
         super().log(level, msg, *args, stacklevel=stacklevel + 1, **kwargs)
         # Only a claim with a lane has a worker to store its lines.
         if self._ctx.claim.lane and (level >= logging.INFO or self.isEnabledFor(level)):
             with suppress(Exception):  # as in `logging`, a message that cannot be formatted fails nothing
-                text = _text(msg, args, kwargs.get("exc_info"))
+                text = formatted(msg, args, kwargs.get("exc_info"))
                 self._ctx.box.logs.add(self._ctx, logging.getLevelName(level).lower(), text)
-
-
-def _text(message: object, args: tuple[object, ...], error: Any) -> str:
-    if error and not isinstance(error, BaseException):
-        error = error[1] if isinstance(error, tuple) else sys.exception()
-    raised = (type(error), error, error.__traceback__) if error else None
-    return _formatter.format(logging.LogRecord("", 0, "", 0, message, args, raised))

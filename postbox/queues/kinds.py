@@ -44,6 +44,8 @@ class Kind:
         self.tags = check_names(cls.tags, self._its("tags"))
         named = [name for tag in self.tags for _, name, _, _ in string.Formatter().parse(tag) if name is not None]
         self.tag_fields = self._fields("tags", named)
+        if shown := set(self.secret).intersection(self.tag_fields):
+            raise DefinitionError(f"{self._its('tags')} would show the secret argument {min(shown)}")
         self.schedule = Schedule(cls.schedule) if isinstance(cls.schedule, str) else cls.schedule
         self.limits = check_names(cls.limits, self._its("limits"))
         self.overlap_limit = f"{self.name}:overlap" if cls.without_overlapping else None

@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 import msgspec
 
-from postbox.queues.arguments import MASK, secrets_of
 from postbox.queues.context import Context
 from postbox.queues.errors import DatabaseAway, Fail, Held, Hold, LeaseLost, Release
+from postbox.queues.masking import masked, secrets_of
 
 JITTER = 0.05
 LEAST_BOUNDED_RELEASE = 0.05
@@ -93,8 +93,5 @@ def escaped(text: str, limit: int = MAX_ERROR) -> str:
 
 
 def storable(ctx: Context, text: str, limit: int = MAX_ERROR) -> str:
-    text = str(text)
-    secrets = {secret for member in ctx.members or (ctx,) for secret in secrets_of(member.job)}
-    for secret in sorted(secrets, key=len, reverse=True):
-        text = text.replace(secret, MASK)
-    return escaped(ctx.box.mask(text), limit)
+    secrets = secrets_of(*(member.job for member in ctx.members or (ctx,)))
+    return escaped(ctx.box.mask(masked(str(text), secrets)), limit)

@@ -75,3 +75,12 @@ async def test_a_running_job_is_left_alone_and_the_next_in_its_chain_goes_on_wai
         assert "ahead of it" in (await edit(service, waiting, 409, at=datetime.now(UTC).isoformat()))["detail"]
         assert (await edit(service, waiting, args={"who": "Bo"}))["state"] == "waiting"
         tasks.cancel_scope.cancel()
+
+
+async def test_a_refused_retry_keeps_the_arguments_that_the_job_failed_with(service):
+    job = await service.box.dispatch(Sync(user=1, broken=True))
+    await service.drain()
+    await service.box.dispatch(Sync(user=2))
+    before = await service.box.jobs.get(job)
+    assert "unique key" in (await post(service, f"/api/jobs/{job}/retry", {"args": {"user": 2}}, 409))["detail"]
+    assert await service.box.jobs.get(job) == before

@@ -1,9 +1,14 @@
 import logging
+import socket
+from types import SimpleNamespace
 
 import anyio
 import pytest
 
 from postbox import Job, JobFilter
+from postbox.queues import job_logs
+from postbox.queues.errors import DatabaseAway
+from postbox.queues.link import Link
 from tests.operating.support import PLAIN, Flaky, Greet, get, until
 
 
@@ -93,3 +98,28 @@ async def test_lines_go_when_their_job_does(service):
     assert await stored_lines(service) == len(await logged(service, pruned)) == 2
     await service.db.execute("truncate postbox.history; select postbox.prune('1 minute')")
     assert await stored_lines(service) == 0
+
+
+async def test_lines_outlast_an_outage_while_they_are_stored(service, monkeypatch):
+    job = await service.box.dispatch(Greet(who="Ada"))
+    ctx = SimpleNamespace(id=job, attempt=1, members=(), job=Greet(who="Ada"), box=service.box)
+    service.box.logs.add(ctx, "info", "before")
+    with monkeypatch.context() as patch, socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        nowhere = Link(f"postgresql://127.0.0.1:{closed.getsockname()[1]}/none", patience=1)
+        patch.setattr(service.box.links, "upkeep", nowhere)
+        with pytest.raises(DatabaseAway):
+            await service.box.logs.store()
+    service.box.logs.add(ctx, "info", "after")
+    await service.box.logs.store()
+    assert await logged(service, job) == [(1, "info", "before"), (1, "info", "after")]
+
+
+async def test_the_lines_that_wait_are_bounded_for_all_jobs_together(service, monkeypatch, caplog):
+    monkeypatch.setattr(job_logs, "MOST_WAITING", 10_000)
+    for job in range(100):
+        ctx = SimpleNamespace(id=job, attempt=1, members=(), job=Greet(who="Ada"), box=service.box)
+        service.box.logs.add(ctx, "info", "x" * 500)
+    await service.box.logs.store()
+    assert await stored_lines(service) == 10
+    assert "90 lines of jobs' logs were not stored" in caplog.text

@@ -25,3 +25,12 @@ update postbox.stopped set
     args = $2, unique_key = postbox.unique_key(name, $2, $3::text[]), limit_key = postbox.limit_key($2, $4::text[]),
     tags = $5::text[]
 where id = $1 returning id
+
+-- name: retry
+select job, holder from postbox.retry(array[$1::bigint])
+
+-- name: before_edit
+savepoint before_edit
+
+-- name: undo_edit
+rollback to before_edit

@@ -11,11 +11,12 @@ import msgspec
 
 from postbox.database import Queries
 from postbox.queues.admin import search as searching
-from postbox.queues.admin.editing import edit_stopped
+from postbox.queues.admin.editing import retry_edited
 from postbox.queues.admin.filters import LIVE, JobFilter, State, statement
 from postbox.queues.admin.rows import records
 from postbox.queues.errors import Duration, JobFailed, UnknownId, to_seconds
 from postbox.queues.link import CONTENDED
+from postbox.queues.masking import masked_within, spellings
 
 if TYPE_CHECKING:
     from postbox.queues.box import Postbox
@@ -79,6 +80,13 @@ class Retried(msgspec.Struct):
     ids: list[int] = []
     conflicts: dict[int, int] = {}  # jobs left as they were, each with the job that now holds its unique key
 
+    def add(self, rows: Sequence[Any]) -> None:
+        for job, holder in rows:
+            if holder:
+                self.conflicts[job] = holder
+            else:
+                self.ids.append(job)
+
 
 class Jobs:
     def __init__(self, box: Postbox) -> None:
@@ -92,9 +100,12 @@ class Jobs:
 
     async def find(self, matching: JobFilter, *, limit: int = 100, before: int | None = None) -> list[JobInfo]:
         """Newest first. `before` is the last id of the page above."""
-        return records(
-            await self._box.db.fetch(*statement(sql.select, matching, limit, before)), JobInfo, "args", "result"
-        )
+        rows = await self._box.db.fetch(*statement(sql.select, matching, limit, before))
+        jobs = records(rows, JobInfo, "args", "result")
+        for job, row in zip(jobs, rows, strict=True):
+            if row["secrets"]:
+                job.result = masked_within(job.result, spellings(msgspec.json.decode(row["secrets"])))
+        return jobs
 
     async def search(self, matching: JobFilter, *, limit: int = 100, before: int | None = None) -> Found:
         """`find`, but among millions of jobs it stops early and says how far it got."""
@@ -150,17 +161,14 @@ class Jobs:
         """Queue failed or cancelled jobs afresh, under their ids. Without `states`, it takes both."""
         retried = Retried()
         async for ids in self._slices(matching, ("failed", "cancelled")):
-            for job, holder in await self._act(sql.retry, ids):
-                if holder:
-                    retried.conflicts[job] = holder
-                else:
-                    retried.ids.append(job)
+            retried.add(await self._act(sql.retry, ids))
         return retried
 
     async def retry_with(self, job_id: int, args: Mapping[str, Any]) -> Retried:
         """Retry with other arguments. One that still shows the mask keeps its stored value."""
-        await edit_stopped(self._box, job_id, args)
-        return await self.retry(JobFilter(ids=[job_id]))
+        retried = Retried()
+        retried.add(await retry_edited(self._box, job_id, args))
+        return retried
 
     async def cancel(self, matching: JobFilter) -> list[int]:
         """A running job is interrupted, and shows as cancelled once it has stopped."""

@@ -10,6 +10,7 @@ import msgspec
 from postbox.queues.errors import DefinitionError, Duration
 from postbox.queues.kinds import Kind
 from postbox.queues.options import Schedule
+from postbox.queues.slips import refuse_slips
 
 Middleware = Callable[[Any, Any, Callable[[], Awaitable[Any]]], Awaitable[Any]]
 """`async def middleware(job, ctx, proceed)`, which awaits `proceed()` to run the handler."""
@@ -29,6 +30,7 @@ class JobType(msgspec.StructMeta):
                         f"{name}.{field} is annotated, so it would be an argument, but {field} belongs to every job. "
                         "Drop the annotation to set it, or give the argument another name."
                     )
+            refuse_slips(job, list(Job.__annotations__))
             job.__kind__ = Kind(job)
         return job  # type: ignore[no-any-return]
 

@@ -1,6 +1,6 @@
 import asyncio
 from datetime import datetime
-from typing import Any
+from typing import Any, ClassVar
 
 import asyncpg
 import pytest
@@ -91,11 +91,28 @@ async def test_bad_options_are_refused_by_name(options):
         ({"unique": True, "unique_by": ("m",)}, "Unknown argument 'm'"),
         ({"schedule": "61 * * * *"}, "Bad cron line"),
         ({"chunk": 5}, "handle_many"),
+        ({"timout": 5}, "Bad.timout is not a setting. Did you mean timeout?"),
+        ({"max_retries": 5}, "Did you mean tries?"),
+        ({"handle": lambda self: None}, r"Bad.handle must take \(self, ctx\)"),
+        ({"failed": lambda self, error: None}, r"Bad.failed must take \(self, ctx, error\)"),
     ],
 )
 def test_bad_settings_are_refused_when_the_class_is_defined(namespace, message):
     with pytest.raises(DefinitionError, match=message):
         type(Job)("Bad", (Plain,), namespace)
+
+
+def test_constants_and_arguments_may_be_named_nearly_like_settings():
+    class Own(Plain):
+        retries: int = 1
+        limit: ClassVar[int] = 2
+        TIMEOUT = 3
+        page_size = 4
+
+    class Smaller(Own):
+        limit = 1
+
+    assert (Smaller().retries, Smaller.limit, Smaller.tries) == (1, 1, Plain.tries)
 
 
 async def test_a_dispatch_commits_or_rolls_back_with_the_callers_transaction(open_box):

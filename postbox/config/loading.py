@@ -22,6 +22,7 @@ Table = TypeVar("Table", bound=Section)
 def load_settings(file: Path | None = None, environ: Mapping[str, str] = os.environ) -> Settings:
     """Read `file`, or config.toml if there is one. The environment wins over it."""
     values = _read_toml(file or DEFAULT_FILE) if file or DEFAULT_FILE.exists() else {}
+    _refuse_single_underscores(environ)
     for path, variable in read_variables(environ):
         _place(values, path, variable)
     return build_settings(values)
@@ -40,7 +41,20 @@ def _read_toml(file: Path) -> dict[str, Any]:
     except UnicodeError:
         raise ConfigError(f"Cannot read {file}: save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"{file} is not valid TOML: {error}") from None
+        bad_value = str(error).startswith(("Invalid value", "Expected newline"))
+        hint = " Text needs quotes, and true and false are in lower case." if bad_value else ""
+        raise ConfigError(f"{file} is not valid TOML: {error}.{hint}") from None
+
+
+def _refuse_single_underscores(environ: Mapping[str, str]) -> None:
+    """Ignoring POSTBOX_DATABASE_URL would put jobs into a private database, unnoticed."""
+    for name, text in environ.items():
+        table, _, key = name.removeprefix("POSTBOX_").lower().partition("_")
+        # Kubernetes sets POSTBOX_HTTP_PORT=tcp://... for a service named postbox-http.
+        if name.startswith("POSTBOX_") and text and not text.startswith("tcp://") and table in keys_of(Settings):
+            section, meant = keys_of(Settings)[table].table, f"POSTBOX_{table}__{key}".upper()
+            if section and key.removesuffix("_file") in keys_of(section) and meant not in environ:
+                raise ConfigError(f"Unknown variable {name}. Did you mean {meant}, with two underscores?")
 
 
 def _place(values: dict[str, Any], path: list[str], variable: Variable) -> None:

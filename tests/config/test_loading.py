@@ -49,6 +49,19 @@ def test_a_line_end_after_a_variable_is_dropped(load, line_end):
 
 def test_kubernetes_service_variables_are_not_ours(load):
     assert load(POSTBOX_PORT="tcp://10.0.0.1:80", POSTBOX_SERVICE_HOST="10.0.0.1").http.port == 8080
+    assert load(POSTBOX_HTTP_PORT="tcp://10.0.0.1:80").http.port == 8080
+
+
+@pytest.mark.parametrize("rest", ["DATABASE__URL", "HTTP__PUBLIC_URL", "MAIL__PASSWORD_FILE"])
+def test_a_variable_with_one_underscore_too_few_is_refused(load, rest):
+    with pytest.raises(ConfigError, match=f"Did you mean POSTBOX_{rest}, with two underscores"):
+        load(**{f"POSTBOX_{rest.replace('__', '_')}": "any"})
+
+
+@pytest.mark.parametrize("text", ["[creators]\nenabled = False", "[http]\nhost = 0.0.0.0"])
+def test_a_value_that_is_not_toml_gets_a_hint(load, text):
+    with pytest.raises(ConfigError, match=r"line 2.* Text needs quotes"):
+        load(text)
 
 
 def test_secrets_come_from_files_and_stay_out_of_reprs(load, tmp_path):

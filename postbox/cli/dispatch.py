@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from postbox.cli.listing import json_option, print_listing
+from postbox.cli.queue_support import warn_of_unknown
 from postbox.cli.support import load_settings, run
 
 if TYPE_CHECKING:
@@ -34,6 +35,8 @@ def dispatch(name: str, arguments: str, **options: Any) -> None:
     async def queue() -> int:
         async with open_service(_enough_for(name, load_settings())) as service:
             job = _build(service.box.registry, name, text)
+            if options["queue"] and options["queue"] not in service.box.registry.queues:
+                warn_of_unknown([options["queue"]], await service.box.queues.known())
             return await service.box.dispatch(
                 job, **{key: value for key, value in options.items() if value is not None}
             )
@@ -67,6 +70,9 @@ def _build(registry: Registry, name: str, text: str | bytes) -> Job:
     try:
         return registry.build(name, text)
     except DispatchError as error:
+        if name not in registry.by_any_name and "Did you mean" not in str(error):
+            where = "A job is a Job class with a handle method, in a module that `jobs` in the settings names."
+            raise click.ClickException(f"{error} {where}") from None
         if "JSON is malformed" not in str(error):
             raise
         raise click.ClickException(f"{error}. Quote it for the shell, as in '{{\"user_id\": 1}}'.") from None

@@ -13,7 +13,16 @@ from postbox.cli.support import CONFIG_FILE, DEBUG
 Context = click.Context
 
 # What other job systems call these; the nearest spelling would be a command that does something else.
-MEANT = {"worker": "queue:work", "work": "queue:work", "run": "serve", "start": "serve"}
+MEANT = {
+    "worker": "queue:work",
+    "work": "queue:work",
+    "run": "serve",
+    "start": "serve",
+    "version": "--version",
+    "backup": "database:dump",
+    "database:backup": "database:dump",
+    "restore": "database:restore",
+}
 PLAINER = {"valid integer range": "whole number", "valid float range": "number", "valid float": "number"}
 
 

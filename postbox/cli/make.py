@@ -76,7 +76,8 @@ def _set_jobs(settings: Path, line: str) -> bool:
     if "jobs" in tomllib.loads(before):
         after = re.sub(r"(?m)^jobs *= *\[[^\]#]*\]", lambda _: line, before, count=1)
     else:
-        after = f"{line}\n{before}"
+        after, found = re.subn(r"(?m)^# jobs = \[\]", lambda _: line, before, count=1)  # as in the sample file
+        after = after if found else f"{line}\n{before}"
     if tomllib.loads(after) != wanted:
         return False
     settings.write_text(after, encoding="utf-8")

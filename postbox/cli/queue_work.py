@@ -70,6 +70,8 @@ async def work(service: Service, once: bool, stop_when_empty: bool, quiet: bool,
 
     from postbox.queues.options import QueueDefaults
 
+    if flags["queues"]:
+        _log_near_misses(flags["queues"], await service.box.queues.known())
     configured, brief = service.inventory.work_options(), once or stop_when_empty
     options = replace(
         configured,
@@ -130,6 +132,18 @@ def _reload(command: str) -> None:
 
     with locate_database(load_settings()):  # keeps a private server up between workers
         run(watch())
+
+
+def _log_near_misses(queues: list[str], known: list[str]) -> None:
+    """Any other new name is how a queue gets its first worker."""
+    import logging
+    from difflib import get_close_matches
+
+    from postbox.queues.checks import unknown
+
+    for queue in queues:
+        if queue not in known and get_close_matches(queue, known):
+            logging.getLogger("postbox").warning(unknown("queue", queue, known))
 
 
 def _groups(

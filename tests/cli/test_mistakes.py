@@ -18,6 +18,8 @@ def one_line(result):
     [
         (["srve"], "Did you mean serve?"),
         (["worker"], "Did you mean queue:work?"),
+        (["version"], "Did you mean --version?"),
+        (["database:restore", "postbox.dump"], "'postbox.dump' does not exist"),
         (["queue:work", "--max-time=1h"], "'1h' is not a number."),
         (["queue:why", "#1"], "'#1' is not a whole number."),
         (["job", "list"], "Did you mean job:list?"),
@@ -61,9 +63,22 @@ def test_a_busy_port_is_named(project):
 def test_dispatch_names_a_wrong_job_or_field(project, database_url):
     project.environ["DATABASE_URL"] = database_url
     assert "Greet" in one_line(project.run("dispatch", "Gret"))
+    assert "`jobs` in the settings" in one_line(project.run("dispatch", "Unlisted"))
     assert "name" in one_line(project.run("dispatch", "Greet", '{"name": 1}'))
     assert "Quote it for the shell" in one_line(project.run("dispatch", "Greet", "{name:Ada}"))
     assert "1 MiB" in one_line(project.run("dispatch", "Greet", "-", input='{"name": "%s"}' % ("a" * 2**20)))
+
+
+@pytest.mark.parametrize("command", [["dispatch", "Greet", '{"name": "Ada"}'], ["queue:work", "--once"]])
+def test_a_mistyped_queue_gets_a_warning(project, database_url, command):
+    result = project.run(*command, "--queue=greetigns", DATABASE_URL=database_url)
+    assert result.returncode == 0 and "Unknown queue 'greetigns'. Did you mean 'greetings'?" in result.stderr
+
+
+def test_make_job_fills_in_the_line_of_the_sample_settings(project):
+    (project.folder / "config.toml").write_text("# Settings\n# jobs = []  # Modules\n")
+    project.output("make:job", "Welcome")
+    assert (project.folder / "config.toml").read_text() == '# Settings\njobs = ["jobs"]  # Modules\n'
 
 
 def test_a_database_that_stops_answering_is_named_with_the_cause():

@@ -30,4 +30,7 @@ if __name__ == "__main__":
     args = parser.parse_args()
     with psycopg.connect(box.url, autocommit=True) as own:
         own.execute("create table if not exists users (id serial primary key, name text, email text unique)")
-        print(register(own, args.name, args.email, wants_mail=not args.no_mail))
+        try:
+            print(register(own, args.name, args.email, wants_mail=not args.no_mail))
+        except psycopg.errors.UniqueViolation:
+            sys.exit(f"{args.email} is registered already.")

@@ -93,7 +93,7 @@ def test_horizon_runs_supervisors_and_obeys_its_commands(start, run, project, bo
 
     assert "running" in run("horizon:status")
     assert [process["pid"] for process in json.loads(run("horizon:list --json"))] == [horizon.pid]
-    pools = {pool["name"]: pool for pool in json.loads(run("horizon:supervisors --json"))}
+    pools = wait_until(lambda: {pool["name"]: pool for pool in json.loads(run("horizon:supervisors --json"))})
     assert [share["slots"] for share in pools["main"]["queues"]] == [3, 3] and "api" in pools
     run(f"queue:cancel {job}")
     reaches(box, Linger, "cancelled")

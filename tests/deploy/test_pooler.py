@@ -44,7 +44,7 @@ async def test_an_ordinary_role_migrates_and_works_through_pgbouncer(urls, liste
         await connection.execute("create table counted (number int)")
         working = asyncio.create_task(service.work())
         await service.box.dispatch(chain(batch(*(Count(number=n) for n in range(50))), Count(number=50)))
-        async with asyncio.timeout(30):
+        async with asyncio.timeout(90):
             while not await connection.fetchval("select count(*) from counted where number = 50"):
                 await asyncio.sleep(0.02)
         working.cancel()

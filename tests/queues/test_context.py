@@ -11,10 +11,13 @@ class Runs(Job):
     """Awaits the function that it has as deps."""
 
     tries = 1
-    timeout = 0.4
 
     async def handle(self, ctx):
         await ctx.deps(ctx)
+
+
+class Brief(Runs):
+    timeout = 1
 
 
 async def run(open_box, handler, count=1, job=Runs, **options):
@@ -46,10 +49,7 @@ async def test_sibling_tasks_have_transactions_of_their_own_and_children_join_on
 
         assert isinstance((await asyncio.gather(rolls_back(), commits(), return_exceptions=True))[0], ValueError)
 
-    class Patient(Runs):
-        timeout = 20
-
-    box = await run(open_box, handler, job=Patient)
+    box = await run(open_box, handler)
     assert (await notes(box), await states(box)) == (["kept"], {"succeeded": 1})
 
 
@@ -57,15 +57,16 @@ async def test_overlapping_waits_on_a_limit_do_not_count_toward_the_timeout(open
     async def handler(ctx):
         await asyncio.gather(*(ctx.spend("api") for _ in range(5)))
 
-    assert await states(await run(open_box, handler, limits={"api": Limit(rate=1, per=0.2)})) == {"succeeded": 1}
+    box = await run(open_box, handler, job=Brief, limits={"api": Limit(rate=1, per=0.3)})
+    assert await states(box) == {"succeeded": 1}
 
 
 async def test_waiting_for_a_connection_does_not_count_toward_the_timeout(open_box):
     async def handler(ctx):
         async with ctx.transaction():
-            await asyncio.sleep(0.02)
+            await asyncio.sleep(0.03)
 
-    assert await states(await run(open_box, handler, count=40, pool_size=1)) == {"succeeded": 40}
+    assert await states(await run(open_box, handler, count=40, job=Brief, pool_size=1)) == {"succeeded": 40}
 
 
 async def test_a_handler_that_times_out_gets_to_clean_up_but_not_for_ever(open_box):
@@ -76,7 +77,7 @@ async def test_a_handler_that_times_out_gets_to_clean_up_but_not_for_ever(open_b
             await ctx.db.execute("insert into notes values ('cleaned')")
             await asyncio.sleep(60)
 
-    box = await run(open_box, handler)
+    box = await run(open_box, handler, job=Brief)
     assert (await notes(box), await states(box)) == (["cleaned"], {"failed": 1})
 
 

@@ -1,4 +1,4 @@
-"""Real worker processes that are killed, frozen and stopped. Their lease is one second."""
+"""Real worker processes that are killed, frozen and stopped. Their lease is one second by default."""
 
 import asyncio
 import signal
@@ -29,8 +29,10 @@ async def go(box):
 
 
 def is_alive(pid):
-    status = Path(f"/proc/{pid}/status")
-    return status.exists() and "zombie" not in status.read_text()
+    try:
+        return "zombie" not in Path(f"/proc/{pid}/status").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return False
 
 
 async def test_a_killed_workers_job_and_limit_slot_pass_to_another_at_no_cost(box, workers):
@@ -47,20 +49,20 @@ async def test_a_killed_workers_job_and_limit_slot_pass_to_another_at_no_cost(bo
 
 
 async def test_long_jobs_keep_their_claim_even_while_they_block_the_loop(box, workers):
-    await box.dispatch_many([jobs.Sleeps(seconds=3), jobs.Sleeps(seconds=2.2, blocks=True)])
-    workers.start(box.url, concurrency=1), workers.start(box.url, concurrency=1), workers.start(box.url, concurrency=1)
+    for _ in range(3):
+        workers.start(box.url, concurrency=1, lease=2)
+    await until(lambda: box.db.fetchval("select count(*) = 3 from postbox.processes"))
+    await box.dispatch_many([jobs.Sleeps(seconds=3), jobs.Sleeps(seconds=3, blocks=True)])
     await settled(box)
     assert (len(await runs(box, 2)), await states(box)) == (2, {"succeeded": 2})
 
 
 async def test_sigterm_lets_a_job_finish_past_the_lease_and_claims_no_more(box, workers):
-    await box.dispatch(jobs.Sleeps(seconds=2))
-    leaving = workers.start(box.url)
+    leaving, other = workers.start(box.url, concurrency=1, lease=2), workers.start(box.url, queues=["elsewhere"])
+    await until(lambda: box.db.fetchval("select count(*) = 2 from postbox.processes"))
+    await box.dispatch_many([jobs.Sleeps(seconds=3), jobs.Sleeps(seconds=0)])
     await runs(box, 1)
     leaving.terminate()
-    other = workers.start(box.url, queues=["elsewhere"])
-    await until(lambda: box.db.fetchval("select count(*) = 2 from postbox.processes"))
-    await box.dispatch(jobs.Sleeps(seconds=0))
     await until(lambda: leaving.poll() is not None)
     assert (leaving.returncode, other.poll(), await states(box)) == (0, None, {"succeeded": 1, "ready": 1})
 
@@ -124,7 +126,7 @@ async def test_a_rate_is_exact_across_processes_and_restarts(box, workers):
 
 
 async def test_a_child_process_returns_its_result_and_dies_with_its_timeout_or_its_worker(box, workers, tmp_path):
-    worker = workers.start(box.url)
+    worker = workers.start(box.url, lease=10)
     assert await box.result(await box.dispatch(jobs.InChild(path=str(tmp_path / "quick"), forever=False))) != worker.pid
     brief = await box.dispatch(jobs.BriefChild(path=str(tmp_path / "brief")))
     assert "timed out" in (await reaches(box, brief, "failed"))["error"]

@@ -96,10 +96,15 @@ async def test_random_flows_settle_as_the_model_says(open_box, workers, database
     await box.db.execute("insert into broken select unnest($1::text[])", rng.sample(leaves, len(leaves) // 10))
     await box.dispatch_many([root.work() for root in roots])
     ids = [job_id for (job_id,) in await box.db.fetch("select id from postbox.live order by id")]
+    doomed = rng.sample(ids, len(ids) // 20)
+    await box.jobs.cancel(JobFilter(ids=doomed[::2]))  # the rest race the workers, and may all come too late
 
+    await box.queues.pause("default")  # or the first to start may leave nothing to the other
     victim, _ = workers.start(database_url, concurrency=8), workers.start(database_url, concurrency=4)
-    await until(lambda: box.db.fetchval("select count(distinct pid) = 2 from runs"))
-    for job_id in rng.sample(ids, len(ids) // 20):
+    await until(lambda: box.db.fetchval("select count(*) = 2 from postbox.processes"))
+    await box.queues.resume("default")
+    await until(lambda: box.db.fetchval("select count(*) from runs where pid = $1", victim.pid))
+    for job_id in doomed[1::2]:
         await box.jobs.cancel(JobFilter(ids=[job_id]))
         await asyncio.sleep(0.002)
     victim.kill()

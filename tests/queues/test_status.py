@@ -64,7 +64,7 @@ async def test_a_long_queue_is_estimated_and_a_short_one_beside_it_is_exact(open
 async def test_live_processes_give_their_queues_slots(open_box, work):
     box = await open_box(Quick)
     await box.queues.resize("mail", 2)
-    worker = work(box, ["default", "mail"], 5, lease=1)
+    worker = work(box, ["default", "mail"], 5, lease=3)
 
     async def slots():
         return {queue.name: queue.slots for queue in await box.queues.status()} == {"default": 5, "mail": 2}
@@ -78,7 +78,8 @@ async def test_live_processes_give_their_queues_slots(open_box, work):
     assert await box.queues.processes() == []
 
 
-async def test_the_wait_follows_run_times_until_the_backlog_has_a_pace_of_its_own(open_box, work):
+async def test_the_wait_follows_run_times_until_the_backlog_has_a_pace_of_its_own(open_box, work, monkeypatch):
+    monkeypatch.setattr("postbox.queues.worker.upkeep.COUNT_EVERY", 600)  # so that only the figures below count
     box = await open_box(Stuck)
     record = """insert into postbox.runs
         values ('1 minute', postbox.now() - $1 * interval '1 s', 'host', 'default', 'Stuck', $2, $2, 0, 0, $3, 0)"""
@@ -88,7 +89,7 @@ async def test_the_wait_follows_run_times_until_the_backlog_has_a_pace_of_its_ow
     async def is_served():
         return (await status(box)).running == 2 == (await status(box)).slots
 
-    work(box, concurrency=2, lease=1)
+    work(box, concurrency=2)
     await until(is_served)
     await box.db.execute(record, 600, 10, 30)
     assert (await status(box)).expected_wait == 10 * 3 / 2

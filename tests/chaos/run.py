@@ -120,10 +120,20 @@ class Chaos:
             await asyncio.sleep(0.05)
         for kind in plan:
             await asyncio.sleep(self.rng.uniform(0.3, 1))
-            worker, began = self.rng.choice(self.workers), time.monotonic()
+            worker = await self.amid_an_effect() if self.sabotage == "fencing" else self.rng.choice(self.workers)
+            began = time.monotonic()
             long_enough_to_lose_a_lease = self.rng.random() < 0.4 or self.sabotage == "fencing"
             await getattr(self, kind)(worker, jobs.LEASE * (1.7 if long_enough_to_lose_a_lease else 0.2))
             self.evidence.faults.append(Fault(kind, worker.pid, began, time.monotonic()))
+
+    async def amid_an_effect(self):
+        """The worker that last began an effect which is still under way."""
+        while True:
+            runs = itertools.chain.from_iterable(self.evidence.runs()["Effect"].values())
+            by_pid = {worker.pid: worker for worker in self.workers}
+            if under_way := [run for run in runs if run.how == "lost" and run.pid in by_pid]:
+                return by_pid[max(under_way).pid]
+            await asyncio.sleep(0.02)
 
     async def kill(self, worker, _):
         worker.kill()

@@ -1,7 +1,6 @@
 """A `postbox serve` on loopback with a durable database of its own, and collectors to call it."""
 
 import os
-import socket
 import subprocess
 import sys
 import tempfile
@@ -18,6 +17,7 @@ from postbox.database import Database, connect
 from postbox.database.private import PrivateServer
 from postbox.standins.collector import ScriptedCollector
 from postbox.standins.instagram import Account
+from tests.project import free_port
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Server:
 @asynccontextmanager
 async def running_server(config: str) -> AsyncIterator[Server]:
     with tempfile.TemporaryDirectory() as name, PrivateServer(Path(name) / "postgres").running() as database_url:
-        port = _free_port()
+        port = free_port()
         (Path(name) / "config.toml").write_text(f"{config}\n[http]\nport = {port}\n")
         environment = {"PATH": os.environ["PATH"], "PYTHONPATH": str(Path.cwd()), "DATABASE_URL": database_url}
         command = [sys.executable, "-m", "postbox", "serve"]
@@ -50,11 +50,6 @@ async def running_server(config: str) -> AsyncIterator[Server]:
             await db.close()
             process.terminate()
             await anyio.to_thread.run_sync(process.wait)
-
-
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
 
 
 async def _until_ready(server: Server) -> None:

@@ -5,19 +5,17 @@ from __future__ import annotations
 import inspect
 import logging
 import math
-import os
 import pickle
-import threading
-import time
 import traceback
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import anyio
 import anyio.to_thread
 
+from postbox.queues.children import in_child
 from postbox.queues.context import Context
 from postbox.queues.job import Middleware
 from postbox.queues.kinds import Kind
@@ -71,21 +69,16 @@ async def _in_thread(handler: Callable[..., Any], job: Any, ctx: Context) -> Any
 
 
 async def _in_process(handler: Callable[..., Any], job: Any, ctx: Context) -> Any:
-    from anyio import to_process
-
     child = ChildContext(ctx.id, ctx.attempt, ctx.queue, job if isinstance(job, list) else [job])
-    result, error, trace = await to_process.run_sync(
-        _run_in_child, handler, job, child, os.getpid(), cancellable=True, limiter=anyio.CapacityLimiter(math.inf)
-    )
+    result, error, trace = await in_child(_run_in_child, handler, job, child)
     if error:
         raise error from ChildError(trace)
     return result
 
 
 def _run_in_child(
-    handler: Callable[..., Any], job: Any, ctx: ChildContext, parent: int
+    handler: Callable[..., Any], job: Any, ctx: ChildContext
 ) -> tuple[Any, BaseException | None, str | None]:
-    _die_with(parent)
     try:
         return handler(job, ctx), None, None
     except Exception as error:
@@ -94,15 +87,3 @@ def _run_in_child(
             return None, pickle.loads(pickle.dumps(error)), trace
         except Exception:
             return None, ChildError(f"{type(error).__name__}: {error}"), trace
-
-
-@cache
-def _die_with(parent: int) -> None:
-    """A killed worker's jobs run again elsewhere, so its children must not go on."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.1)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()

@@ -68,3 +68,14 @@ def test_sigterm_lets_a_running_job_finish_and_the_log_is_json(project, database
     entries = [json.loads(line) for line in host.log.read_text().splitlines()]
     (greeting,) = [entry for entry in entries if entry["message"] == "hello Ada"]
     assert {int(job_id), "Greet", 1} <= set(greeting.values())
+
+
+def test_ctrl_c_which_also_reaches_child_processes_does_not_fail_their_jobs(project, database_url):
+    (project.folder / "shop.py").write_text(
+        "import signal, postbox\n"
+        "class Render(postbox.Job):\n"
+        "    process = True\n"
+        "    def handle(self, ctx): signal.raise_signal(signal.SIGINT)\n"
+    )
+    job = project.output("dispatch", "Render", DATABASE_URL=database_url)
+    assert f"Render {job} succeeded" in project.output("queue:work", "--once", DATABASE_URL=database_url)

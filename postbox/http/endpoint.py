@@ -32,7 +32,8 @@ def endpoint(route: Route) -> Handler:
             call.close()
         response = _as_response(reply, status)
         if route.is_audited and response.status < 400 and hasattr(call, "token"):
-            await _audit(call, route)
+            action = f"{route.method} {route.plain_path.format_map(request.match_info)}"
+            await audit_change(call, action, {**request.query, **call.audit_detail})
         return response
 
     return handle
@@ -92,9 +93,8 @@ def _storable(name: str, text: str) -> str:
     return text
 
 
-async def _audit(call: Call, route: Route) -> None:
-    action = f"{route.method} {route.plain_path.format_map(call.request.match_info)}"
+async def audit_change(call: Call, action: str, detail: dict[str, object]) -> None:
     try:
-        await call.audit(call.token, action, {**call.request.query, **call.audit_detail})
+        await call.audit(call.token, action, detail)
     except UNREACHABLE:  # the change itself is made, so the caller must not be told to repeat it
         log.warning("An audit entry could not be stored", extra={"action": action, "token_id": call.token.id})

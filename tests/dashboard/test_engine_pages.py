@@ -81,6 +81,10 @@ async def test_a_job_is_queued_hurried_cancelled_retried_and_deleted(service, op
     await operator.press("Delete")
     await operator.answer()
     await operator.sees("No jobs yet")
+    await operator.follow("Silenced")
+    await operator.sees("No silenced job has succeeded")
+    await operator.visit("/audit")
+    await operator.sees('"name":"Greet"')  # who queued it
 
 
 async def test_editing_arguments_keeps_secrets_and_long_numbers(service, operator):

@@ -131,3 +131,18 @@ async def test_a_worker_leads_to_the_jobs_that_it_runs(service, sign_in):
         await expect(operator.main.locator("tbody tr")).to_contain_text(["Endless"])
         assert await found(service, process="1") == []
         tasks.cancel_scope.cancel()
+
+
+async def test_a_slip_is_explained_and_changes_nothing(service, operator):
+    job = await service.box.dispatch(Greet(who="Ada"))
+    await operator.visit("/jobs")
+    await operator.main.get_by_label("Argument", exact=True).fill("no value")
+    await expect(operator.main.locator("input:invalid")).to_have_count(1)
+    await operator.press("Run now…")
+    await expect(operator.dialog).to_contain_text("every job that is not silenced")
+    await operator.answer()
+    await operator.is_told("0 jobs made due. This is for jobs that are scheduled.")
+    await operator.visit(f"/jobs/{job}")
+    await operator.press("Edit")
+    await operator.answer({"Arguments": "null"})
+    await expect(operator.dialog.get_by_role("alert")).to_contain_text("must be a JSON object")

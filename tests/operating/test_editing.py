@@ -20,9 +20,21 @@ class Sync(Job):
         return self.user
 
 
+class Export(Job):
+    user: int
+    endless: bool = False
+
+    without_overlapping = ("user",)
+
+    async def handle(self, ctx):
+        if self.endless:
+            await anyio.sleep_forever()
+        return self.user
+
+
 @pytest.fixture
 async def service(start_service):
-    return await start_service(**PLAIN | {"jobs": [Sync, Charge, Endless, Greet]})
+    return await start_service(**PLAIN | {"jobs": [Sync, Export, Charge, Endless, Greet]})
 
 
 async def edit(service, job, expect=None, **changes):
@@ -84,3 +96,16 @@ async def test_a_refused_retry_keeps_the_arguments_that_the_job_failed_with(serv
     before = await service.box.jobs.get(job)
     assert "unique key" in (await post(service, f"/api/jobs/{job}/retry", {"args": {"user": 2}}, 409))["detail"]
     assert await service.box.jobs.get(job) == before
+
+
+async def test_the_limit_key_follows_new_arguments(service):
+    _, freed = await service.box.dispatch_many([Export(user=1, endless=True), Export(user=1)])
+    blocked = await service.box.dispatch(Export(user=2), delay=600)
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(service.box.work)
+        await until(lambda: found(service, state="running"))
+        await edit(service, blocked, args={"user": 1}, at="2000-01-01T00:00:00Z")
+        await edit(service, freed, args={"user": 3})
+        assert await service.box.result(freed, timeout=20) == 3
+        assert "1 at once" in await service.box.jobs.why(blocked)
+        tasks.cancel_scope.cancel()

@@ -118,6 +118,14 @@ async def test_a_bad_filter_or_cursor_is_refused_by_name(service):
         assert name in (await call(service, "GET", "/api/jobs", 400, params={name: value}))["detail"]
 
 
+async def test_two_values_for_one_argument_are_refused_so_that_neither_is_ignored(service):
+    job = await service.box.dispatch(Greet(who="Bo"))
+    twice = ["who=Ada", "who=Bo"]
+    assert "arg" in (await call(service, "GET", "/api/jobs", 400, params={"arg": twice}))["detail"]
+    await call(service, "POST", "/api/job-actions", 422, json={"action": "delete", "matching": {"arg": twice}})
+    assert await found(service) == [job]
+
+
 async def test_failures_are_grouped_by_cause_without_their_numbers(service):
     problems = [f"order {n} of cart 9f3a77c2 timed out after 2.5s" for n in (1, 22, 333)] + ["HTTP 404", "HTTP 500"]
     ids = await service.box.dispatch_many([Charge(order=1, problem=problem) for problem in problems])

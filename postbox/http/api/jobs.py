@@ -8,6 +8,7 @@ from msgspec import Meta, Raw, Struct, field
 
 from postbox.http.bodies import KIB
 from postbox.http.call import BACKEND
+from postbox.http.endpoint import audit_change
 from postbox.http.intake import Intake
 from postbox.http.paging import Page, PageQuery, cursor_for, page_of
 from postbox.http.routing import Call, Id, Routes
@@ -53,6 +54,10 @@ class JobSearch(Struct, kw_only=True, forbid_unknown_fields=True):
     q: Annotated[Text | None, Meta(description="Text in the name, the arguments or the error.")] = None
     arg: Annotated[list[Argument], Meta(max_length=10, description="An argument's value, as in user_id=7.")] = []
     cause: Annotated[Text | None, Meta(description="A cause from /api/failures.")] = None
+
+    def __post_init__(self) -> None:
+        if len({pair.partition("=")[0] for pair in self.arg}) < len(self.arg):
+            raise ValueError("arg names an argument more than once")
 
     def matching(self) -> JobFilter:
         return JobFilter(
@@ -107,7 +112,10 @@ async def queue_job(call: Call, body: NewJob) -> Queued:
     """Queue a job. Its name and arguments are checked at once."""
     job = call.box.registry.build(body.name, bytes(body.args))
     options = {name: getattr(body, name) for name in _OPTIONS if getattr(body, name) is not None}
-    return Queued(await call.request.app[INTAKE].dispatch(job, **options))
+    job_id = await call.request.app[INTAKE].dispatch(job, **options)
+    if call.csrf_token:  # an operator at the dashboard; applications queue too many to audit
+        await audit_change(call, "POST /api/jobs", {"name": body.name, "id": job_id})
+    return Queued(job_id)
 
 
 @routes.get("/api/jobs", scope=FOLLOWERS)

@@ -44,6 +44,7 @@ export function withArguments(text, fields = {}) {
   } catch (error) {
     throw new Error(`The arguments are not valid JSON: ${error.message}`);
   }
+  if (!text.trimStart().startsWith("{")) throw new Error("The arguments must be a JSON object.");
   return `${JSON.stringify({ ...fields, args: 0 }).slice(0, -2)}${text}}`;
 }
 

@@ -29,10 +29,17 @@ export function bulkButton(name, label, choose) {
       title: `${ACTIONS[name].label}: are you sure?`,
       text: `This applies to ${which}. ${name === "delete" ? "It cannot be undone." : ""}`,
       confirm: `Yes, ${ACTIONS[name].label.toLowerCase()}`,
-      act: async () => outcome(await post("/api/job-actions", { action: name, matching }), done),
+      async act() {
+        const changed = await post("/api/job-actions", { action: name, matching });
+        return changed.jobs || changed.conflicts ? outcome(changed, done) : `${outcome(changed, done)} ${skipped(name)}`;
+      },
     };
   }, style);
 }
+
+const skipped = (name) => (name === "retry"
+  ? "This is for failed and cancelled jobs. One that its chain or batch cancelled comes back with the member that failed."
+  : `This is for jobs that are ${new Intl.ListFormat("en", { type: "disjunction" }).format(ACTIONS[name].states)}.`);
 
 export const outcome = ({ jobs, conflicts }, done) =>
   `${count(jobs, "job")} ${done}.${conflicts ? ` ${count(conflicts, "job")} left, since a duplicate is queued.` : ""}`;

@@ -18,7 +18,7 @@ const pretty = (value) => JSON.stringify(value, null, 2);
 export default async function (id) {
   const route = `/api/jobs/${id}`;
   const [job, attempts, logs, marks] = await Promise.all([
-    get(route), getAll(`${route}/attempts`, { limit: 50 }), getAll(`${route}/logs`), getAll("/api/marks"),
+    get(route), getAll(`${route}/attempts`, { limit: 50 }), get(`${route}/logs`, { limit: 1000 }), getAll("/api/marks"),
   ]);
   const why = job.wait_reason ?? (job.state === "ready" ? (await get(`${route}/why`)).reason : null);
   const [done, total] = job.progress ?? [];
@@ -32,7 +32,7 @@ export default async function (id) {
     columns(card("Details", padded(details(job)), silenceButton(job, marks)), card("Timeline", padded(timeline(job, attempts)))),
     columns(card("Arguments", padded(folded(job.args))), job.result !== null && card("Result", padded(folded(job.result)))),
     attempts.length > 0 && card("Failed attempts", padded(attempts.map(failedAttempt))),
-    logs.length > 0 && card("Log", padded(logByAttempt(logs))),
+    logs.items.length > 0 && card(logs.next ? "Log: the newest 1,000 lines" : "Log", padded(logByAttempt(logs.items))),
   ];
 }
 

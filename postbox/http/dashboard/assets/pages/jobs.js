@@ -48,7 +48,7 @@ function view(overview, page, isSearching) {
       Name: { name: "name", suggestions: names },
       Queue: { name: "queue", suggestions: overview.queues.map((each) => each.name) },
       Tag: { name: "tag", suggestions: seenIn(page, (job) => job.tags ?? []) },
-      Argument: { name: "arg", placeholder: "user_id=7", suggestions: seenIn(page, argumentFilters) },
+      Argument: { name: "arg", placeholder: "user_id=7", pattern: "[^=]+=.*", title: "name=value", suggestions: seenIn(page, argumentFilters) },
       "Hide names": { name: "hide", suggestions: names },
     }),
     row(["cause", "flow", "process"].map((each) => query[each] && h("a", { class: "chip", href: here({ [each]: null }) }, `${each}: ${query[each]} ×`))),
@@ -71,6 +71,8 @@ function list({ items, next }) {
   const nothing = isNarrowed || state
     ? empty(next ? "Nothing found so far" : "No job matches", next ? "There are older jobs to search." : link("Show all jobs", "/jobs"))
     : empty("No jobs yet", "Jobs show here from the moment they are queued.");
+  const unsilenced = query.state === "silenced" && !isNarrowed && !next
+    && empty("No silenced job has succeeded", link("Silence a job's name or a tag", "/monitoring"));
   return table(items, {
     Job: (job) => h("div", { class: "picked" },
       isAdmin && h("input", { type: "checkbox", value: job.id, "aria-label": `Select job ${job.id}` }),
@@ -81,7 +83,7 @@ function list({ items, next }) {
     "#Run time": (job) => duration(secondsBetween(job.started_at, job.state === "running" ? Date.now() : job.finished_at)),
     "#When": (job) => when(job.finished_at ?? (job.state === "running" ? job.started_at : job.ready_at) ?? job.created_at),
     "": (job) => [jobButton("retry", job), jobButton("run", job)].filter(Boolean),
-  }, nothing);
+  }, unsilenced || nothing);
 }
 
 function summary({ args, error, wait_reason: reason, state }) {
@@ -94,7 +96,8 @@ function bulkButtons() {
   const choose = () => {
     const ids = [...document.querySelectorAll("tbody :checked")].map((box) => Number(box.value));
     if (ids.length) return [`the ${count(ids.length, "selected job")}`, { ids }];
-    const which = `every ${query.state ?? ""} job${isNarrowed ? " that matches this search" : ""}, not only those on this page`;
+    const spared = !query.state || query.state === "succeeded" ? " that is not silenced" : "";
+    const which = `every ${query.state ?? ""} job${isNarrowed ? " that matches this search" : spared}, not only those on this page`;
     return [which, { ...matching, all: true }];
   };
   const offered = Object.keys(ACTIONS).filter((each) => !state || allows(each, state));

@@ -12,7 +12,7 @@ import anyio
 
 from postbox.access.tokens import create_token
 from postbox.config import build_settings
-from postbox.demo import history
+from postbox.demo import history, shop
 from postbox.demo.outside import Outside, open_outside
 from postbox.demo.tour import Tour
 from postbox.http.app import listen
@@ -29,7 +29,7 @@ async def run_demo(port: int, stop: anyio.Event, say: Callable[[str], None], *, 
         with listen(settings.http) as listener, TemporaryDirectory(prefix="postbox-demo-") as folder:
             settings.http.port = listener.getsockname()[1]
             settings.http.public_url = settings.http.base_url
-            async with open_service(settings, migrate=True, folder=Path(folder)) as service:
+            async with open_service(settings, migrate=True, jobs=shop.JOBS, folder=Path(folder)) as service:
                 say("Seeding 60 days of history")
                 profile_ids = await history.seed(service.db, outside, datetime.now(UTC))
                 ready = anyio.Event()

@@ -8,12 +8,13 @@ from typing import Any
 import aiohttp
 import anyio
 
-from postbox import Job
+from postbox import Job, chain
 from postbox.creators import profiles, relations
 from postbox.creators.pipeline import rollups
 from postbox.database import Queries
 from postbox.demo.cast import DAYS, make_creator
 from postbox.demo.outside import Outside
+from postbox.demo.shop import ChargeCard, ShipOrder
 from postbox.handlers.ai.descriptions import AssessDescriptionQuality, TranslateProfileDescription
 from postbox.handlers.ai.detection import QueueLanguageDetection
 from postbox.handlers.ai.tags import QueueTagConsolidation
@@ -29,6 +30,7 @@ from postbox.handlers.youtube.channels import RefreshSocialProfile
 from postbox.handlers.youtube.related import ProcessPendingYouTubeImports
 from postbox.handlers.youtube.statistics import SyncYouTubeVideoStats
 from postbox.handlers.youtube.subscriptions import ScheduleYouTubeSubscriptions
+from postbox.queues.admin.marks import add_mark
 from postbox.service import Service
 
 sql = Queries(__file__)
@@ -46,7 +48,8 @@ class Tour:
     now: datetime
 
     async def run(self, say: Callable[[str], None]) -> None:
-        for step in (self.clean_up, self.refresh, self.import_two, self.push, self.enrich, self.relate, self.score):
+        steps = self.clean_up, self.refresh, self.import_two, self.push, self.enrich, self.relate, self.score, self.sell
+        for step in steps:
             say(str(step.__doc__))
             await step()
             await self._settle()
@@ -123,6 +126,14 @@ class Tour:
             await self._settle()
         await self._queue(QueueOgImages(at_most=CARDS), TrackMatomoPageView(url=self.service.settings.http.base_url))
         await self._call("GET", "/api/owners/1/snapshot")
+
+    async def sell(self) -> None:
+        """Running a shop's own jobs, two of which fail on purpose"""
+        await add_mark(self.service.db, "monitored-tag", "customer:mira")
+        cards = [("mira", "valid-4242"), ("jonas", "expired-0069"), ("mira", "expired-0119"), ("noor", "valid-1881")]
+        for order, (customer, card) in enumerate(cards, 1001):
+            charge = ChargeCard(order=order, customer=customer, card=card)
+            await self.service.box.dispatch(chain(charge, ShipOrder(order=order), name=f"order {order}"))
 
     def _add(self, on_youtube: bool, handle: str, name: str, bio: str) -> str:
         return self.outside.add(make_creator(on_youtube, handle, name, bio, self.now), self.now)[0]

@@ -6,6 +6,7 @@ import sys
 
 import aiohttp
 
+from tests.operating.support import until
 from tests.test_catalogue import CATALOGUE
 
 
@@ -32,7 +33,10 @@ async def test_the_demo_runs_every_built_in_job_and_leaves_nothing_behind(tmp_pa
                 return (await (await client.get(path, params=query, raise_for_status=True)).json())["items"]
 
             assert [name for name in CATALOGUE if not await items("/api/jobs", name=name, state="succeeded")] == []
-            assert await items("/api/jobs", state="failed") == []
+            failed = await items("/api/jobs", state="failed")
+            assert [job["name"] for job in failed] == ["ChargeCard"] * 2  # on purpose
+            assert await until(lambda: items(f"/api/jobs/{failed[0]['id']}/logs"))
+            assert [tag["failed"] for tag in await items("/api/monitored-tags")] == [1]
             assert len(await items("/api/workspaces/1/rollups")) >= 60
             languages = {profile["handle"]: profile["language"] for profile in await items("/api/profiles")}
             assert languages["mirabackt"] == languages["mira.backt"] == "de"

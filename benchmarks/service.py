@@ -6,6 +6,8 @@ temporary folder, with default settings and the built-in jobs.
 
 import asyncio
 import inspect
+import json
+import random
 import re
 import statistics
 import subprocess
@@ -38,9 +40,10 @@ def commands(project: Project, host: Host) -> None:
     print(f"python -c pass: {bare:.3f} s")
     own = ["dispatch", "Greet", '{"name": "Ada"}', "--delay=3600"]
     built_in = ["dispatch", "RefreshSocialProfile", '{"profile_id": 1}', "--delay=3600"]
-    for arguments in (["--help"], own, built_in):
+    large = ["dispatch", "Greet", json.dumps({"name": _text(100_000)}), "--delay=3600"]
+    for label, arguments in {"--help": ["--help"], "dispatch": own, "100 KB": large, "built-in job": built_in}.items():
         took = median(COMMAND, *arguments)
-        print(f"postbox {' '.join(arguments[:2])}: {took:.3f} s, {took / bare:.1f}x")
+        print(f"postbox, {label}: {took:.3f} s, {took / bare:.1f}x")
 
 
 def idle(project: Project, host: Host) -> None:
@@ -63,12 +66,17 @@ def idle(project: Project, host: Host) -> None:
 def http(project: Project, host: Host) -> None:
     """The jobs also run meanwhile, in the same process."""
     token = project.output("token:create", "--scope", "dispatch")
-    body = '{"name": "Nothing", "args": {"number": 1}}'
-    headers = f"Host: a\r\nAuthorization: Bearer {token}\r\nContent-Length: {len(body)}"
-    post = f"POST /api/jobs HTTP/1.1\r\n{headers}\r\n\r\n{body}"
     health = uvloop.run(_rate(host.port, b"GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n"))
-    jobs = uvloop.run(_rate(host.port, post.encode()))
-    print(f"GET /healthz: {health:,.0f}/s; POST /api/jobs: {jobs:,.0f}/s, {jobs / health:.0%} of that")
+    print(f"GET /healthz: {health:,.0f}/s")
+    for size in (0, 20_000):
+        body = json.dumps({"name": "Nothing", "args": {"number": 1, "text": _text(size)}})
+        headers = f"Host: a\r\nAuthorization: Bearer {token}\r\nContent-Length: {len(body)}"
+        jobs = uvloop.run(_rate(host.port, f"POST /api/jobs HTTP/1.1\r\n{headers}\r\n\r\n{body}".encode()))
+        print(f"POST /api/jobs, {size:,} bytes of text: {jobs:,.0f}/s, {jobs / health:.0%} of that")
+
+
+def _text(length: int) -> str:
+    return random.Random(1).randbytes(length // 2).hex()
 
 
 async def _rate(port: int, request: bytes) -> float:
@@ -108,6 +116,7 @@ async def _fill(url: str) -> None:
 
 class Nothing(Job):
     number: int
+    text: str = ""
 
     async def handle(self, ctx: Context) -> None: ...
 

@@ -38,4 +38,4 @@ with tempfile.TemporaryDirectory() as folder, (server := PrivateServer(Path(fold
 medians = {name: statistics.median(measured) for name, measured in figures.items()}
 for name, value in medians.items():
     share = f"{value / medians['plain']:6.0%}" if name in DRAINS | HOSTS else ""
-    print(f"{name:36}{value:12,.{1 if value < 100 else 0}f}", share)
+    print(f"{name:40}{value:12,.{1 if value < 100 else 0}f}", share)

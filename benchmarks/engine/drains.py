@@ -5,14 +5,8 @@ import random
 import time
 from functools import partial
 
-from benchmarks.engine.support import JOBS, Noop, drain_rate, fill, fresh_box, rate_when_done, working
+from benchmarks.engine.support import JOBS, Noop, drain_rate, fill, fill_history, fresh_box, rate_when_done, working
 from postbox import Job, Limit, batch
-
-HISTORY = """
-    insert into postbox.history
-        (id, created_at, started_at, finished_at, process, priority, attempts, part, name, queue, args)
-    select nextval('postbox.ids'), now(), now(), now(), 1, 0, 1, 0, 'Noop', 'default', format('{"n":%s}', n)
-    from generate_series(1, $1) n"""
 
 
 class Unique(Noop):
@@ -70,9 +64,7 @@ async def large_backlog(server):
 
 async def large_history(server):
     async with fresh_box(server) as box:
-        await box.db.execute(HISTORY, 10 * JOBS)
-        await box.db.execute("vacuum")
-        await box.db.execute("checkpoint")
+        await fill_history(box, 10 * JOBS)
         await fill(box)
         return await drain_rate(box)
 

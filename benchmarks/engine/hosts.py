@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from benchmarks.engine.support import JOBS, SLOTS, fill, fresh_box
+from benchmarks.engine.support import JOBS, SLOTS, fill, fill_history, fresh_box, working
 from postbox import Job
 
 COMMAND = Path(sys.executable).with_name("postbox")
@@ -65,10 +65,28 @@ async def processes(server, count, command=WORK):
             await until(box, "select count(*) = $1 from postbox.processes", count)
             await asyncio.sleep(0.5)
             await box.queues.resume("default")
-            await until(box, "select not exists (select from postbox.live where id = $1)", JOBS)
-            await until(box, "select not exists (select from postbox.live where name = 'Empty')")
-        span = "select date_part('epoch', max(finished_at) - min(started_at)) from postbox.history where name = 'Empty'"
-        return JOBS / await box.db.fetchval(span)
+            await drained(box)
+        return await rate_in_history(box)
+
+
+async def in_this_process(server):
+    """`box.work`, timed as the commands are."""
+    async with fresh_box(server, Empty) as box:
+        await fill(box, lambda n: Empty(n=n))
+        await box.db.execute("analyze")
+        async with working(box):
+            await drained(box)
+        return await rate_in_history(box)
+
+
+async def drained(box):
+    await until(box, "select not exists (select from postbox.live where id = $1)", JOBS)
+    await until(box, "select not exists (select from postbox.live where name = 'Empty')")
+
+
+async def rate_in_history(box):
+    span = "select date_part('epoch', max(finished_at) - min(started_at)) from postbox.history where name = 'Empty'"
+    return JOBS / await box.db.fetchval(span)
 
 
 async def after_a_kill(server):
@@ -116,16 +134,21 @@ async def oldest_heartbeat(server):
         return max(age for (age,) in ages)
 
 
-async def peak_memory(server, backlog):
+async def peak_memory(server, backlog, history):
     async with fresh_box(server) as box:
         await fill(box, lambda n: Empty(n=n), backlog)
+        await fill_history(box, history)
         with hosts(box, 1, "serve") as (host,):
             await until(box, "select not exists (select from postbox.live where id = $1)", 100_000)
             return int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{host.pid}/status").read_text())[0]) / 1_000
 
 
-MEMORY = {f"MB at a backlog of {count:,}": partial(peak_memory, backlog=count) for count in (100_000, 1_000_000)}
-HOSTS = {f"{count} × queue:work": partial(processes, count=count) for count in (1, 2, 4)}
+MEMORY = {
+    f"MB: {backlog:,} waiting, {history:,} done": partial(peak_memory, backlog=backlog, history=history)
+    for backlog, history in ((100_000, 100_000), (1_000_000, 100_000), (100_000, 1_000_000))
+}
+HOSTS = {"box.work": in_this_process}
+HOSTS |= {f"{count} × queue:work": partial(processes, count=count) for count in (1, 2, 4)}
 HOSTS["postbox serve"] = partial(processes, count=1, command=("serve",))
 RECOVERIES = {
     "oldest heartbeat under load, s": oldest_heartbeat,

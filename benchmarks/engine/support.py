@@ -8,6 +8,11 @@ from postbox.database import connect
 JOBS = 200_000
 SLOTS = 2_000
 SUCCEEDED = "select count(*) from postbox.history where id >= $1"
+HISTORY = """
+    insert into postbox.history
+        (id, created_at, started_at, finished_at, process, priority, attempts, part, name, queue, args)
+    select nextval('postbox.ids'), now(), now(), now(), 1, 0, 1, 0, 'Noop', 'default', format('{"n":%s}', n)
+    from generate_series(1, $1) n"""
 
 
 class Noop(Job):
@@ -32,6 +37,12 @@ async def fresh_box(server, *jobs, **options):
 async def fill(box, make=lambda n: Noop(n=n), count=JOBS, **options):
     for first in range(0, count, 5_000):
         await box.dispatch_many(map(make, range(first, min(first + 5_000, count))), **options)
+
+
+async def fill_history(box, count):
+    await box.db.execute(HISTORY, count)
+    await box.db.execute("vacuum")
+    await box.db.execute("checkpoint")
 
 
 @asynccontextmanager

@@ -8,8 +8,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-import msgspec
-
 from postbox.database import Pool, Queries, create_pool, migrate, to_json
 from postbox.queues.checks import check_names
 from postbox.queues.dispatching import Dispatcher
@@ -23,7 +21,7 @@ from postbox.queues.link import Links
 from postbox.queues.listener import Listener
 from postbox.queues.options import Balance, Group, Limit, QueueDefaults, Schedule, WorkArguments, WorkOptions
 from postbox.queues.plans import Plan
-from postbox.queues.registry import Registry, has_hook
+from postbox.queues.registry import Registry
 
 if TYPE_CHECKING:
     from postbox.queues.admin.flows import Flows
@@ -107,7 +105,7 @@ class Postbox(Dispatcher):
     async def record(self) -> None:
         """Store this process's job settings, limits and schedules. A worker does so when it starts."""
         await self.limits.record()
-        kinds = [_recorded(name, kind) for name, kind in self.registry.by_any_name.items()]
+        kinds = [kind.record | {"name": name} for name, kind in self.registry.by_any_name.items()]
         await self.db.execute(sql.record_kinds, to_json(kinds))
         await self.schedules.record()
 
@@ -197,22 +195,3 @@ class Postbox(Dispatcher):
         from postbox.queues.remote import Remote
 
         return Remote(self)
-
-
-def _recorded(name: str, kind: Kind) -> dict[str, Any]:
-    fields = msgspec.structs.fields(kind.cls)
-    defaults = {field.encode_name: field.default for field in fields if field.default is not msgspec.NODEFAULT}
-    defaults |= {
-        field.encode_name: field.default_factory() for field in fields if field.default_factory in (list, dict, set)
-    }
-    tags = [tag for tag in kind.tags if "{" not in tag]
-    secret = [field.encode_name for field in fields if field.name in kind.secret]
-    return {
-        "name": name,
-        "route": kind.route | ({"tags": tags} if tags else {}),
-        "defaults": msgspec.to_builtins({key: value for key, value in defaults.items() if value is not msgspec.UNSET}),
-        "limits": kind.limits,
-        "has_hook": has_hook(kind.cls),
-        "remote": kind.cls.remote,
-        "secret": secret or (("job",) if kind.owner.__kind__.secret else ()),
-    }

@@ -10,7 +10,7 @@ from postbox.queues.context import Claim, Context
 from postbox.queues.flows import Flow, Work
 from postbox.queues.job import Job
 from postbox.queues.outcomes import chunk_outcomes, describe_error
-from postbox.queues.registry import call_hook, has_hook
+from postbox.queues.registry import call_hook
 
 if TYPE_CHECKING:
     from postbox.queues.box import Postbox
@@ -39,7 +39,7 @@ async def _run_job(box: Postbox, job: Job, earlier: list[Any]) -> Any:
         if error:
             raise error
     except Exception as error:
-        if has_hook(kind.cls):
+        if kind.has_hook:
             await call_hook(job, ctx, describe_error(error))
         raise
 

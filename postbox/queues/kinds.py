@@ -69,6 +69,30 @@ class Kind:
         """All that the database needs to queue this job."""
         return {"name": self.name, "queue": self.queue, "priority": self.priority, **self.keys}
 
+    @property
+    def has_hook(self) -> bool:
+        return callable(getattr(self.cls, "failed", None))
+
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        """Its row of postbox.kinds, for those who do not have the class."""
+        fields = msgspec.structs.fields(self.cls)
+        defaults = {field.encode_name: field.default for field in fields if field.default is not msgspec.NODEFAULT}
+        empty = [field for field in fields if field.default_factory in (list, dict, set)]
+        defaults |= {field.encode_name: field.default_factory() for field in empty}
+        defaults = {name: value for name, value in defaults.items() if value is not msgspec.UNSET}
+        tags = [tag for tag in self.tags if "{" not in tag]
+        secret = [field.encode_name for field in fields if field.name in self.secret]
+        return {
+            "name": self.name,
+            "route": self.route | ({"tags": tags} if tags else {}),
+            "defaults": msgspec.to_builtins(defaults),
+            "limits": self.limits,
+            "has_hook": self.has_hook,
+            "remote": self.cls.remote,
+            "secret": secret or (("job",) if self.owner.__kind__.secret else ()),
+        }
+
     def policy(self, *defaults: QueueDefaults) -> Policy:
         """The job's own values, else those of the first of `defaults` that has one."""
 

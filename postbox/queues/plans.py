@@ -8,7 +8,7 @@ from datetime import datetime
 from itertools import groupby
 from typing import Any, NamedTuple, TypedDict
 
-import orjson
+import msgspec
 
 from postbox.database.queries import Queries
 from postbox.queues.arguments import encode_lines
@@ -65,7 +65,7 @@ class Plan:
         if parent is None and isinstance(cls, JobType) and (len(work) == 1 or len(set(map(type, work))) == 1):
             jobs: list[Job] = work  # type: ignore[assignment]
             kind = _kind_of(cls)
-            if not kind.keys and not kind.tag_fields:
+            if not kind.keys and not kind.tag_fields and not kind.secret:
                 priority = kind.priority if self.priority is None else self.priority
                 tags = [*kind.tags, *self.tags] or None
                 lines = _within_limit(encode_lines(kind, jobs))
@@ -104,6 +104,7 @@ class _Layout:
         self.routes: list[dict[str, Any]] = []
         self.flows: list[dict[str, Any]] = []
         self.columns: dict[str, list[int]] = {"route_of": [], "flow_of": [], "step_of": [], "waits": []}
+        self._kinds: set[Kind] = set()
         self._route_numbers: dict[object, int] = {}
 
     def add_members(
@@ -130,9 +131,12 @@ class _Layout:
             self.columns["waits"] += [int(waits or place > 0) for place in steps]
 
     def plan(self) -> str:
-        arrays = {name: "{" + orjson.dumps(column)[1:-1].decode() + "}" for name, column in self.columns.items()}
+        arrays = {name: "{" + msgspec.json.encode(column)[1:-1].decode() + "}" for name, column in self.columns.items()}
         timing = {"delay": self.options.delay, "at": self.options.at and self.options.at.isoformat()}
-        return orjson.dumps({"routes": self.routes, "flows": self.flows, **arrays, **timing}).decode()
+        lists = {"routes": self.routes, "flows": self.flows}
+        if secret := [kind.record for kind in self._kinds if kind.secret]:
+            lists["kinds_with_secrets"] = secret
+        return msgspec.json.encode({**lists, **arrays, **timing}).decode()
 
     def lines(self) -> str:
         by_class = defaultdict(list)
@@ -146,7 +150,7 @@ class _Layout:
             raise DispatchError(f"Flows may be nested {MAX_NESTING} deep at most")
         number = len(self.flows) + 1
         callbacks = {
-            which: {"route": self.options.route(job, nested=True), "args": encode_lines(job.__kind__, [job])}
+            which: {"route": self._route(job, nested=True), "args": encode_lines(job.__kind__, [job])}
             for which, job in flow.callbacks.items()
         }
         place = {"root": root or number, "parent": parent, "step": step, "depth": depth, "waits": waits}
@@ -162,10 +166,14 @@ class _Layout:
             flow.members, flow=number, root=root or number, depth=depth + 1, first_step=first_step, waits=waits
         )
 
+    def _route(self, job: Job, nested: bool) -> dict[str, Any]:
+        self._kinds.add(job.__kind__)
+        return self.options.route(job, nested)
+
     def _route_number(self, job: Job, nested: bool) -> int:
         identity = (type(job), nested, *(str(getattr(job, field)) for field in job.__kind__.tag_fields))
         if identity not in self._route_numbers:
-            self.routes.append(self.options.route(job, nested))
+            self.routes.append(self._route(job, nested))
             self._route_numbers[identity] = len(self.routes)
         return self._route_numbers[identity]
 

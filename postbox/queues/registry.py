@@ -83,7 +83,7 @@ class Registry:
         kind = cls.__kind__
         if not kind.runnable:
             raise DefinitionError(f"{kind.name} needs a handle method")
-        hook = _hook_for(kind) if has_hook(cls) else None
+        hook = _hook_for(kind) if kind.has_hook else None
         for name in (kind.name, *kind.former_names):
             if other := self.by_any_name.get(name):
                 modules = f"{other.cls.__module__} and {cls.__module__}"
@@ -107,10 +107,6 @@ class Registry:
         except (DefinitionError, DispatchError) as error:
             raise DefinitionError(f"Schedule {name}: {error}") from None
         return replace(schedule, job=job.__kind__.name)
-
-
-def has_hook(cls: type[Job]) -> bool:
-    return callable(getattr(cls, "failed", None))
 
 
 async def call_hook(job: Any, ctx: Context, error: str) -> None:

@@ -224,6 +224,33 @@ async def test_a_manual_retry_reports_a_taken_key_and_retries_the_rest(open_box)
     assert (await row(box, blocked))["state"] == "failed"
 
 
+async def test_a_key_that_has_expired_does_not_stop_a_manual_retry(open_box):
+    class Brief(Unique):
+        unique_for = 60
+
+    box = await open_box(Brief)
+    failed = await box.dispatch(Brief(book=1, note="fail"))
+    await box.drain()
+    await box.dispatch(Brief(book=1))
+    await box.travel(61)
+    assert (await box.jobs.retry(JobFilter())).ids == [failed]
+
+
+@pytest.mark.parametrize("known_before", [False, True])
+async def test_a_secret_is_masked_before_any_worker_knows_it(open_box, known_before):
+    class Login(Plain):
+        password: str
+        secret = ("password",)
+
+    class Older(Plain):
+        job_name = "Login"
+
+    producer, operator = await open_box(), await open_box(*[Older] * known_before)
+    await operator.record()
+    job_id = await producer.dispatch(Login(password="hunter2"))
+    assert (await operator.jobs.get(job_id)).args["password"] == "********"
+
+
 async def test_a_flow_member_is_queued_even_if_its_key_is_taken(open_box):
     box = await open_box(Unique)
     holder = await box.dispatch(Unique(book=1))

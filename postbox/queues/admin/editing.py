@@ -51,6 +51,7 @@ async def edit_queued(
     if at and stored["state"] == "waiting":
         raise EditRefused(f"Job {job_id} cannot be given a time: it waits for the jobs ahead of it in its flow.")
     arguments = _Arguments() if args is None else _replaced(box, stored, args)
+    await box.db.execute(sql.free_expired_key, stored["name"], arguments.line, arguments.unique_ignores)
     try:
         changed = await box.db.fetchval(sql.edit_queued, job_id, *arguments, checked.queue, checked.priority, at)
     except asyncpg.UniqueViolationError:

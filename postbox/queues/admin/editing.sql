@@ -1,6 +1,9 @@
 -- name: stored
 select name, state, args_text as args, tags from postbox.job_details where id = $1
 
+-- name: free_expired_key
+select postbox.free_expired_keys(array[postbox.unique_key($1, $2, $3::text[])], postbox.now())
+
 -- name: edit_queued
 -- A job that is suspected of crashes stays in a lane for suspects, and one that was queued without its key stays without.
 with edited as (

@@ -26,6 +26,11 @@ returns text language sql immutable as $$
         md5(postbox.key_text(jsonb_path_query_array(_args::jsonb - _ignored, '$.*'))) end
 $$;
 
+create or replace function postbox.free_expired_keys(_keys bytea[], _now timestamptz) returns void language plpgsql as $$
+begin
+    update postbox.live set unique_key = null where unique_key = any(_keys) and unique_until <= _now;
+end $$;
+
 -- Tells idle workers of new work. With a name they claim at once; without, they look at the queue first.
 create or replace function postbox.wake(_queue text, _name text default null, _priority int default null)
 returns void language plpgsql as $$
@@ -93,7 +98,7 @@ begin
         insert into postbox.live select * from unnest(_rows);
     end if;
     while _keys is not null and _rows is not null loop
-        update postbox.live set unique_key = null where unique_key = any(_keys) and unique_until <= _now;
+        perform postbox.free_expired_keys(_keys, _now);
         -- Keys go in sorted, so that two bulk dispatches cannot deadlock.
         with added as (
             insert into postbox.live select * from unnest(_rows) order by unique_key, id
@@ -146,6 +151,14 @@ declare
     _above postbox.flows;
     _ids bigint[];
 begin
+    -- Secrets must be masked even if no worker that knows them has started. Once they are known, this locks no row.
+    if _plan ? 'kinds_with_secrets' then
+        insert into postbox.kinds as k
+        select * from jsonb_populate_recordset(null::postbox.kinds, _plan -> 'kinds_with_secrets') asked
+        where not exists (select from postbox.kinds known where known.name = asked.name and known.secret @> asked.secret)
+        order by name
+        on conflict (name) do update set secret = array(select distinct unnest(k.secret || excluded.secret));
+    end if;
     if _flows = '{}' and _parent is null then
         return postbox.enqueue_routed(
             _plan -> 'routes', (_plan ->> 'route_of')::int[], string_to_array(_lines, E'\n'), null, null, null, _ready_at);

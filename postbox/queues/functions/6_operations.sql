@@ -84,6 +84,7 @@ declare
 begin
     perform postbox.lock_roots(array(select distinct flow from postbox.stopped where id = any(_ids)));
     _ids := array(select id from postbox.stopped where id = any(_ids) and not by_flow order by id for update);
+    perform postbox.free_expired_keys(array(select unique_key from postbox.stopped where id = any(_ids)), postbox.now());
     for job, holder in
         select id, case when flow is null and unique_key is not null then coalesce(
             (select l.id from postbox.live l where l.unique_key = s.unique_key),

@@ -14,6 +14,7 @@ import socket
 import stat
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -64,6 +65,8 @@ class PrivateServer:
                     fcntl.flock(users, fcntl.LOCK_UN)
                     if _try_lock(users):
                         self._stop()
+                    elif self._process:  # others go on using it, and a dropped Popen would warn of that
+                        threading.Thread(target=self._process.wait, daemon=True).start()
 
     def start(self) -> None:
         """Return once the server accepts connections. Cheap if it already does."""

@@ -72,3 +72,13 @@ def test_a_users_own_tables_stay_out_of_the_engines_schema(server):
     with server.running() as url:
         ask(url, "create schema postbox; create table postbox.logs (); create table logs ()")
         assert ask(url, "select to_regclass('public.logs') is not null") == (True,)
+
+
+def test_the_user_who_started_it_may_leave_first_without_a_warning(server, recwarn):
+    first = PrivateServer(server.folder).running()
+    first.__enter__()
+    with server.running() as url:
+        first.__exit__(None, None, None)
+        del first
+        assert ask(url, "select 1") == (1,)
+    assert not recwarn.list

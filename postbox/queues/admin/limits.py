@@ -53,7 +53,8 @@ class Limits:
         for kind in registry.kinds.values():
             for name in kind.limits:
                 if name not in rules:
-                    raise DefinitionError(f"{kind.name}: {unknown('limit', name, rules)}")
+                    how = f"A limit is defined in a job module's LIMITS, or under [limits.{name}]."
+                    raise DefinitionError(f"{kind.name}: {unknown('limit', name, rules)} {how}")
                 if "per_key" in rules[name] and "limit_ignores" not in kind.keys:
                     raise DefinitionError(f"Limit {name} counts per key, so {kind.name} needs limit_by")
 

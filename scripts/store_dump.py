@@ -31,6 +31,7 @@ class Stored(Job):
     unique = True
 
     async def handle(self, ctx: Context) -> str:
+        ctx.log.info("running %s", self.label)
         if self.label == "fails":
             raise Fail("on purpose")
         return self.label

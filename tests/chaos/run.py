@@ -94,11 +94,11 @@ class Chaos:
 
     async def produce(self, count, fault_count):
         """Spreads the jobs over the faults. A dispatch that was not acknowledged is not counted."""
-        rng, size = random.Random(self.rng.random()), max(100, count // fault_count // 8)
+        rng, per_fault = random.Random(self.rng.random()), count / fault_count
         while len(self.evidence.accepted) < count or len(self.evidence.faults) < fault_count:
             await asyncio.sleep(0.15)
-            if len(self.evidence.accepted) > count * (len(self.evidence.faults) + 1) / fault_count + 10 * size:
-                size = max(100, size // 2)
+            behind = per_fault * (len(self.evidence.faults) + 1) - len(self.evidence.accepted)
+            size = max(100, int(min(behind, 2 * per_fault) / 3))
             flow = next(self.flows)
             work = [
                 jobs.Plain(seconds=0.3),

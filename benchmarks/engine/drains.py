@@ -56,10 +56,10 @@ async def keys(server, count, limit):
         return await drain_rate(box, jobs)
 
 
-async def large_backlog(server):
+async def large_backlog(server, drained):
     async with fresh_box(server) as box:
         await fill(box, count=10 * JOBS)
-        return await drain_rate(box, 10 * JOBS)
+        return await drain_rate(box, drained)
 
 
 async def large_history(server):
@@ -117,6 +117,7 @@ DRAINS = {
     "mixed backlog, 1 KB": partial(mixed, live=False, size=1_000),
     "mixed, live producers": partial(mixed, live=True, size=0),
     "mixed, live producers, 1 KB": partial(mixed, live=True, size=1_000),
-    "10x the backlog": large_backlog,
+    "10x the backlog": partial(large_backlog, drained=JOBS),
+    "10x the backlog, all of it": partial(large_backlog, drained=10 * JOBS),
     "10x the history": large_history,
 }

@@ -73,7 +73,7 @@ class BlockingPostbox:
         if not items or self._options.get("sync"):
             return self.call(lambda box: box.dispatch_many(items, **options))
         statement = Plan(**options).statement(items)
-        ids = self._open().store(statement) if connection is None else run_on(connection, statement)
+        ids = self.call(lambda box: box._store(statement)) if connection is None else run_on(connection, statement)
         return statement.in_order(ids)
 
     def dispatch_if(

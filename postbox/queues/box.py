@@ -17,10 +17,10 @@ from postbox.queues.flows import Work
 from postbox.queues.job import Job, Middleware
 from postbox.queues.job_logs import JobLogs
 from postbox.queues.kinds import Kind
-from postbox.queues.link import Links
+from postbox.queues.link import BROKEN, CONTENDED, Links, away
 from postbox.queues.listener import Listener
 from postbox.queues.options import Balance, Group, Limit, QueueDefaults, Schedule, WorkArguments, WorkOptions
-from postbox.queues.plans import Plan
+from postbox.queues.plans import Plan, Statement
 from postbox.queues.registry import Registry
 
 if TYPE_CHECKING:
@@ -108,6 +108,18 @@ class Postbox(Dispatcher):
         kinds = [kind.record | {"name": name} for name, kind in self.registry.by_any_name.items()]
         await self.db.execute(sql.record_kinds, to_json(kinds))
         await self.schedules.record()
+
+    async def _store(self, statement: Statement) -> list[int]:
+        """The pool's bookkeeping is a sixth of a brief dispatch, so one caller at a time goes around it."""
+        if statement.brief and self.links.dispatches.idle and not self.db.is_closing():
+            return await self.links.dispatches.fetchval(statement.query, *statement.params)  # type: ignore[no-any-return]
+        while True:
+            try:
+                return await statement.run_on(self.db)
+            except CONTENDED:
+                continue
+            except BROKEN as error:
+                raise away(error) from error
 
     async def dispatch_sync(self, work: Work) -> Any:
         """Run a job here and now, once, and return its result. A flow gives the list of its jobs' results."""

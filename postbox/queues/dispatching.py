@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from postbox.database import Database
 from postbox.queues.flows import Work
-from postbox.queues.plans import Options, Plan
+from postbox.queues.plans import Options, Plan, Statement
 
 if TYPE_CHECKING:
     from postbox.queues.box import Postbox
@@ -40,8 +40,8 @@ class Dispatcher:
             from postbox.queues.inline import run_all_inline
 
             return await run_all_inline(self.box, items)
-        db = self.db if connection is None else connection
-        return statement.in_order(await db.fetchval(statement.query, *statement.params))
+        stored = self._store(statement) if connection is None else statement.run_on(connection)
+        return statement.in_order(await stored)
 
     async def dispatch_if(
         self, condition: object, work: Work, *, connection: Database | None = None, **options: Unpack[Options]
@@ -53,6 +53,9 @@ class Dispatcher:
         self, condition: object, work: Work, *, connection: Database | None = None, **options: Unpack[Options]
     ) -> int | None:
         return await self.dispatch_if(not holds(condition, work), work, connection=connection, **options)
+
+    async def _store(self, statement: Statement) -> list[int]:
+        return await statement.run_on(self.db)
 
 
 def holds(condition: object, work: Work) -> bool:

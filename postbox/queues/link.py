@@ -35,6 +35,10 @@ class Link:
         self._lock = asyncio.Lock()
         self._connection: asyncpg.Connection[asyncpg.Record] | None = None
 
+    @property
+    def idle(self) -> bool:
+        return not self._lock.locked()
+
     async def fetch(self, query: str, /, *args: Any) -> list[asyncpg.Record]:
         async with self._lock:
             while True:
@@ -76,6 +80,7 @@ class Links:
     """Work that must not wait for other work has a link to itself."""
 
     def __init__(self, url: str) -> None:
+        self.dispatches = Link(url, patience=600)
         self.claims = Link(url, patience=15)
         self.outcomes = Link(url, patience=120)  # one outcome may cancel a million members
         self.blocked_outcomes = Link(url, patience=120)

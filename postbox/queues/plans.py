@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypedDict
 
 import msgspec
 
-from postbox.database.queries import Queries
+from postbox.database import Database, Queries
 from postbox.queues.arguments import encode_lines
 from postbox.queues.checks import check_int, check_name, check_names
 from postbox.queues.errors import DispatchError, Duration, to_seconds
@@ -34,6 +34,10 @@ class Statement(NamedTuple):
     query: str
     params: tuple[Any, ...]
     order: Sequence[int] | None = None
+    brief: bool = False  # one plain job, which waits on no lock
+
+    async def run_on(self, db: Database) -> list[int]:
+        return await db.fetchval(self.query, *self.params)  # type: ignore[no-any-return]
 
     def in_order(self, ids: list[int]) -> list[int]:
         """The statement's result, as one id for each thing dispatched."""
@@ -70,7 +74,7 @@ class Plan:
                 tags = [*kind.tags, *self.tags] or None
                 lines = _within_limit(encode_lines(kind, jobs))
                 params = (kind.name, self.queue or kind.queue, priority, tags, self.delay, self.at, lines)
-                return Statement(sql.plain, params)
+                return Statement(sql.plain, params, brief=len(jobs) == 1)
 
         layout = _Layout(self)
         layout.add_members(work, flow=0, root=None, depth=0, first_step=first_step, waits=False, nested=bool(parent))

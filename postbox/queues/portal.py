@@ -6,25 +6,21 @@ import asyncio
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from contextlib import AbstractAsyncContextManager
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
 import uvloop
 
 from postbox.queues.box import Postbox
-from postbox.queues.link import Link
-from postbox.queues.plans import Statement
 
 Result = TypeVar("Result")
-PATIENCE = 600  # seconds for one dispatch, which may be a batch of a million
 
 
 class Portal:
     def __init__(self, connecting: AbstractAsyncContextManager[Postbox]) -> None:
         opened: Future[Postbox] = Future()
         self._closing = asyncio.Event()
-        self._idle_links: asyncio.LifoQueue[Link] = asyncio.LifoQueue()
         self._thread = threading.Thread(
             target=lambda: uvloop.run(self._serve(connecting, opened)), name="postbox client", daemon=True
         )
@@ -55,18 +51,6 @@ class Portal:
             raise error
         return result  # type: ignore[no-any-return]
 
-    def store(self, statement: Statement) -> list[int]:
-        """On links, not on the pool: skipping its bookkeeping pays for the hand-over between threads."""
-
-        async def store(_: Postbox) -> list[int]:
-            link = await self._idle_links.get()
-            try:
-                return await link.fetchval(statement.query, *statement.params)  # type: ignore[no-any-return]
-            finally:
-                self._idle_links.put_nowait(link)
-
-        return self.call(store)
-
     def begin_closing(self) -> None:
         self._loop.call_soon_threadsafe(self._closing.set)
 
@@ -77,10 +61,7 @@ class Portal:
     async def _serve(self, connecting: AbstractAsyncContextManager[Postbox], opened: Future[Postbox]) -> None:
         self._loop = asyncio.get_running_loop()
         try:
-            async with connecting as box, AsyncExitStack() as links:
-                for _ in range(box.db.get_max_size()):
-                    self._idle_links.put_nowait(link := Link(box.url, patience=PATIENCE))
-                    links.callback(link.drop)
+            async with connecting as box:
                 opened.set_result(box)
                 await self._closing.wait()
         except Exception as error:

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import asyncpg
 import pytest
 
-from postbox import DefinitionError, DispatchError, Fail, Job, JobFilter, Postbox, batch, chain
+from postbox import DatabaseAway, DefinitionError, DispatchError, Fail, Job, JobFilter, Postbox, batch, chain
 from tests.queues.support import reaches, row, states, until
 
 
@@ -113,6 +113,20 @@ def test_constants_and_arguments_may_be_named_nearly_like_settings():
         limit = 1
 
     assert (Smaller().retries, Smaller.limit, Smaller.tries) == (1, 1, Plain.tries)
+
+
+@pytest.mark.parametrize("count", [1, 2])
+async def test_a_dispatch_says_when_the_database_is_away(count):
+    async with Postbox.connect("postgresql://127.0.0.1:1/none") as box:
+        with pytest.raises(DatabaseAway):
+            await box.dispatch_many([Plain()] * count)
+
+
+async def test_a_closed_box_opens_no_connection_again(database_url):
+    async with Postbox.connect(database_url) as box:
+        await box.dispatch(Plain())
+    with pytest.raises(DatabaseAway, match="closed"):
+        await box.dispatch(Plain())
 
 
 async def test_a_dispatch_commits_or_rolls_back_with_the_callers_transaction(open_box):

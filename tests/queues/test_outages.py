@@ -5,10 +5,9 @@ import subprocess
 import uuid
 from contextlib import suppress
 
-import asyncpg
 import pytest
 
-from postbox import Job, Postbox
+from postbox import DatabaseAway, Job, Postbox
 from postbox.database.private import PrivateServer
 from postbox.queues import listener
 from tests.queues.proxy import Proxy
@@ -215,7 +214,7 @@ async def test_a_full_disk_pauses_work_says_why_and_resumes(tmp_path, work, capl
                 with suppress(OSError), (disk / "ballast").open("wb", buffering=0) as ballast:
                     while ballast.write(bytes(4096)):
                         pass
-                with pytest.raises(asyncpg.DiskFullError):
+                with pytest.raises(DatabaseAway, match="No space left"):
                     await box.dispatch_many([Counts()] * 3_000)
                 os.truncate(disk / "ballast", (disk / "ballast").stat().st_size - 100_000)
                 worker = work(box)

@@ -114,6 +114,7 @@ class Recorder:
     async def run(self) -> None:
         while True:
             await self._work.wait()
+            await asyncio.sleep(0)  # so that the claim for the freed slots, which jobs wait on, is sent first
             self._work.clear()
             flush = self._next
             self.begin(flush.process)

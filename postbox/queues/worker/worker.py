@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from postbox.queues.box import Postbox
 
 log = logging.getLogger("postbox.worker")
+OUTCOMES_PER_SLOT = 2  # one being committed and one gathered, so that claims need not wait for either
 
 
 class Worker:
@@ -85,10 +86,10 @@ class Worker:
     # What the pools ask and tell.
 
     def room(self) -> float:
-        """Claiming pauses while as many outcomes as there are slots await their commit, or one that halts a flow."""
+        """Claiming pauses while too many outcomes await their commit, or one that halts a flow."""
         if self.shutdown.why or self._claiming_suspect or self.recorder.halts_flow or not self.lease.safe:
             return 0
-        if self.recorder.pending > sum(pool.size for pool in self.pools):
+        if self.recorder.pending > OUTCOMES_PER_SLOT * sum(pool.size for pool in self.pools):
             return 0
         return self._jobs_left - self.calls_asked
 

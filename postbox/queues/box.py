@@ -17,7 +17,7 @@ from postbox.queues.flows import Work
 from postbox.queues.job import Job, Middleware
 from postbox.queues.job_logs import JobLogs
 from postbox.queues.kinds import Kind
-from postbox.queues.link import BROKEN, CONTENDED, Links, away
+from postbox.queues.link import BROKEN, Links, away, despite_contention
 from postbox.queues.listener import Listener
 from postbox.queues.options import Balance, Group, Limit, QueueDefaults, Schedule, WorkArguments, WorkOptions
 from postbox.queues.plans import Plan, Statement
@@ -113,13 +113,10 @@ class Postbox(Dispatcher):
         """The pool's bookkeeping is a sixth of a brief dispatch, so one caller at a time goes around it."""
         if statement.brief and self.links.dispatches.idle and not self.db.is_closing():
             return await self.links.dispatches.fetchval(statement.query, *statement.params)  # type: ignore[no-any-return]
-        while True:
-            try:
-                return await statement.run_on(self.db)
-            except CONTENDED:
-                continue
-            except BROKEN as error:
-                raise away(error) from error
+        try:
+            return await despite_contention(statement.run_on, self.db)
+        except BROKEN as error:
+            raise away(error) from error
 
     async def dispatch_sync(self, work: Work) -> Any:
         """Run a job here and now, once, and return its result. A flow gives the list of its jobs' results."""

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from time import monotonic
-from typing import Any
+from typing import Any, TypeVar
 
 import asyncpg
 
 from postbox.database import UNREACHABLE, connect
 from postbox.queues.errors import DatabaseAway
 
+Result = TypeVar("Result")
 BROKEN: tuple[type[Exception], ...] = (
     *UNREACHABLE,
     asyncpg.InterfaceError,
@@ -23,6 +25,15 @@ CONTENDED = (asyncpg.DeadlockDetectedError, asyncpg.SerializationError)
 
 def away(error: BaseException) -> DatabaseAway:
     return DatabaseAway(f"the database is unavailable: {str(error) or type(error).__name__}")
+
+
+async def despite_contention(transaction: Callable[..., Awaitable[Result]], *args: Any) -> Result:
+    """Runs a whole transaction again for as long as it is the one that PostgreSQL gives up."""
+    while True:
+        try:
+            return await transaction(*args)
+        except CONTENDED:
+            continue
 
 
 class Link:
@@ -41,17 +52,14 @@ class Link:
 
     async def fetch(self, query: str, /, *args: Any) -> list[asyncpg.Record]:
         async with self._lock:
-            while True:
-                try:
-                    return await self._fetch(query, args)
-                except CONTENDED:
-                    continue
-                except BROKEN as error:
-                    self.drop()
-                    raise away(error) from error
-                except asyncio.CancelledError:
-                    self.drop()  # asyncpg would open a second connection to cancel, and that can hang
-                    raise
+            try:
+                return await despite_contention(self._fetch, query, args)
+            except BROKEN as error:
+                self.drop()
+                raise away(error) from error
+            except asyncio.CancelledError:
+                self.drop()  # asyncpg would open a second connection to cancel, and that can hang
+                raise
 
     async def fetchrow(self, query: str, /, *args: Any) -> asyncpg.Record:
         return (await self.fetch(query, *args))[0]

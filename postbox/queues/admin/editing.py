@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,7 +13,7 @@ from postbox.database import Queries
 from postbox.queues.arguments import encode_lines
 from postbox.queues.errors import DispatchError, UnknownId
 from postbox.queues.job import Job
-from postbox.queues.link import CONTENDED
+from postbox.queues.link import despite_contention
 from postbox.queues.masking import MASK
 from postbox.queues.plans import Plan
 
@@ -63,16 +62,18 @@ async def edit_queued(
 async def retry_edited(box: Postbox, job_id: int, args: Mapping[str, Any]) -> list[asyncpg.Record]:
     """Gives the rows of postbox.retry. If that leaves the job stopped, it keeps the arguments that it had."""
     arguments = _replaced(box, await _stored(box, job_id), args)
-    while True:
-        with suppress(*CONTENDED):
-            async with box.db.acquire() as db, db.transaction():
-                await db.execute(sql.before_edit)
-                if not await db.fetchval(sql.edit_stopped, job_id, *arguments):
-                    raise UnknownId(f"There is no failed or cancelled job {job_id}.")
-                rows = await db.fetch(sql.retry, job_id)
-                if not rows or rows[0]["holder"]:
-                    await db.execute(sql.undo_edit)
-                return rows
+
+    async def edit_and_retry() -> list[asyncpg.Record]:
+        async with box.db.acquire() as db, db.transaction():
+            await db.execute(sql.before_edit)
+            if not await db.fetchval(sql.edit_stopped, job_id, *arguments):
+                raise UnknownId(f"There is no failed or cancelled job {job_id}.")
+            rows = await db.fetch(sql.retry, job_id)
+            if not rows or rows[0]["holder"]:
+                await db.execute(sql.undo_edit)
+            return rows
+
+    return await despite_contention(edit_and_retry)
 
 
 async def _stored(box: Postbox, job_id: int) -> asyncpg.Record:

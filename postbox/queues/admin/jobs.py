@@ -15,7 +15,7 @@ from postbox.queues.admin.editing import retry_edited
 from postbox.queues.admin.filters import LIVE, JobFilter, State, statement
 from postbox.queues.admin.rows import records
 from postbox.queues.errors import Duration, JobFailed, UnknownId, to_seconds
-from postbox.queues.link import CONTENDED
+from postbox.queues.link import despite_contention
 from postbox.queues.masking import masked_within, spellings
 
 if TYPE_CHECKING:
@@ -196,8 +196,4 @@ class Jobs:
             before = ids[-1]
 
     async def _act(self, query: str, ids: list[int]) -> list[Any]:
-        while True:
-            try:
-                return await self._box.db.fetch(query, ids)
-            except CONTENDED:
-                continue
+        return await despite_contention(self._box.db.fetch, query, ids)

@@ -46,7 +46,11 @@ def ways_to_dispatch(client, connection, threads):
         client.call(lambda box: in_turn(box, *load))
 
     def many_tasks(calls, *rest):
-        client.call(lambda box: asyncio.gather(*(in_turn(box, calls // CALLERS, *rest) for _ in range(CALLERS))))
+        client.call(
+            lambda box: asyncio.gather(
+                *(in_turn(box, calls // CALLERS, *rest) for _ in range(CALLERS))
+            )
+        )
 
     def one_thread(calls, size, text, on=None):
         for _ in range(calls):
@@ -65,8 +69,12 @@ def ways_to_dispatch(client, connection, threads):
         "blocking": one_thread,
         f"blocking, {CALLERS} threads": many_threads,
         "blocking, on psycopg": partial(one_thread, on=connection),
-        "SQL, dispatch_many": partial(from_sql, f"select postbox.dispatch_many('Ping', array_agg({ARGS})) {ROWS}"),
-        "SQL, dispatch per row": partial(from_sql, f"select postbox.dispatch('Ping', {ARGS}) {ROWS}"),
+        "SQL, dispatch_many": partial(
+            from_sql, f"select postbox.dispatch_many('Ping', array_agg({ARGS})) {ROWS}"
+        ),
+        "SQL, dispatch per row": partial(
+            from_sql, f"select postbox.dispatch('Ping', {ARGS}) {ROWS}"
+        ),
     }
 
 

@@ -23,7 +23,10 @@ async def watch(project, url, seconds):
     gemini = GeminiStandIn()
     async with serve(gemini.app) as gemini_url:
         project.environ |= {"DATABASE_URL": url, "POSTBOX_CREATORS__ENABLED": "true"}
-        project.environ |= {f"POSTBOX_GEMINI__{key.upper()}": text for key, text in gemini.settings(gemini_url).items()}
+        project.environ |= {
+            f"POSTBOX_GEMINI__{key.upper()}": text
+            for key, text in gemini.settings(gemini_url).items()
+        }
         for _ in range(2):
             project.serve()
         db = await connect(url)
@@ -41,12 +44,19 @@ async def watch(project, url, seconds):
     # A minute is fullest when it begins with a request, and emptiest when it begins just after one.
     times = gemini.arrivals
     most = max(sum(start <= at < start + 60 for at in times) for start in times)
-    fewest = min(sum(start < at <= start + 60 for at in times) for start in times if start + 60 <= times[-1])
-    print(f"{len(times)} requests and {detected} profiles in {seconds} s; {fewest} to {most} in any sliding minute")
+    fewest = min(
+        sum(start < at <= start + 60 for at in times) for start in times if start + 60 <= times[-1]
+    )
+    print(
+        f"{len(times)} requests and {detected} profiles in {seconds} s; {fewest} to {most} in any sliding minute"
+    )
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder, PrivateServer(Path(folder) / "postgres").running() as url:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        PrivateServer(Path(folder) / "postgres").running() as url,
+    ):
         project = Project(Path(folder))
         try:
             uvloop.run(watch(project, url, int(sys.argv[1]) if sys.argv[1:] else 180))

@@ -53,7 +53,10 @@ async def dripping() -> AsyncIterator[bytes]:
 
 
 def job(value: str, **more: object) -> dict[str, Any]:
-    return {"data": json.dumps({"name": "Keep", "delay": 3600, **more})[:-1] + f', "args": {{"value": {value}}}}}'}
+    return {
+        "data": json.dumps({"name": "Keep", "delay": 3600, **more})[:-1]
+        + f', "args": {{"value": {value}}}}}'
+    }
 
 
 def upload(content: object) -> dict[str, Any]:
@@ -63,7 +66,12 @@ def upload(content: object) -> dict[str, Any]:
 
 
 def cases() -> Iterator[Case]:
-    jobs, imports, push, result = "/api/jobs", "/api/imports", "/websub/unknown", "/api/collector/jobs/1/complete"
+    jobs, imports, push, result = (
+        "/api/jobs",
+        "/api/imports",
+        "/websub/unknown",
+        "/api/collector/jobs/1/complete",
+    )
     yield Case("arguments just under 1 MiB", jobs, (201,), job(f'"{"a" * (MIB - 20)}"'))
     yield Case("arguments 64 levels deep", jobs, (201,), job("[" * 63 + "]" * 63))
     yield Case("arguments 65 levels deep", jobs, (422,), job("[" * 64 + "]" * 64))
@@ -76,13 +84,18 @@ def cases() -> Iterator[Case]:
     body = b'{"lease": "none", "result": {"id": "1", "username": "a"}}'
     yield Case("a collector's result of 2 MiB", result, (409,), {"data": body.ljust(2 * MIB)})
     row = b"https://www.youtube.com/@someone".ljust(103) + b"\n"
-    yield Case("an import of 500,000 rows in 49.6 MiB", imports, (202,), upload(row * 500_000), patience=60)
+    yield Case(
+        "an import of 500,000 rows in 49.6 MiB", imports, (202,), upload(row * 500_000), patience=60
+    )
     yield Case("an import of 20,000,000 rows", imports, (413, 422), upload(b"a\n" * 20_000_000))
     yield Case("an upload of 4 GiB", imports, (413,), upload(endless()))
     bomb = gzip.compress(bytes(900 * MIB))
     for path in (jobs, push, result, imports):
         yield Case(
-            f"4 GiB to {path}", path, (413,), {"data": endless(), "headers": {"Content-Type": "application/json"}}
+            f"4 GiB to {path}",
+            path,
+            (413,),
+            {"data": endless(), "headers": {"Content-Type": "application/json"}},
         )
         headers = {"Content-Encoding": "gzip", "Content-Type": "application/json"}
         yield Case(f"900 MiB as gzip to {path}", path, (413,), {"data": bomb, "headers": headers})
@@ -102,7 +115,9 @@ async def try_all(url: str, token: str, database_url: str) -> bool:
                 detail = (await response.json()).get("detail", "")
             took = time.perf_counter() - start
             passed &= (right := response.status in case.statuses and took < case.patience)
-            print(f"{'ok ' if right else 'BAD'} {took:6.2f} s  {case.title}: {response.status} {detail[:90]}")
+            print(
+                f"{'ok ' if right else 'BAD'} {took:6.2f} s  {case.title}: {response.status} {detail[:90]}"
+            )
     async with Postbox.connect(database_url) as box:
         for members in (1_000_000, 10_000_000):
             start = time.perf_counter()
@@ -120,15 +135,22 @@ async def try_all(url: str, token: str, database_url: str) -> bool:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         project = Project(Path(folder))
-        project.environ |= {"POSTBOX_CREATORS__ENABLED": "true", "POSTBOX_YOUTUBE__SITE_URL": "http://127.0.0.1:1"}
+        project.environ |= {
+            "POSTBOX_CREATORS__ENABLED": "true",
+            "POSTBOX_YOUTUBE__SITE_URL": "http://127.0.0.1:1",
+        }
         with (project.folder / "shop.py").open("a") as module:
             module.write(MODULE)
         try:
             host = project.serve()
             resource.prlimit(host.process.pid, resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
             token = project.output("token:create", "--scope", "admin")
-            passed = anyio.run(try_all, host.url, token, PrivateServer(project.folder / ".postbox").url())
-            peak = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{host.process.pid}/status").read_text())[0]
+            passed = anyio.run(
+                try_all, host.url, token, PrivateServer(project.folder / ".postbox").url()
+            )
+            peak = re.findall(
+                r"VmHWM:\s+(\d+)", Path(f"/proc/{host.process.pid}/status").read_text()
+            )[0]
             print(f"the server's peak memory: {int(peak) // 1024} MiB")
         finally:
             project.close()

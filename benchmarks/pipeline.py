@@ -41,8 +41,12 @@ async def seed(server, size):
     if not await admin.fetchval("select true from pg_database where datname = $1", f"seed_{size}"):
         await admin.execute("drop database if exists seeding")
         await admin.execute("create database seeding")
-        async with open_storage(build_settings({"database": {"url": server.url("seeding")}}), migrate=True):
-            db = await connect(server.url("seeding"), server_settings={"benchmark.profiles": str(size)})
+        async with open_storage(
+            build_settings({"database": {"url": server.url("seeding")}}), migrate=True
+        ):
+            db = await connect(
+                server.url("seeding"), server_settings={"benchmark.profiles": str(size)}
+            )
             await db.execute(sql.seed)
             await db.execute("vacuum analyze")
             await db.close()
@@ -61,8 +65,15 @@ async def running(server, size, **environ):
     async with serve(youtube.app) as url:
         with tempfile.TemporaryDirectory() as folder:
             project = Project(Path(folder))
-            project.environ |= {"DATABASE_URL": server.url("run"), "POSTBOX_CREATORS__ENABLED": "true", **environ}
-            project.environ |= {f"POSTBOX_YOUTUBE__{key.upper()}": text for key, text in youtube.settings(url).items()}
+            project.environ |= {
+                "DATABASE_URL": server.url("run"),
+                "POSTBOX_CREATORS__ENABLED": "true",
+                **environ,
+            }
+            project.environ |= {
+                f"POSTBOX_YOUTUBE__{key.upper()}": text
+                for key, text in youtube.settings(url).items()
+            }
             db = await connect(server.url("run"))
             try:
                 yield project, db, youtube
@@ -74,7 +85,9 @@ async def running(server, size, **environ):
 def own_memory(pid):
     """In MB, without shared buffers and mapped files."""
     with suppress(FileNotFoundError, ProcessLookupError, TypeError):
-        return int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+        return (
+            int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+        )
     return 0
 
 
@@ -115,8 +128,12 @@ async def memory(server):
                 (phases.BuildDailyRollupsBatch, watchers),
                 (phases.CalculateTrendingScoresBatch, profiles),
             ):
-                python, backend = await peak_memory(settings, db, job(day=day, first_id=first, last_id=last))
-                print(f"{size:,} profiles, {job.__name__}: {python:.2f} MB in Python, {backend:.1f} MB in PostgreSQL")
+                python, backend = await peak_memory(
+                    settings, db, job(day=day, first_id=first, last_id=last)
+                )
+                print(
+                    f"{size:,} profiles, {job.__name__}: {python:.2f} MB in Python, {backend:.1f} MB in PostgreSQL"
+                )
 
 
 async def peak_memory(settings, db, job):
@@ -137,7 +154,11 @@ async def peak_memory(settings, db, job):
 
 async def load(server):
     """With two renderers instead of the default one, so that both cores stay busy."""
-    async with running(server, LARGE, POSTBOX_LIMITS__OG_IMAGES__CONCURRENCY="2") as (project, db, youtube):
+    async with running(server, LARGE, POSTBOX_LIMITS__OG_IMAGES__CONCURRENCY="2") as (
+        project,
+        db,
+        youtube,
+    ):
         port = free_port()
         host = project.serve(port, POSTBOX_HTTP__PUBLIC_URL=f"http://127.0.0.1:{port}")
         channel = youtube.add_channel("pusher")
@@ -150,7 +171,10 @@ async def load(server):
         pipeline = asyncio.create_task(asyncio.to_thread(project.output, "pipeline:run"))
         samples = []
         async with aiohttp.ClientSession(host.url, raise_for_status=True) as client:
-            while not pipeline.done() or await db.fetchval("select count(*) from creators.profile_previews") < IMAGES:
+            while (
+                not pipeline.done()
+                or await db.fetchval("select count(*) from creators.profile_previews") < IMAGES
+            ):
                 health = await timed(client.get("/healthz"))
                 push = await timed(youtube.publish(channel, "Pushed"))
                 samples.append((health, push, not pipeline.done()))
@@ -158,9 +182,14 @@ async def load(server):
         await pipeline
         assert (await db.fetchrow(sql.counts))["pushed"] == len(samples)
 
-    for when, chosen in (("pipeline and images", [s for s in samples if s[2]]), ("whole run", samples)):
+    for when, chosen in (
+        ("pipeline and images", [s for s in samples if s[2]]),
+        ("whole run", samples),
+    ):
         for column, name in enumerate(("/healthz", "push")):
-            cuts = statistics.quantiles([sample[column] for sample in chosen], n=100, method="inclusive")
+            cuts = statistics.quantiles(
+                [sample[column] for sample in chosen], n=100, method="inclusive"
+            )
             print(f"{when}, {name}: p50 {cuts[49]:.1f} ms, p99 {cuts[98]:.1f} ms, of {len(chosen)}")
 
 

@@ -46,5 +46,8 @@ async def main(url: str) -> None:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, PrivateServer(Path(folder) / "postgres").running() as url:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        PrivateServer(Path(folder) / "postgres").running() as url,
+    ):
         uvloop.run(main(url))

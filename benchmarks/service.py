@@ -32,7 +32,13 @@ def commands(project: Project, host: Host) -> None:
         times = []
         for _ in range(11):
             start = time.perf_counter()
-            subprocess.run(command, cwd=project.folder, env=project.environ, check=True, stdout=subprocess.DEVNULL)
+            subprocess.run(
+                command,
+                cwd=project.folder,
+                env=project.environ,
+                check=True,
+                stdout=subprocess.DEVNULL,
+            )
             times.append(time.perf_counter() - start)
         return statistics.median(times)
 
@@ -41,7 +47,12 @@ def commands(project: Project, host: Host) -> None:
     own = ["dispatch", "Greet", '{"name": "Ada"}', "--delay=3600"]
     built_in = ["dispatch", "RefreshSocialProfile", '{"profile_id": 1}', "--delay=3600"]
     large = ["dispatch", "Greet", json.dumps({"name": _text(100_000)}), "--delay=3600"]
-    for label, arguments in {"--help": ["--help"], "dispatch": own, "100 KB": large, "built-in job": built_in}.items():
+    for label, arguments in {
+        "--help": ["--help"],
+        "dispatch": own,
+        "100 KB": large,
+        "built-in job": built_in,
+    }.items():
         took = median(COMMAND, *arguments)
         print(f"postbox, {label}: {took:.3f} s, {took / bare:.1f}x")
 
@@ -60,7 +71,9 @@ def idle(project: Project, host: Host) -> None:
     time.sleep(IDLE_SECONDS)
     own, database = cpu_seconds(host.process.pid) - before[0], cpu_seconds(*backends) - before[1]
     resident = int(re.findall(r"VmRSS:\s+(\d+)", (process / "status").read_text())[0]) * 1024 / 1e6
-    print(f"idle: {resident:.0f} MB, {own / IDLE_SECONDS:.2%} of a core (and PostgreSQL {database / IDLE_SECONDS:.2%})")
+    print(
+        f"idle: {resident:.0f} MB, {own / IDLE_SECONDS:.2%} of a core (and PostgreSQL {database / IDLE_SECONDS:.2%})"
+    )
 
 
 def http(project: Project, host: Host) -> None:
@@ -71,7 +84,9 @@ def http(project: Project, host: Host) -> None:
     for size in (0, 20_000):
         body = json.dumps({"name": "Nothing", "args": {"number": 1, "text": _text(size)}})
         headers = f"Host: a\r\nAuthorization: Bearer {token}\r\nContent-Length: {len(body)}"
-        jobs = uvloop.run(_rate(host.port, f"POST /api/jobs HTTP/1.1\r\n{headers}\r\n\r\n{body}".encode()))
+        jobs = uvloop.run(
+            _rate(host.port, f"POST /api/jobs HTTP/1.1\r\n{headers}\r\n\r\n{body}".encode())
+        )
         print(f"POST /api/jobs, {size:,} bytes of text: {jobs:,.0f}/s, {jobs / health:.0%} of that")
 
 
@@ -94,7 +109,9 @@ async def _rate(port: int, request: bytes) -> float:
         return answered
 
     start = time.perf_counter()
-    return sum(await asyncio.gather(*(client() for _ in range(HTTP_CLIENTS)))) / (time.perf_counter() - start)
+    return sum(await asyncio.gather(*(client() for _ in range(HTTP_CLIENTS)))) / (
+        time.perf_counter() - start
+    )
 
 
 def backlog(project: Project, host: Host) -> None:

@@ -32,28 +32,43 @@ async def work(url):
 
 async def soak(server, rate, minutes):
     async with fresh_box(server) as box:
-        with subprocess.Popen([sys.executable, "-m", "benchmarks.soak", "--work", box.url]) as worker:
+        with subprocess.Popen(
+            [sys.executable, "-m", "benchmarks.soak", "--work", box.url]
+        ) as worker:
             try:
                 await box.result(await box.dispatch(Empty(n=0)))
-                print("minute   jobs/s  worker MB  descriptors  live MB  database MB  delay p50 ms  p95 ms")
+                print(
+                    "minute   jobs/s  worker MB  descriptors  live MB  database MB  delay p50 ms  p95 ms"
+                )
                 for minute in range(1, minutes + 1):
                     began = time.monotonic()
                     samples = await produce_for_a_minute(box, rate)
                     achieved = rate * 60 / (time.monotonic() - began)
-                    cuts = statistics.quantiles([1_000 * row[0] for row in await box.db.fetch(DELAY, samples)], n=20)
-                    memory = int(re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{worker.pid}/status").read_text())[0]) / 1e3
+                    cuts = statistics.quantiles(
+                        [1_000 * row[0] for row in await box.db.fetch(DELAY, samples)], n=20
+                    )
+                    memory = (
+                        int(
+                            re.findall(
+                                r"VmRSS:\s+(\d+)", Path(f"/proc/{worker.pid}/status").read_text()
+                            )[0]
+                        )
+                        / 1e3
+                    )
                     descriptors = len(list(Path(f"/proc/{worker.pid}/fd").iterdir()))
                     live, whole = await box.db.fetchrow(SIZES)
-                    figures = (
-                        f"{memory:10.0f} {descriptors:12} {live:8.0f} {whole:12.0f} {cuts[9]:13.0f} {cuts[18]:7.0f}"
-                    )
+                    figures = f"{memory:10.0f} {descriptors:12} {live:8.0f} {whole:12.0f} {cuts[9]:13.0f} {cuts[18]:7.0f}"
                     print(f"{minute:6} {achieved:8,.0f} {figures}", flush=True)
             finally:
                 worker.kill()
 
 
 async def produce_for_a_minute(box, rate):
-    began, jobs, last_ids = time.monotonic(), [Empty(n=n) for n in range(rate // CALLS_A_SECOND)], []
+    began, jobs, last_ids = (
+        time.monotonic(),
+        [Empty(n=n) for n in range(rate // CALLS_A_SECOND)],
+        [],
+    )
     for call in range(60 * CALLS_A_SECOND):
         last_ids.append((await box.dispatch_many(jobs))[-1])
         await asyncio.sleep(began + (call + 1) / CALLS_A_SECOND - time.monotonic())
@@ -68,5 +83,8 @@ args = parser.parse_args()
 if args.work:
     uvloop.run(work(args.work))
 else:
-    with tempfile.TemporaryDirectory() as folder, (server := PrivateServer(Path(folder, "postgres"))).running():
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        (server := PrivateServer(Path(folder, "postgres"))).running(),
+    ):
         uvloop.run(soak(server, args.rate, args.minutes))

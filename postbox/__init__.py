@@ -39,7 +39,11 @@ else:
         "job": "Job",
         "options": "Group Limit QueueDefaults Schedule WorkOptions",
     }
-    _MODULES = {name: f"postbox.queues.{module}" for module, names in _NAMES.items() for name in names.split()}
+    _MODULES = {
+        name: f"postbox.queues.{module}"
+        for module, names in _NAMES.items()
+        for name in names.split()
+    }
     __all__ = sorted(_MODULES)
 
     def __getattr__(name):

@@ -37,7 +37,10 @@ class Inventory:
         return self.built_in + self.own
 
     def registry(self) -> Registry:
-        queues = {name: QueueDefaults(tries=its.tries, timeout=its.timeout) for name, its in self._queues().items()}
+        queues = {
+            name: QueueDefaults(tries=its.tries, timeout=its.timeout)
+            for name, its in self._queues().items()
+        }
         return Registry(
             self.jobs,
             limits=self._limits(),
@@ -49,7 +52,9 @@ class Inventory:
     def groups(self, queues: Iterable[str]) -> list[Group]:
         """A pool for each supervisor, and one for each other queue, which it shares with its priority twin."""
         groups = [
-            Group(name=name, **{k: v for k, v in asdict(its).items() if k not in ("tries", "timeout")})
+            Group(
+                name=name, **{k: v for k, v in asdict(its).items() if k not in ("tries", "timeout")}
+            )
             for name, its in self.settings.supervisors.items()
         ]
         slots = {name: its.concurrency for name, its in self._queues().items() if its.concurrency}
@@ -58,14 +63,18 @@ class Inventory:
         for queue in rest:
             concurrency = slots.get(queue, self.settings.worker.concurrency)
             if queue + PRIORITY in twins:
-                groups.append(Group([queue + PRIORITY, queue], concurrency, balance="strict", name=queue))
+                groups.append(
+                    Group([queue + PRIORITY, queue], concurrency, balance="strict", name=queue)
+                )
             elif queue not in twins:
                 groups.append(Group([queue], concurrency, name=queue))
         return groups
 
     def work_options(self) -> WorkOptions:
         worker = self.settings.worker
-        return WorkOptions(lease=worker.lease, grace=worker.grace, history=worker.history_days * 86_400)
+        return WorkOptions(
+            lease=worker.lease, grace=worker.grace, history=worker.history_days * 86_400
+        )
 
     def _queues(self) -> dict[str, QueueSettings]:
         """A queue's own table wins over its supervisor's, and that over the built-in default."""
@@ -101,9 +110,13 @@ def take_inventory(settings: Settings, jobs: Iterable[type[Job]] = ()) -> Invent
     """`jobs` are served besides those of the modules."""
     built_in = list(import_all("postbox.handlers")) if settings.creators.enabled else []
     own = [module for name in settings.jobs for module in _import_own(name)]
-    lifespans = {vars(module)["lifespan"]: module.__name__ for module in own if "lifespan" in vars(module)}
+    lifespans = {
+        vars(module)["lifespan"]: module.__name__ for module in own if "lifespan" in vars(module)
+    }
     if len(lifespans) > 1:
-        raise ConfigError(f"jobs: only one module may define lifespan(), but {' and '.join(lifespans.values())} do.")
+        raise ConfigError(
+            f"jobs: only one module may define lifespan(), but {' and '.join(lifespans.values())} do."
+        )
     limits = {
         name: limit
         for module in built_in + own
@@ -125,9 +138,15 @@ def _import_own(name: str) -> list[ModuleType]:
     try:
         return list(import_all(name))
     except (Exception, SystemExit) as error:
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not _is_plumbing(frame.filename)]
+        frames = [
+            frame
+            for frame in traceback.extract_tb(error.__traceback__)
+            if not _is_plumbing(frame.filename)
+        ]
         place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
-        raise ConfigError(f"Cannot import the job module {name}: {type(error).__name__}: {error}{place}") from error
+        raise ConfigError(
+            f"Cannot import the job module {name}: {type(error).__name__}: {error}{place}"
+        ) from error
 
 
 def _is_plumbing(file: str) -> bool:
@@ -135,17 +154,25 @@ def _is_plumbing(file: str) -> bool:
 
 
 def _jobs_in(modules: list[ModuleType]) -> list[type[Job]]:
-    found: list[Any] = [value for module in modules for value in vars(module).values() if isinstance(value, JobType)]
+    found: list[Any] = [
+        value for module in modules for value in vars(module).values() if isinstance(value, JobType)
+    ]
     return [job for job in dict.fromkeys(found) if job is not Job and job.__kind__.runnable]
 
 
-def _schedule(name: str, table: ScheduleSettings, declared: Mapping[str, Schedule | None]) -> Schedule:
+def _schedule(
+    name: str, table: ScheduleSettings, declared: Mapping[str, Schedule | None]
+) -> Schedule:
     if name not in declared and not table.job:
-        raise ConfigError(f"schedules.{name} is not named after a job, so it needs `job`.{suggestion(name, declared)}")
+        raise ConfigError(
+            f"schedules.{name} is not named after a job, so it needs `job`.{suggestion(name, declared)}"
+        )
     if schedule := declared.get(name):
         return replace(schedule, **_given(table))
     if not table.cron:
-        scheduled = ", ".join(sorted(name for name, schedule in declared.items() if schedule)) or "none"
+        scheduled = (
+            ", ".join(sorted(name for name, schedule in declared.items() if schedule)) or "none"
+        )
         raise ConfigError(
             f"schedules.{name} would be a new schedule, so it needs `cron`. Those that exist: {scheduled}."
         )

@@ -12,7 +12,9 @@ log = logging.getLogger(__name__)
 REST = 1  # seconds before a command that ended by itself starts again
 
 
-async def rerun_on_change(command: Sequence[str], stop: anyio.Event, orderly: Collection[int]) -> None:
+async def rerun_on_change(
+    command: Sequence[str], stop: anyio.Event, orderly: Collection[int]
+) -> None:
     """A command that exits with an `orderly` status starts again. After any other, the next change starts it."""
     logging.getLogger("watchfiles").setLevel(logging.WARNING)
     sources = watchfiles.PythonFilter(extra_extensions=[".toml"])
@@ -31,7 +33,9 @@ async def rerun_on_change(command: Sequence[str], stop: anyio.Event, orderly: Co
             outdated = anyio.Event()
             status = await _run_until(command, outdated)
             if status not in orderly and not outdated.is_set():
-                log.warning("The worker exited with status %s. It starts again when a file changes", status)
+                log.warning(
+                    "The worker exited with status %s. It starts again when a file changes", status
+                )
             with anyio.move_on_after(REST if status in orderly else None):
                 await outdated.wait()
 
@@ -40,7 +44,9 @@ async def _run_until(command: Sequence[str], outdated: anyio.Event) -> int:
     # Cached bytecode is checked by size and whole seconds, so it could hide a quick edit.
     environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
     async with (
-        await anyio.open_process(command, stdin=None, stdout=None, stderr=None, env=environment) as process,
+        await anyio.open_process(
+            command, stdin=None, stdout=None, stderr=None, env=environment
+        ) as process,
         anyio.create_task_group() as tasks,
     ):
 

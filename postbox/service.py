@@ -51,9 +51,13 @@ class Service:
         now: datetime = await self.db.fetchval("select postbox.now()")
         return now
 
-    async def serve(self, listener: socket.socket, stop: anyio.Event, *, ready: Callable[[], None]) -> None:
+    async def serve(
+        self, listener: socket.socket, stop: anyio.Event, *, ready: Callable[[], None]
+    ) -> None:
         """Run HTTP, every queue and the scheduler, until `stop` is set and the running jobs have had their grace."""
-        await self.box.record()  # requests need the limits, and may come before the worker has started
+        await (
+            self.box.record()
+        )  # requests need the limits, and may come before the worker has started
         async with self.lifespan(), anyio.create_task_group() as tasks:
 
             async def answer() -> None:
@@ -66,7 +70,10 @@ class Service:
             stop.set()  # the worker also ends when an operator asks it to
 
     async def work(
-        self, stop: anyio.Event | None = None, groups: Sequence[Group] | None = None, options: WorkOptions | None = None
+        self,
+        stop: anyio.Event | None = None,
+        groups: Sequence[Group] | None = None,
+        options: WorkOptions | None = None,
     ) -> Ending:
         """Run jobs, by default on every queue, and say why that ended."""
         groups = groups or self.inventory.groups(self.box.registry.queues)
@@ -99,16 +106,24 @@ class Service:
 
 @asynccontextmanager
 async def open_service(
-    settings: Settings, *, migrate: bool = False, jobs: Iterable[type[Job]] = (), folder: Path = PRIVATE_FOLDER
+    settings: Settings,
+    *,
+    migrate: bool = False,
+    jobs: Iterable[type[Job]] = (),
+    folder: Path = PRIVATE_FOLDER,
 ) -> AsyncIterator[Service]:
     """With `migrate`, the database is created or brought up to date. `folder` is for a private one."""
     inventory = take_inventory(settings, jobs)
-    registry = inventory.registry()  # first, so that a mistake in the jobs shows before a database is made
+    registry = (
+        inventory.registry()
+    )  # first, so that a mistake in the jobs shows before a database is made
     listen_url, pool_size = settings.database.listen_url or None, settings.database.pool_size
     async with (
         open_storage(settings, migrate=migrate, folder=folder) as storage,
         aclosing(Deps(settings)) as deps,
-        Postbox.connect(storage.url, jobs=registry, deps=deps, listen_url=listen_url, pool_size=pool_size) as box,
+        Postbox.connect(
+            storage.url, jobs=registry, deps=deps, listen_url=listen_url, pool_size=pool_size
+        ) as box,
     ):
         box.mask = Masker(secrets_of(settings))
         yield Service(settings, inventory, storage, box, deps)
@@ -116,7 +131,9 @@ async def open_service(
 
 async def _enter(lifespan: Callable[..., Any], box: Postbox, stack: AsyncExitStack) -> object:
     arguments = [box] if inspect.signature(lifespan).parameters else []
-    manager: Any = (asynccontextmanager(lifespan) if inspect.isasyncgenfunction(lifespan) else lifespan)(*arguments)
+    manager: Any = (
+        asynccontextmanager(lifespan) if inspect.isasyncgenfunction(lifespan) else lifespan
+    )(*arguments)
     if hasattr(manager, "__aenter__"):
         return await stack.enter_async_context(manager)
     return stack.enter_context(manager)

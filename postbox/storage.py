@@ -33,7 +33,9 @@ def locate_database(
         yield settings.database.url, None
         return
     if not settings.database.private:
-        raise DatabaseSetupError("Set DATABASE_URL or DATABASE_URL_FILE: no private database may be kept here.")
+        raise DatabaseSetupError(
+            "Set DATABASE_URL or DATABASE_URL_FILE: no private database may be kept here."
+        )
     server = PrivateServer(folder)
     if not create and not server.exists():
         raise DatabaseSetupError(
@@ -54,7 +56,10 @@ async def open_storage(
             applied = []
             if migrate:
                 for schema, source in _schemas(settings).items():
-                    applied += [f"{schema}/{step}" for step in await database.migrate(connection, schema, source)]
+                    applied += [
+                        f"{schema}/{step}"
+                        for step in await database.migrate(connection, schema, source)
+                    ]
             elif pending := await pending_steps(connection, settings):
                 raise DatabaseSetupError(f"The database lacks {pending[0]}. Run `postbox migrate`.")
         finally:
@@ -71,4 +76,8 @@ async def pending_steps(db: Database, settings: Settings) -> list[str]:
 
 
 def _schemas(settings: Settings) -> dict[str, Path]:
-    return {name: path for name, path in SCHEMA_FOLDERS.items() if name != "creators" or settings.creators.enabled}
+    return {
+        name: path
+        for name, path in SCHEMA_FOLDERS.items()
+        if name != "creators" or settings.creators.enabled
+    }

@@ -56,20 +56,31 @@ def _commented(key: Key) -> Iterator[str]:
     if len(line := f"{setting:34}  # {key.description}") <= 120:
         yield line
     else:
-        yield from textwrap.wrap(key.description, 120, initial_indent="## ", subsequent_indent="## ")
+        yield from textwrap.wrap(
+            key.description, 120, initial_indent="## ", subsequent_indent="## "
+        )
         yield setting
 
 
 def _toml(value: object) -> str:
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{json.dumps(name)} = {_toml(item)}" for name, item in value.items()) + "}"
+        return (
+            "{"
+            + ", ".join(f"{json.dumps(name)} = {_toml(item)}" for name, item in value.items())
+            + "}"
+        )
     return json.dumps(value)
 
 
 def _settings_page() -> Iterator[str]:
     def table(keys: Iterable[Key]) -> str:
         rows = [
-            (f"`{key.name}`", "" if key.default is None else f"`{_toml(key.default)}`", key.description) for key in keys
+            (
+                f"`{key.name}`",
+                "" if key.default is None else f"`{_toml(key.default)}`",
+                key.description,
+            )
+            for key in keys
         ]
         return _table(("Key", "Default", "Meaning"), rows)
 
@@ -83,7 +94,10 @@ def _settings_page() -> Iterator[str]:
             yield table(keys_of(section).values())
         if key.name == "queues":
             yield "The built-in queues below have defaults of their own. Every other has 3 tries and 60 seconds."
-            rows = [(f"`{name}`", str(its.tries), str(its.timeout)) for name, its in BUILT_IN_QUEUES.items()]
+            rows = [
+                (f"`{name}`", str(its.tries), str(its.timeout))
+                for name, its in BUILT_IN_QUEUES.items()
+            ]
             yield _table(("Queue", "Tries", "Timeout"), rows)
 
 
@@ -94,7 +108,11 @@ def _commands_page() -> Iterator[str]:
         context = click.Context(command, info_name=name)
         yield f"## `{' '.join([name, *command.collect_usage_pieces(context)[1:]])}`"
         yield " ".join((command.help or "").replace("\b", "").split())
-        records = [option.get_help_record(context) for option in command.params if isinstance(option, click.Option)]
+        records = [
+            option.get_help_record(context)
+            for option in command.params
+            if isinstance(option, click.Option)
+        ]
         rows = [(f"`{record[0]}`", record[1]) for record in records if record]
         if rows := [row for row in rows if row[0] not in ("`--config FILE`", "`--debug`")]:
             yield _table(("Option", "Meaning"), rows)
@@ -102,7 +120,13 @@ def _commands_page() -> Iterator[str]:
 
 def _api_page() -> Iterator[str]:
     table = [route for routes in find_routes() for route in routes.table if not route.page]
-    table.sort(key=lambda route: (not route.path.startswith("/api/"), route.plain_path.split("/"), route.method))
+    table.sort(
+        key=lambda route: (
+            not route.path.startswith("/api/"),
+            route.plain_path.split("/"),
+            route.method,
+        )
+    )
     for under_api, routes in groupby(table, key=lambda route: route.path.startswith("/api/")):
         yield "## Routes under `/api`" if under_api else "## Other routes"
         rows = [
@@ -119,7 +143,8 @@ def _api_page() -> Iterator[str]:
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [headings, ["---"] * len(headings), *rows]
     return "\n".join(
-        "| " + " | ".join(" ".join(cell.split()).replace("|", "\\|") for cell in line) + " |" for line in lines
+        "| " + " | ".join(" ".join(cell.split()).replace("|", "\\|") for cell in line) + " |"
+        for line in lines
     )
 
 

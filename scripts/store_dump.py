@@ -42,26 +42,36 @@ async def add_rows(url: str) -> None:
         await box.dispatch_many([Stored(label="succeeds"), Stored(label="fails")])
         await box.drain(["stored"])
         await box.dispatch(Stored(label="scheduled"), delay=60)
-        await box.dispatch(chain(batch(Stored(label="first"), then=Stored(label="then")), Stored(label="last")))
+        await box.dispatch(
+            chain(batch(Stored(label="first"), then=Stored(label="then")), Stored(label="last"))
+        )
         token, _ = await create_token(box.db, "read")
         await start_sign_in(box.db, token, timedelta(days=1))
         await box.db.execute(sql.rare_rows)
         tables = await box.db.fetch(sql.tables)
-        if empty := [name for (name,) in tables if not await box.db.fetchval(f"select exists (select from {name})")]:
+        if empty := [
+            name
+            for (name,) in tables
+            if not await box.db.fetchval(f"select exists (select from {name})")
+        ]:
             sys.exit(f"No rows in {', '.join(empty)}. Add some in store_dump.sql.")
 
 
 def main() -> None:
     with TemporaryDirectory() as folder:
         command = [sys.executable, "-u", "-m", "postbox", "demo", "--port", "0"]
-        with subprocess.Popen(command, env=os.environ | {"TMPDIR": folder}, stdout=subprocess.PIPE, text=True) as demo:
+        with subprocess.Popen(
+            command, env=os.environ | {"TMPDIR": folder}, stdout=subprocess.PIPE, text=True
+        ) as demo:
             if not any("Ctrl-C" in line for line in demo.stdout or ()):
                 sys.exit("The demo failed.")
             demo.kill()  # so that it leaves its database, and the rows of a process that crashed
         server = PrivateServer(next(Path(folder).glob("postbox-demo-*")))
         with server.running() as url:
             asyncio.run(add_rows(url))
-            dump = subprocess.check_output([server.programs() / "pg_dump", "-Fc", "-Z0", "--no-owner", "-x", url])
+            dump = subprocess.check_output(
+                [server.programs() / "pg_dump", "-Fc", "-Z0", "--no-owner", "-x", url]
+            )
     DUMPS.mkdir(exist_ok=True)
     file = DUMPS / f"{version('postbox')}.dump.xz"
     file.write_bytes(lzma.compress(dump))

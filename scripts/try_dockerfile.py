@@ -21,7 +21,9 @@ PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 def main(base: Path, stages: Path, arguments: list[str]) -> None:
     building = not arguments
     lines = (SOURCE / "Dockerfile").read_text().replace("\\\n", " ").splitlines()
-    for verb, _, rest in (line.partition(" ") for line in lines if line and not line.startswith("#")):
+    for verb, _, rest in (
+        line.partition(" ") for line in lines if line and not line.startswith("#")
+    ):
         if verb == "FROM":
             root = stages / (rest.split()[2] if " AS " in rest else "image")
             folder, user, entry, environ = "/", "0", [], {"PATH": PATH}
@@ -29,7 +31,9 @@ def main(base: Path, stages: Path, arguments: list[str]) -> None:
                 stages.mkdir(exist_ok=True)
                 subprocess.run(["cp", "--archive", "--no-target-directory", base, root], check=True)
         elif verb == "ENV":
-            environ |= dict(pair.replace("$PATH", environ["PATH"]).split("=", 1) for pair in rest.split())
+            environ |= dict(
+                pair.replace("$PATH", environ["PATH"]).split("=", 1) for pair in rest.split()
+            )
         elif verb == "WORKDIR":
             folder = rest
             (root / folder[1:]).mkdir(exist_ok=True)
@@ -42,7 +46,9 @@ def main(base: Path, stages: Path, arguments: list[str]) -> None:
         elif verb == "COPY" and building:
             _copy(rest.split(), stages, root, folder)
     if arguments:
-        given = {k: v for k, v in os.environ.items() if k == "DATABASE_URL" or k.startswith("POSTBOX_")}
+        given = {
+            k: v for k, v in os.environ.items() if k == "DATABASE_URL" or k.startswith("POSTBOX_")
+        }
         os.execvpe("chroot", [*_enter(root, user, folder), *entry, *arguments], environ | given)
 
 
@@ -51,7 +57,9 @@ def _enter(root: Path, user: str, folder: str) -> list[str]:
 
 
 def _copy(words: list[str], stages: Path, root: Path, folder: str) -> None:
-    origin = stages / words.pop(0).removeprefix("--from=") if words[0].startswith("--from=") else SOURCE
+    origin = (
+        stages / words.pop(0).removeprefix("--from=") if words[0].startswith("--from=") else SOURCE
+    )
     target = root / str(Path(folder, words.pop()))[1:]
     for source in (origin / word.lstrip("/") for word in words):
         if source.is_dir():

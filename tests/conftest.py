@@ -19,7 +19,9 @@ from tests.project import Project
 
 def pytest_addoption(parser):
     parser.addoption(
-        "--pooled", action="store_true", help="connect through PgBouncer, as a role that is not a superuser"
+        "--pooled",
+        action="store_true",
+        help="connect through PgBouncer, as a role that is not a superuser",
     )
 
 
@@ -73,7 +75,9 @@ def create_database(request, postgres, url_of):
         if schemas not in templates:
             template = copy("template0")
             with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-                runner.run(migrate_all(postgres.url(template).replace("postbox@", f"{owner}@"), schemas))
+                runner.run(
+                    migrate_all(postgres.url(template).replace("postbox@", f"{owner}@"), schemas)
+                )
             templates[schemas] = template
         return copy(templates[schemas])
 

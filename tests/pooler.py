@@ -16,7 +16,9 @@ ROLE, PASSWORD = "ordinary", "a-test-password"
 
 def create_role(postgres):
     with psycopg.connect(postgres.url(), autocommit=True) as connection, connection.transaction():
-        connection.execute("select pg_advisory_xact_lock(1)")  # other test processes share the server
+        connection.execute(
+            "select pg_advisory_xact_lock(1)"
+        )  # other test processes share the server
         if not connection.execute("select 1 from pg_roles where rolname = %s", [ROLE]).fetchone():
             connection.execute(f"create role {ROLE} login")
 
@@ -42,7 +44,9 @@ def pgbouncer(program, postgres):
         )
         os.chown(folder, owner, -1)
         command = [program, "--quiet", folder / "pgbouncer.ini"]
-        with subprocess.Popen(command, cwd="/", user=owner if os.geteuid() == 0 else None) as process:
+        with subprocess.Popen(
+            command, cwd="/", user=owner if os.geteuid() == 0 else None
+        ) as process:
             try:
                 wait_until(lambda: is_listening(port))
                 yield lambda database: f"postgresql://{ROLE}:{PASSWORD}@127.0.0.1:{port}/{database}"

@@ -44,7 +44,10 @@ def wait_until(condition, timeout=30):
 
 def free_port():
     """It is left in TIME_WAIT, so for a minute the system gives it to nobody else, while a server can still bind it."""
-    with socket.create_server(("127.0.0.1", 0)) as probe, socket.create_connection(probe.getsockname()):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as probe,
+        socket.create_connection(probe.getsockname()),
+    ):
         probe.accept()[0].close()
         return probe.getsockname()[1]
 
@@ -64,7 +67,12 @@ class Project:
         (folder / "config.toml").write_text('jobs = ["shop"]\n')
 
     def run(self, *arguments, input=None, **environ):
-        options = {"cwd": self.folder, "env": self.environ | environ, "capture_output": True, "text": True}
+        options = {
+            "cwd": self.folder,
+            "env": self.environ | environ,
+            "capture_output": True,
+            "text": True,
+        }
         return subprocess.run([COMMAND, *arguments], input=input, timeout=60, **options)
 
     def output(self, *arguments, **environ):
@@ -74,7 +82,9 @@ class Project:
 
     def serve(self, port=None, stdout=None, **environ):
         """Returns once it listens."""
-        host = Host(self, port or free_port(), self.folder / f"host-{len(self._hosts)}.log", stdout, environ)
+        host = Host(
+            self, port or free_port(), self.folder / f"host-{len(self._hosts)}.log", stdout, environ
+        )
         self._hosts.append(host)
         host.wait_for("Listening on")
         return host
@@ -90,7 +100,11 @@ class Host:
         environ = project.environ | {"POSTBOX_HTTP__PORT": str(port)} | environ
         with log.open("w") as file:
             self.process = subprocess.Popen(
-                [COMMAND, "serve"], cwd=project.folder, env=environ, stdout=stdout or file, stderr=file
+                [COMMAND, "serve"],
+                cwd=project.folder,
+                env=environ,
+                stdout=stdout or file,
+                stderr=file,
             )
 
     def wait_for(self, text):

@@ -22,7 +22,12 @@ LOOPBACK_ONLY = {
 class RunningService:
     def __init__(self, service, url, stack):
         self.service, self.url, self._stack = service, url, stack
-        self.box, self.db, self.deps, self.settings = service.box, service.db, service.deps, service.settings
+        self.box, self.db, self.deps, self.settings = (
+            service.box,
+            service.db,
+            service.deps,
+            service.settings,
+        )
         self.drain, self.travel = service.box.drain, service.box.travel
         self.client = None
 
@@ -32,7 +37,9 @@ class RunningService:
     async def client_with(self, scope):
         """A client with a new token of this scope, or for None with no token. It keeps cookies."""
         headers = {"Authorization": f"Bearer {await self.token(scope)}"} if scope else {}
-        session = aiohttp.ClientSession(self.url, headers=headers, cookie_jar=aiohttp.CookieJar(unsafe=True))
+        session = aiohttp.ClientSession(
+            self.url, headers=headers, cookie_jar=aiohttp.CookieJar(unsafe=True)
+        )
         return await self._stack.enter_async_context(session)
 
 
@@ -41,14 +48,20 @@ async def run_service(database_url, stop, *, jobs=(), work=False, task_status, *
         listener = stack.enter_context(listen(HttpSettings(port=0)))
         port = listener.getsockname()[1]
         url = f"http://127.0.0.1:{port}"
-        for name, defaults in {**LOOPBACK_ONLY, "database": {"url": database_url}, "http": {"port": port}}.items():
+        for name, defaults in {
+            **LOOPBACK_ONLY,
+            "database": {"url": database_url},
+            "http": {"port": port},
+        }.items():
             given = tables.get(name, {})
             tables[name] = defaults | given if isinstance(given, dict) else given
         tables["http"]["public_url"] = tables["http"].get("public_url", "").replace("{url}", url)
         settings = build_settings({**tables, "jobs": [job for job in jobs if isinstance(job, str)]})
 
         classes = [job for job in jobs if not isinstance(job, str)]
-        service = await stack.enter_async_context(open_service(settings, migrate=True, jobs=classes))
+        service = await stack.enter_async_context(
+            open_service(settings, migrate=True, jobs=classes)
+        )
         await service.box.record()
         await stack.enter_async_context(service.lifespan())
         await stack.enter_async_context(service.http(listener))

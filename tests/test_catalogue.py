@@ -61,9 +61,17 @@ RATE_LIMITS = {
 }
 
 SCHEDULES = {
-    "*/5 * * * *": {"ProcessPendingYouTubeImports", "ScheduleYouTubeFeedPolls", "ScheduleYouTubeSubscriptions"},
+    "*/5 * * * *": {
+        "ProcessPendingYouTubeImports",
+        "ScheduleYouTubeFeedPolls",
+        "ScheduleYouTubeSubscriptions",
+    },
     "*/15 * * * *": {"QueueLanguageDetection"},
-    r"\d+ * * * *": {"ScheduleYouTubeRefreshes", "ScheduleYouTubeVideoStats", "QueueRelatedSearches"},
+    r"\d+ * * * *": {
+        "ScheduleYouTubeRefreshes",
+        "ScheduleYouTubeVideoStats",
+        "QueueRelatedSearches",
+    },
     "0 */2 * * *": {"QueueInstagramDailyScrapes"},
     "45 0 * * *": {"RunPipeline"},
     "0 3 * * *": {"ScheduleInactiveProfileRetries", "DiscoverProfilesFromLinks", "QueueOgImages"},
@@ -95,7 +103,9 @@ async def test_the_built_in_schedules_fire_at_their_times(start_service):
     await service.box.record()
     recorded = await service.box.schedules.list()
     for cron, jobs in SCHEDULES.items():
-        assert {one.name for one in recorded if re.fullmatch(cron.replace("*", r"\*"), one.cron)} == jobs
+        assert {
+            one.name for one in recorded if re.fullmatch(cron.replace("*", r"\*"), one.cron)
+        } == jobs
     assert {one.timezone for one in recorded} == {"UTC"}
 
 

@@ -31,7 +31,10 @@ def made_up_account(number: int, posts: int) -> Account:
         biography=f"Baking topic{number % 500} and topic{number % 7000} with @friend{number}",
         followers=number,
         links=[f"https://shop.example/{number}"],
-        posts=[Post(id=f"{number}-{n}", taken_at=day + timedelta(n), caption="A loaf", likes=n) for n in range(posts)],
+        posts=[
+            Post(id=f"{number}-{n}", taken_at=day + timedelta(n), caption="A loaf", likes=n)
+            for n in range(posts)
+        ],
     )
 
 
@@ -67,11 +70,17 @@ class Run:
 
     def overlaps(self) -> int:
         """Leases that began before the one before them had ended."""
-        return sum(later - LEASE < earlier for ends in self.expiries.values() for earlier, later in pairwise(ends))
+        return sum(
+            later - LEASE < earlier
+            for ends in self.expiries.values()
+            for earlier, later in pairwise(ends)
+        )
 
 
 async def main(profiles: int, posts: int) -> None:
-    accounts = {f"user{number}": made_up_account(number, posts) for number in range(1, profiles + 1)}
+    accounts = {
+        f"user{number}": made_up_account(number, posts) for number in range(1, profiles + 1)
+    }
     async with running_server(f"[collectors]\npace = 0\nlease = {LEASE.seconds}") as server:
         collectors, run = await server.collectors(COLLECTORS, accounts), Run(profiles)
         await server.db.execute(sql.seed, profiles)
@@ -86,12 +95,21 @@ async def main(profiles: int, posts: int) -> None:
         late = {await collector.answer(job) for collector, job in run.abandoned}
         [stored] = await server.db.fetch(sql.stored)
 
-    lease, answer = (statistics.quantiles(times, n=20)[-1] * 1000 for times in (run.lease_seconds, run.answer_seconds))
+    lease, answer = (
+        statistics.quantiles(times, n=20)[-1] * 1000
+        for times in (run.lease_seconds, run.answer_seconds)
+    )
     print(f"{profiles / seconds:.0f} scrapes a second, of {posts} posts each")
     print(f"p95: lease {lease:.0f} ms, completion {answer:.0f} ms")
-    print(f"{len(run.abandoned)} leases abandoned, whose late results got {late}; {run.overlaps()} overlapping leases")
+    print(
+        f"{len(run.abandoned)} leases abandoned, whose late results got {late}; {run.overlaps()} overlapping leases"
+    )
     print(f"stored: {dict(stored)}")
-    assert (tuple(stored), late, run.overlaps()) == ((profiles, profiles, profiles * posts), {409}, 0)
+    assert (tuple(stored), late, run.overlaps()) == (
+        (profiles, profiles, profiles * posts),
+        {409},
+        0,
+    )
 
 
 if __name__ == "__main__":

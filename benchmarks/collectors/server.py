@@ -27,17 +27,26 @@ class Server:
     db: Database
     session: aiohttp.ClientSession
 
-    async def collectors(self, count: int, accounts: Mapping[str, Account]) -> list[ScriptedCollector]:
+    async def collectors(
+        self, count: int, accounts: Mapping[str, Account]
+    ) -> list[ScriptedCollector]:
         tokens = [await create_token(self.db, "collector") for _ in range(count)]
         return [ScriptedCollector(self.session, self.url, secret, accounts) for _, secret in tokens]
 
 
 @asynccontextmanager
 async def running_server(config: str) -> AsyncIterator[Server]:
-    with tempfile.TemporaryDirectory() as name, PrivateServer(Path(name) / "postgres").running() as database_url:
+    with (
+        tempfile.TemporaryDirectory() as name,
+        PrivateServer(Path(name) / "postgres").running() as database_url,
+    ):
         port = free_port()
         (Path(name) / "config.toml").write_text(f"{config}\n[http]\nport = {port}\n")
-        environment = {"PATH": os.environ["PATH"], "PYTHONPATH": str(Path.cwd()), "DATABASE_URL": database_url}
+        environment = {
+            "PATH": os.environ["PATH"],
+            "PYTHONPATH": str(Path.cwd()),
+            "DATABASE_URL": database_url,
+        }
         command = [sys.executable, "-m", "postbox", "serve"]
         process = subprocess.Popen(command, cwd=name, env=environment, stdout=subprocess.DEVNULL)
         db = await connect(database_url)

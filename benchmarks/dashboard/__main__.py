@@ -40,5 +40,8 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", default=list(PARTS))
     given = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
-    with tempfile.TemporaryDirectory() as scratch, PrivateServer(given.folder or Path(scratch)).running() as url:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        PrivateServer(given.folder or Path(scratch)).running() as url,
+    ):
         uvloop.run(main(url, given.parts))

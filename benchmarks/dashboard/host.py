@@ -37,14 +37,19 @@ class Host:
 
     async def get(self, path: str, **parameters: str) -> Any:
         async with self.browser.get(path, params=parameters) as response:
-            return await (response.json() if response.content_type == "application/json" else response.read())
+            return await (
+                response.json() if response.content_type == "application/json" else response.read()
+            )
 
     async def get_all(self, paths: list[str]) -> None:
         await asyncio.gather(*map(self.get, paths))
 
 
 def service_on(url: str) -> AbstractAsyncContextManager[Service]:
-    outside = {"youtube": dict.fromkeys(("api_url", "site_url", "hub_url"), NOWHERE), "gemini": {"api_url": NOWHERE}}
+    outside = {
+        "youtube": dict.fromkeys(("api_url", "site_url", "hub_url"), NOWHERE),
+        "gemini": {"api_url": NOWHERE},
+    }
     settings = build_settings({"database": {"url": url}, "http": {"port": 0}, **outside})
     return open_service(settings, migrate=True, jobs=[Ping])
 
@@ -64,7 +69,9 @@ async def running_host(url: str) -> AsyncIterator[Host]:
                     address, cookie_jar=aiohttp.CookieJar(unsafe=True), raise_for_status=True
                 ) as browser,
             ):
-                await browser.post("/login", data={"token": (await create_token(box.db, "admin"))[1]})
+                await browser.post(
+                    "/login", data={"token": (await create_token(box.db, "admin"))[1]}
+                )
                 host = Host(box, browser)
                 browser.headers["X-CSRF-Token"] = (await host.get("/api/session"))["csrf_token"]
                 yield host

@@ -40,12 +40,30 @@ PAGES = {
     "profiles, last page": [f"/api/search/profiles?limit=50&cursor={cursor_for((100, 50_000))}"],
     "profiles, search": ["/api/search/profiles?limit=50&q=creator+99999"],
     "a profile": [
-        f"/api/profiles/2{part}" for part in ("", "/metrics", "/videos", "/related", "/insights", "/figures")
+        f"/api/profiles/2{part}"
+        for part in ("", "/metrics", "/videos", "/related", "/insights", "/figures")
     ],
-    "leaderboards and trending": ["/api/leaderboards", "/api/trending", "/api/trending/videos", "/api/categories"],
-    "links": ["/api/links?state=parsed&limit=50", "/api/links?state=rejected", "/api/links?profile_id=2"],
-    "an import": ["/api/imports", "/api/imports/1/items?limit=50", "/api/imports/1/items?state=failed"],
-    "an owner": ["/api/owners/1", "/api/owners/1/snapshot", "/api/watchers?workspace_id=1&limit=50"],
+    "leaderboards and trending": [
+        "/api/leaderboards",
+        "/api/trending",
+        "/api/trending/videos",
+        "/api/categories",
+    ],
+    "links": [
+        "/api/links?state=parsed&limit=50",
+        "/api/links?state=rejected",
+        "/api/links?profile_id=2",
+    ],
+    "an import": [
+        "/api/imports",
+        "/api/imports/1/items?limit=50",
+        "/api/imports/1/items?state=failed",
+    ],
+    "an owner": [
+        "/api/owners/1",
+        "/api/owners/1/snapshot",
+        "/api/watchers?workspace_id=1&limit=50",
+    ],
     "collectors": ["/api/collectors", "/api/instagram/coverage"],
     "WebSub": ["/api/youtube", "/api/subscriptions?limit=50"],
 }
@@ -66,18 +84,26 @@ SEARCHES = {
 async def time_pages(host: Host) -> None:
     print(f"A page's requests, sent at once, {REPEATS} times (target: p95 within 200 ms)")
     for title, paths in PAGES.items():
-        first, *later = (took * 1000 for took in await _seconds(partial(host.get_all, paths), REPEATS + 1))
+        first, *later = (
+            took * 1000 for took in await _seconds(partial(host.get_all, paths), REPEATS + 1)
+        )
         p95 = sorted(later)[int(0.95 * REPEATS) - 1]
-        print(f"  {title:28} first {first:4.0f}  median {statistics.median(later):4.0f}  p95 {p95:4.0f} ms")
+        print(
+            f"  {title:28} first {first:4.0f}  median {statistics.median(later):4.0f}  p95 {p95:4.0f} ms"
+        )
 
 
 async def time_searches(host: Host) -> None:
-    print("Time to the first result or the end, following `next` as the dashboard does (target: within 1 s)")
+    print(
+        "Time to the first result or the end, following `next` as the dashboard does (target: within 1 s)"
+    )
     for title, filters in SEARCHES.items():
         await _time_search(title, partial(_until_found, host, filters))
     async with host.box.db.acquire() as db, db.transaction():
         await db.execute("set local jit = off")
-        await _time_search("floor: a bare parallel scan for a word", partial(db.execute, sql.bare_scan))
+        await _time_search(
+            "floor: a bare parallel scan for a word", partial(db.execute, sql.bare_scan)
+        )
 
 
 async def _time_search(title: str, search: Callable[[], Awaitable[object]]) -> None:

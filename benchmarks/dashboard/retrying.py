@@ -18,7 +18,9 @@ async def retry_all(host: Host) -> None:
     async def probe() -> None:
         while True:
             began = perf_counter()
-            await host.box.result(await host.box.dispatch(Ping(number=0), queue="probe", priority=1))
+            await host.box.result(
+                await host.box.dispatch(Ping(number=0), queue="probe", priority=1)
+            )
             waits.append((perf_counter() - began) * 1000)
             await anyio.sleep(0.02)
 
@@ -31,6 +33,8 @@ async def retry_all(host: Host) -> None:
         tasks.cancel_scope.cancel()
     left = await host.box.db.fetchval(sql.left)
     print(f"retried {retried:,} jobs in {took:.1f} s, by when {retried - left:,} of them had run")
-    print(f"{len(waits)} probes meanwhile: median {statistics.median(waits):.0f} ms, slowest {max(waits):.0f} ms")
+    print(
+        f"{len(waits)} probes meanwhile: median {statistics.median(waits):.0f} ms, slowest {max(waits):.0f} ms"
+    )
     while await host.box.db.fetchval(sql.left):
         await anyio.sleep(0.2)

@@ -10,7 +10,14 @@ async def seed(url: str) -> None:
     async with service_on(url) as service:
         if not await service.db.fetchval(sql.is_seeded):
             await service.box.record()
-            for statement in (sql.profiles, sql.history, sql.waiting, sql.failed, sql.flows, "vacuum analyze"):
+            for statement in (
+                sql.profiles,
+                sql.history,
+                sql.waiting,
+                sql.failed,
+                sql.flows,
+                "vacuum analyze",
+            ):
                 await service.db.execute(statement)
         if not await service.db.fetchval(sql.has_failed):  # an earlier run has retried them
             await service.db.execute(sql.failed)

@@ -44,14 +44,22 @@ async def time_drain(host: Host) -> None:
     counts = await host.box.db.fetchval(sql.finished_between, edges)
     seconds = [(end - start).total_seconds() for start, end in itertools.pairwise(edges)]
     windows = list(zip(counts, seconds, strict=True))
-    turns = list(zip(windows[::2], windows[1::2], strict=True))[1:-1]  # the first warms up, and the last runs dry
+    turns = list(zip(windows[::2], windows[1::2], strict=True))[
+        1:-1
+    ]  # the first warms up, and the last runs dry
     rate = sum(jobs for _, (jobs, _) in turns) / sum(length for _, (_, length) in turns)
     costs = [
-        (quiet_jobs / quiet * busy - busy_jobs) / (rate * TURN) for (busy_jobs, busy), (quiet_jobs, quiet) in turns
+        (quiet_jobs / quiet * busy - busy_jobs) / (rate * TURN)
+        for (busy_jobs, busy), (quiet_jobs, quiet) in turns
     ]
     error = statistics.stdev(costs) / sqrt(len(costs))
-    print(f"{rate:,.0f} jobs a second between requests. Each turn's cost:", *(f"{cost:.1%}" for cost in costs))
-    print(f"Ten dashboards cost {statistics.mean(costs):.1%}, with a standard error of {error:.1%} (target: under 5%)")
+    print(
+        f"{rate:,.0f} jobs a second between requests. Each turn's cost:",
+        *(f"{cost:.1%}" for cost in costs),
+    )
+    print(
+        f"Ten dashboards cost {statistics.mean(costs):.1%}, with a standard error of {error:.1%} (target: under 5%)"
+    )
 
 
 async def _drain_in_turns(host: Host) -> list[datetime]:
@@ -73,4 +81,6 @@ async def _drain_in_turns(host: Host) -> list[datetime]:
 
 def _due(turn: int) -> list[str]:
     pages = enumerate(OPEN_PAGES, turn)
-    return [path for place, (every, paths) in pages if place % (every / TURN) == 0 for path in paths]
+    return [
+        path for place, (every, paths) in pages if place % (every / TURN) == 0 for path in paths
+    ]

@@ -28,7 +28,10 @@ measures = {
 }
 figures = defaultdict(list)
 logging.disable(logging.ERROR)
-with tempfile.TemporaryDirectory() as folder, (server := PrivateServer(Path(folder, "postgres"))).running():
+with (
+    tempfile.TemporaryDirectory() as folder,
+    (server := PrivateServer(Path(folder, "postgres"))).running(),
+):
     uvloop.run(DRAINS["plain"](server))  # a new server is slow until it has made its log files
     for done in range(args.rounds):
         for name, measure in measures.items():

@@ -17,13 +17,17 @@ async def pickup(server):
             sent.append(time.monotonic())
             await box.dispatch(Noop(n=n))
         await asyncio.sleep(0.1)
-        return 1_000 * statistics.median([started - at for at, started in zip(sent, box.deps, strict=True)][20:])
+        return 1_000 * statistics.median(
+            [started - at for at, started in zip(sent, box.deps, strict=True)][20:]
+        )
 
 
 async def next_link(server):
     async with fresh_box(server) as box, working(box):
         await box.result(await box.dispatch(chain(*(Noop(n=n) for n in range(300)))))
-        return 1_000 * statistics.median(later - first for first, later in zip(box.deps, box.deps[1:], strict=False))
+        return 1_000 * statistics.median(
+            later - first for first, later in zip(box.deps, box.deps[1:], strict=False)
+        )
 
 
 async def producers(server, with_worker):
@@ -33,7 +37,10 @@ async def producers(server, with_worker):
         for n in range(200):
             await box.dispatch(Noop(n=n))
 
-    async with fresh_box(server, pool_size=50) as box, working(box) if with_worker else asyncio.timeout(None):
+    async with (
+        fresh_box(server, pool_size=50) as box,
+        working(box) if with_worker else asyncio.timeout(None),
+    ):
         await asyncio.gather(*(produce(box) for _ in range(50)))
         began = time.monotonic()
         await asyncio.gather(*(produce(box) for _ in range(50)))

@@ -5,7 +5,16 @@ import random
 import time
 from functools import partial
 
-from benchmarks.engine.support import JOBS, Noop, drain_rate, fill, fill_history, fresh_box, rate_when_done, working
+from benchmarks.engine.support import (
+    JOBS,
+    Noop,
+    drain_rate,
+    fill,
+    fill_history,
+    fresh_box,
+    rate_when_done,
+    working,
+)
 from postbox import Job, Limit, batch
 
 
@@ -88,7 +97,9 @@ async def mixed(server, live, size):
     async def produce(box, numbers):
         for first in numbers:
             job = rng.choice(names)
-            await box.dispatch_many([job(n=n, text=text) for n in range(first, first + 500)], priority=rng.randrange(3))
+            await box.dispatch_many(
+                [job(n=n, text=text) for n in range(first, first + 500)], priority=rng.randrange(3)
+            )
 
     async with fresh_box(server, *names) as box:
         producers = asyncio.gather(*(produce(box, range(500 * n, JOBS, 1_000)) for n in range(2)))
@@ -104,7 +115,10 @@ DRAINS = {
     "plain": plain,
     "batch members": batch_members,
     "unique jobs": partial(plain, job=Unique),
-    **{f"beside 100,000 blocked by {by}": partial(beside_blocked, by=by) for by in ("limit", "key", "pause", "time")},
+    **{
+        f"beside 100,000 blocked by {by}": partial(beside_blocked, by=by)
+        for by in ("limit", "key", "pause", "time")
+    },
     **{
         f"{count:,} keys, {name}": partial(keys, count=count, limit=limit)
         for name, limit in (

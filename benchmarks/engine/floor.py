@@ -17,10 +17,17 @@ SUCCEED = "select postbox.succeed(1, $1, $2, '{}', null)"
 
 
 async def cpu_per_job(server, statement, size, at_once):
-    lines = "\n".join([f'{{"n":1,"text":"{random.Random(1).randbytes(size // 2).hex()}"}}'] * at_once)
+    lines = "\n".join(
+        [f'{{"n":1,"text":"{random.Random(1).randbytes(size // 2).hex()}"}}'] * at_once
+    )
     async with fresh_box(server) as box, box.db.acquire() as db:
-        await db.execute("insert into postbox.processes (id, host, expires_at) values (1, 'floor', 'infinity')")
-        backend, spent = Path(f"/proc/{db.get_server_pid()}/schedstat"), dict.fromkeys([ADD, CLAIM, SUCCEED], 0)
+        await db.execute(
+            "insert into postbox.processes (id, host, expires_at) values (1, 'floor', 'infinity')"
+        )
+        backend, spent = (
+            Path(f"/proc/{db.get_server_pid()}/schedstat"),
+            dict.fromkeys([ADD, CLAIM, SUCCEED], 0),
+        )
 
         async def timed(query, *args):
             spent[query] -= int(backend.read_text().split()[0])
@@ -38,7 +45,9 @@ async def cpu_per_job(server, statement, size, at_once):
 
 
 FLOORS = {
-    f"floor: µs to {verb}{label}": partial(cpu_per_job, statement=statement, size=size, at_once=at_once)
+    f"floor: µs to {verb}{label}": partial(
+        cpu_per_job, statement=statement, size=size, at_once=at_once
+    )
     for label, size, at_once in (("", 0, 2_000), (", 1 KB", 1_000, 500))
     for verb, statement in (("dispatch", ADD), ("claim", CLAIM), ("finish", SUCCEED))
 }

@@ -34,13 +34,21 @@ class Long(Job):
 @contextmanager
 def hosts(box, count, *command):
     with tempfile.TemporaryDirectory() as folder:
-        settings = f'jobs = ["{__name__}"]\n[http]\nport = 0\n[queues.default]\nconcurrency = {SLOTS}\n'
+        settings = (
+            f'jobs = ["{__name__}"]\n[http]\nport = 0\n[queues.default]\nconcurrency = {SLOTS}\n'
+        )
         Path(folder, "config.toml").write_text(settings)
-        environ = os.environ | {"DATABASE_URL": box.url, "PYTHONPATH": str(Path(__file__).parents[2])}
+        environ = os.environ | {
+            "DATABASE_URL": box.url,
+            "PYTHONPATH": str(Path(__file__).parents[2]),
+        }
         environ["POSTBOX_CREATORS__ENABLED"] = str(command == ("serve",)).lower()
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         subprocess.run([COMMAND, "migrate"], cwd=folder, env=environ, check=True, **quiet)
-        started = [subprocess.Popen([COMMAND, *command], cwd=folder, env=environ, **quiet) for _ in range(count)]
+        started = [
+            subprocess.Popen([COMMAND, *command], cwd=folder, env=environ, **quiet)
+            for _ in range(count)
+        ]
         try:
             yield started
         finally:
@@ -126,7 +134,9 @@ async def oldest_heartbeat(server):
         await fill(box, lambda n: Empty(n=n), 4 * JOBS)
         ages = []
         with hosts(box, 1, *WORK):
-            while await box.db.fetchval("select exists (select from postbox.live where id = $1)", 4 * JOBS):
+            while await box.db.fetchval(
+                "select exists (select from postbox.live where id = $1)", 4 * JOBS
+            ):
                 ages += await box.db.fetch(
                     "select date_part('epoch', clock_timestamp() - seen_at) from postbox.processes"
                 )
@@ -140,11 +150,16 @@ async def peak_memory(server, backlog, history):
         await fill_history(box, history)
         with hosts(box, 1, "serve") as (host,):
             await until(box, "select not exists (select from postbox.live where id = $1)", 100_000)
-            return int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{host.pid}/status").read_text())[0]) / 1_000
+            return (
+                int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{host.pid}/status").read_text())[0])
+                / 1_000
+            )
 
 
 MEMORY = {
-    f"MB: {backlog:,} waiting, {history:,} done": partial(peak_memory, backlog=backlog, history=history)
+    f"MB: {backlog:,} waiting, {history:,} done": partial(
+        peak_memory, backlog=backlog, history=history
+    )
     for backlog, history in ((100_000, 100_000), (1_000_000, 100_000), (100_000, 1_000_000))
 }
 HOSTS = {"box.work": in_this_process}

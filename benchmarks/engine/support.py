@@ -26,7 +26,11 @@ class Noop(Job):
 async def fresh_box(server, *jobs, **options):
     """On a new database. Handlers note their times in `box.deps`."""
     admin = await connect(server.url())
-    for statement in ("drop database if exists bench with (force)", "create database bench", "checkpoint"):
+    for statement in (
+        "drop database if exists bench with (force)",
+        "create database bench",
+        "checkpoint",
+    ):
         await admin.execute(statement)
     await admin.close()
     async with Postbox.connect(server.url("bench"), jobs=[Noop, *jobs], deps=[], **options) as box:

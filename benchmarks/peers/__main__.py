@@ -40,8 +40,12 @@ def install():
         sys.exit("graphile-worker needs Node.js 22 or later, with npm, on the PATH.")
     if not (PEERS / "graphile.mjs").exists():
         subprocess.run([sys.executable, "-m", "venv", PEERS], check=True)
-        subprocess.run([PEERS / "bin/pip", "install", "-q", "pgqueuer==1.6.0", "asyncpg", "uvloop"], check=True)
-        subprocess.run(["npm", "install", "--silent", "--prefix", PEERS, "graphile-worker@0.18.0"], check=True)
+        subprocess.run(
+            [PEERS / "bin/pip", "install", "-q", "pgqueuer==1.6.0", "asyncpg", "uvloop"], check=True
+        )
+        subprocess.run(
+            ["npm", "install", "--silent", "--prefix", PEERS, "graphile-worker@0.18.0"], check=True
+        )
     shutil.copy(HERE / "graphile.mjs", PEERS)
 
 
@@ -53,7 +57,9 @@ def entrant(name, url):
         "pgqueuer": [PEERS / "bin/python", HERE / "entrant.py"],
         "graphile-worker": ["node", PEERS / "graphile.mjs"],
     }[name]
-    with subprocess.Popen([*program, name, url], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        [*program, name, url], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as process:
 
         def order(*words):
             print(*words, file=process.stdin, flush=True)
@@ -67,7 +73,11 @@ def entrant(name, url):
 
 def fresh_database(server):
     with psycopg.connect(server.url(), autocommit=True) as admin:
-        for statement in ("drop database if exists race with (force)", "create database race", "checkpoint"):
+        for statement in (
+            "drop database if exists race with (force)",
+            "create database race",
+            "checkpoint",
+        ):
             admin.execute(statement)
     return server.url("race")
 
@@ -75,7 +85,11 @@ def fresh_database(server):
 def drain(name, server, jobs, slots, wait, holds):
     """The rates of bulk dispatch, single dispatch and draining. A slow drain is timed over its first seconds."""
     url = fresh_database(server)
-    with entrant(name, url) as order, psycopg.connect(url, autocommit=True) as db, ExitStack() as holding:
+    with (
+        entrant(name, url) as order,
+        psycopg.connect(url, autocommit=True) as db,
+        ExitStack() as holding,
+    ):
         bulk = (jobs - SINGLES) / order("bulk", jobs - SINGLES)
         single = SINGLES / order("single", SINGLES)
         db.execute("analyze")
@@ -109,9 +123,15 @@ def one_round(server, jobs):
         for name in UNFINISHED:
             bulk, single, drained = drain(name, server, jobs, *conditions)
             print(f"{title}: {name} {drained:,.0f}", file=sys.stderr)
-            yield from [("Bulk dispatch", name, bulk), ("Single dispatch", name, single), (title, name, drained)]
+            yield from [
+                ("Bulk dispatch", name, bulk),
+                ("Single dispatch", name, single),
+                (title, name, drained),
+            ]
     for name in UNFINISHED:
-        yield from [(f"Pickup p{share}, ms", name, delay) for share, delay in pickups(name, server).items()]
+        yield from [
+            (f"Pickup p{share}, ms", name, delay) for share, delay in pickups(name, server).items()
+        ]
 
 
 def main():
@@ -121,7 +141,10 @@ def main():
     args = parser.parse_args()
     install()
     figures = defaultdict(lambda: defaultdict(list))
-    with tempfile.TemporaryDirectory() as folder, (server := PrivateServer(Path(folder, "postgres"))).running():
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        (server := PrivateServer(Path(folder, "postgres"))).running(),
+    ):
         for _ in range(args.rounds):
             for title, name, figure in one_round(server, args.jobs):
                 figures[title][name].append(figure)
@@ -129,7 +152,10 @@ def main():
     for title, by_queue in figures.items():
         ours, *theirs = map(statistics.median, by_queue.values())
         digits = 2 if ours < 100 else 0
-        print(f"{title:30} {ours:24,.{digits}f}", *(f"{peer:15,.{digits}f} ({ours / peer:5.2f}x)" for peer in theirs))
+        print(
+            f"{title:30} {ours:24,.{digits}f}",
+            *(f"{peer:15,.{digits}f} ({ours / peer:5.2f}x)" for peer in theirs),
+        )
 
 
 if __name__ == "__main__":

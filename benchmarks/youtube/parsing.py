@@ -6,13 +6,18 @@ from postbox.creators.imports.reading import read_file
 from postbox.standins.youtube.world import made_up_id
 
 LAYOUTS = {
-    "Takeout CSV": ("Channel Id,Channel Url,Channel Title", 'UC{id},http://www.youtube.com/channel/UC{id},"Tea, {n}"'),
+    "Takeout CSV": (
+        "Channel Id,Channel Url,Channel Title",
+        'UC{id},http://www.youtube.com/channel/UC{id},"Tea, {n}"',
+    ),
     "list of URLs": ("URL", "https://www.youtube.com/@creator{n}?si={id}"),
 }
 
 
 def best_seconds(header: str, row: str, count: int) -> float:
-    data = "\n".join([header, *(row.format(n=n, id=made_up_id(str(n), 16)) for n in range(count))]).encode()
+    data = "\n".join(
+        [header, *(row.format(n=n, id=made_up_id(str(n), 16)) for n in range(count))]
+    ).encode()
     times = []
     for _ in range(2):
         started = time.perf_counter()
@@ -25,4 +30,6 @@ def best_seconds(header: str, row: str, count: int) -> float:
 if __name__ == "__main__":
     for name, layout in LAYOUTS.items():
         small, large = best_seconds(*layout, 50_000), best_seconds(*layout, 500_000)
-        print(f"{name}: 50,000 rows {small:.2f} s, 500,000 rows {large:.2f} s, {large / small:.1f}x (target: 12)")
+        print(
+            f"{name}: 50,000 rows {small:.2f} s, 500,000 rows {large:.2f} s, {large / small:.1f}x (target: 12)"
+        )

@@ -25,7 +25,9 @@ Request = tuple[str, str, dict[str, str], bytes]
 async def with_aiohttp(url: str, requests: Iterable[Request]) -> None:
     async with aiohttp.ClientSession(url, raise_for_status=True) as session:
         for method, path, headers, body in requests:
-            async with session.request(method, path, headers=headers, data=body or None) as response:
+            async with session.request(
+                method, path, headers=headers, data=body or None
+            ) as response:
                 await response.read()
 
 
@@ -35,7 +37,8 @@ async def with_bare_socket(url: str, requests: Iterable[Request]) -> None:
     for method, path, headers, body in requests:
         fields = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
         writer.write(
-            f"{method} {path} HTTP/1.1\r\nHost: a\r\nContent-Length: {len(body)}\r\n{fields}\r\n".encode() + body
+            f"{method} {path} HTTP/1.1\r\nHost: a\r\nContent-Length: {len(body)}\r\n{fields}\r\n".encode()
+            + body
         )
         reply = await reader.readuntil(b"\r\n\r\n" if body else b"}")
         assert reply.startswith(b"HTTP/1.1 20"), reply
@@ -52,7 +55,10 @@ async def main() -> None:
 
         def push(number: int) -> Request:
             channel = channels[number % CHANNELS]
-            body, subscription = documents.push(youtube.add_video(channel)), subscription_of(channel, "")
+            body, subscription = (
+                documents.push(youtube.add_video(channel)),
+                subscription_of(channel, ""),
+            )
             return "POST", subscription.callback, subscription.sign(body), body
 
         for client in (with_aiohttp, with_bare_socket):
@@ -62,9 +68,13 @@ async def main() -> None:
                 started = time.perf_counter()
                 await asyncio.gather(*(client(server.url, requests) for _ in range(CLIENTS)))
                 rates.append(REQUESTS / (time.perf_counter() - started))
-            assert await server.db.fetchval("select count(*) from creators.videos") == len(youtube.videos)
+            assert await server.db.fetchval("select count(*) from creators.videos") == len(
+                youtube.videos
+            )
             health, pushes = rates
-            print(f"{client.__name__}: /healthz {health:,.0f}/s, pushes {pushes:,.0f}/s, {pushes / health:.0%}")
+            print(
+                f"{client.__name__}: /healthz {health:,.0f}/s, pushes {pushes:,.0f}/s, {pushes / health:.0%}"
+            )
 
 
 if __name__ == "__main__":

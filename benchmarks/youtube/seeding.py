@@ -12,7 +12,9 @@ sql = Queries(__file__)
 
 async def seed(db: Database, channels: Sequence[Channel], now: datetime) -> None:
     await db.execute(sql.channels, [channel.id for channel in channels], now)
-    if videos := [(v.channel_id, v.id, v.published_at) for channel in channels for v in channel.uploads]:
+    if videos := [
+        (v.channel_id, v.id, v.published_at) for channel in channels for v in channel.uploads
+    ]:
         await db.execute(sql.videos, *zip(*videos, strict=True))
     await db.execute("analyze")
 

@@ -44,9 +44,14 @@ RESEARCH_QUEUES = ["cross-platform-related", "youtube-related-channels"]
 class Week:
     def __init__(self, service: Service, youtube: YouTubeStandIn, size: int) -> None:
         self.service, self.youtube, self.size = service, youtube, size
-        self.start = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) + timedelta(days=1)
+        self.start = datetime.now(UTC).replace(
+            hour=0, minute=0, second=0, microsecond=0
+        ) + timedelta(days=1)
         self.pushed = self.stored_at_push = 0
-        self.channels = [youtube.add_channel(f"c{n}", description=f"topic{n % 997}") for n in range(size + size // 10)]
+        self.channels = [
+            youtube.add_channel(f"c{n}", description=f"topic{n % 997}")
+            for n in range(size + size // 10)
+        ]
         self.tracked = {channel.id for channel in self.channels[:size]}
         self.posting: defaultdict[int, list[Channel]] = defaultdict(list)
         for number, channel in enumerate(self.channels):
@@ -62,7 +67,11 @@ class Week:
         box = self.service.box
         await self._travel_to(hour * 60)
         await box.dispatch_many(
-            [ScheduleYouTubeRefreshes(), ScheduleYouTubeVideoStats(), ProcessPendingYouTubeImports()]
+            [
+                ScheduleYouTubeRefreshes(),
+                ScheduleYouTubeVideoStats(),
+                ProcessPendingYouTubeImports(),
+            ]
         )
         if hour == IMPORT_HOUR:
             more = read_urls(channel.id for channel in self.channels[self.size :])
@@ -73,7 +82,9 @@ class Week:
             await box.drain(RESEARCH_QUEUES)
         for minute in range(hour * 60, hour * 60 + 60):
             await self._travel_to(minute)
-            posted = await asyncio.gather(*map(self._post, self.posting[minute % MINUTES_BETWEEN_POSTS]))
+            posted = await asyncio.gather(
+                *map(self._post, self.posting[minute % MINUTES_BETWEEN_POSTS])
+            )
             self.pushed += len(pushed := list(filter(None, posted)))
             self.stored_at_push += await self.service.db.fetchval(sql.stored, pushed)
             await box.drain(["default"], concurrency=1)
@@ -83,19 +94,31 @@ class Week:
         days = sorted({day for day, _ in api.spent})
         print("Pacific day   data  stats  search  (the first and last are part days)")
         for day in days:
-            print(f"{day}  {api.spent[day, 'data']:6,} {api.spent[day, 'stats']:6,} {api.spent[day, 'search']:7,}")
-        print(f"requests over quota: {api.over_quota}; failed jobs: {await db.fetchval(sql.failed)}")
+            print(
+                f"{day}  {api.spent[day, 'data']:6,} {api.spent[day, 'stats']:6,} {api.spent[day, 'search']:7,}"
+            )
+        print(
+            f"requests over quota: {api.over_quota}; failed jobs: {await db.fetchval(sql.failed)}"
+        )
         print(f"videos stored at their push: {self.stored_at_push:,} of {self.pushed:,}")
-        print(f"channel days without metrics: {await db.fetchval(sql.missing_metrics, self.start, end):,}")
-        print(f"video days without statistics: {await db.fetchval(sql.missing_statistics, self.start, end):,}")
+        print(
+            f"channel days without metrics: {await db.fetchval(sql.missing_metrics, self.start, end):,}"
+        )
+        print(
+            f"video days without statistics: {await db.fetchval(sql.missing_statistics, self.start, end):,}"
+        )
         for done, finished_at in await db.fetch(sql.import_run):
-            print(f"import: {done:,} done, ended on day {finished_at and (finished_at - self.start).days + 1}")
+            print(
+                f"import: {done:,} done, ended on day {finished_at and (finished_at - self.start).days + 1}"
+            )
         fitting = len(self.channels) * api.quota["stats"] // api.spent[days[-2], "stats"]
         print(f"at the last full day's cost, the statistics budget fits {fitting:,} such channels")
 
     async def _travel_to(self, minute: int) -> None:
         moment = self.start + timedelta(minutes=minute)
-        await self.service.box.travel(max(moment - await self.service.db.fetchval("select postbox.now()"), timedelta()))
+        await self.service.box.travel(
+            max(moment - await self.service.db.fetchval("select postbox.now()"), timedelta())
+        )
         self.youtube.now = lambda: moment
 
     async def _post(self, channel: Channel) -> str | None:
@@ -103,8 +126,13 @@ class Week:
         video = self.youtube.add_video(channel)
         if channel.id not in self.tracked:
             return video.id if await self.youtube.announce(video) else None
-        subscription, body = subscription_of(channel, self.service.settings.http.public_url), documents.push(video)
-        async with self.service.deps.session.post(subscription.callback, data=body, headers=subscription.sign(body)):
+        subscription, body = (
+            subscription_of(channel, self.service.settings.http.public_url),
+            documents.push(video),
+        )
+        async with self.service.deps.session.post(
+            subscription.callback, data=body, headers=subscription.sign(body)
+        ):
             return video.id
 
 
@@ -123,7 +151,10 @@ async def open_week(size: int) -> AsyncIterator[Week]:
                 "youtube": youtube.settings(url),
                 "limits": {name: {"rate": 100_000, "per": 1} for name in UNPACED},
             }
-            async with open_service(build_settings(settings), migrate=True) as service, service.http(listener):
+            async with (
+                open_service(build_settings(settings), migrate=True) as service,
+                service.http(listener),
+            ):
                 week = Week(service, youtube, size)
                 await week.prepare()
                 yield week

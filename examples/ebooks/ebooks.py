@@ -29,7 +29,9 @@ class ProcessBookWatermark(Job):
         return str(copy)
 
     async def failed(self, ctx: Context, error: str) -> None:
-        ctx.log.critical("no watermark", extra={"user_id": self.user_id, "book_id": self.book_id, "error": error})
+        ctx.log.critical(
+            "no watermark", extra={"user_id": self.user_id, "book_id": self.book_id, "error": error}
+        )
 
 
 class SealEbook(Job):
@@ -46,7 +48,9 @@ class SendEbookDownloadLink(Job):
     def handle(self, ctx: Context) -> None:
         copy, seal = ctx.wait(ctx.results)
         Path("outbox").mkdir(exist_ok=True)
-        Path("outbox", f"{self.user_id}.txt").write_text(f"https://books.example.com/{copy}?seal={seal}\n")
+        Path("outbox", f"{self.user_id}.txt").write_text(
+            f"https://books.example.com/{copy}?seal={seal}\n"
+        )
 
 
 def delivery(user_id: int, book_id: int, order_number: str) -> Flow:

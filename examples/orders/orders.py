@@ -11,7 +11,9 @@ class OrderJob(Job):
     async def record(self, ctx: Context, what: str) -> None:
         # The row and the job's success commit together, so a crash cannot record anything twice.
         async with ctx.transaction(complete=True) as connection:
-            await connection.execute("insert into order_events (order_id, what) values ($1, $2)", self.order_id, what)
+            await connection.execute(
+                "insert into order_events (order_id, what) values ($1, $2)", self.order_id, what
+            )
 
 
 class ProcessPayment(OrderJob):
@@ -31,7 +33,9 @@ class SendOrderConfirmationEmail(OrderJob):
         await self.record(ctx, "confirmed")
 
     async def failed(self, ctx: Context, error: str) -> None:
-        ctx.log.error("the confirmation was not sent", extra={"order_id": self.order_id, "error": error})
+        ctx.log.error(
+            "the confirmation was not sent", extra={"order_id": self.order_id, "error": error}
+        )
 
 
 class ProcessInvoice(OrderJob):
@@ -42,9 +46,18 @@ class ProcessInvoice(OrderJob):
 class UpdateInventory(OrderJob):
     async def handle(self, ctx: Context) -> None:
         async with ctx.transaction(complete=True) as connection:
-            quantity = await connection.fetchval("select quantity from orders where id = $1", self.order_id)
-            if await connection.fetchval("update stock set units = units - $1 returning units", quantity) < 0:
-                raise Fail(f"fewer than {quantity} are in stock")  # rolls back, and is not tried again
+            quantity = await connection.fetchval(
+                "select quantity from orders where id = $1", self.order_id
+            )
+            if (
+                await connection.fetchval(
+                    "update stock set units = units - $1 returning units", quantity
+                )
+                < 0
+            ):
+                raise Fail(
+                    f"fewer than {quantity} are in stock"
+                )  # rolls back, and is not tried again
 
 
 class NotifyWarehouse(OrderJob):

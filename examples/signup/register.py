@@ -29,7 +29,9 @@ if __name__ == "__main__":
     parser.add_argument("--no-mail", action="store_true")
     args = parser.parse_args()
     with psycopg.connect(box.url, autocommit=True) as own:
-        own.execute("create table if not exists users (id serial primary key, name text, email text unique)")
+        own.execute(
+            "create table if not exists users (id serial primary key, name text, email text unique)"
+        )
         try:
             print(register(own, args.name, args.email, wants_mail=not args.no_mail))
         except psycopg.errors.UniqueViolation:

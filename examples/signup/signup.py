@@ -18,9 +18,15 @@ class SendWelcomeEmail(Job):
 
     def handle(self, ctx: Context) -> None:  # not async, so it runs in a thread
         message = EmailMessage()
-        message["From"], message["To"], message["Subject"] = "hello@example.com", self.email, f"Welcome, {self.name}"
+        message["From"], message["To"], message["Subject"] = (
+            "hello@example.com",
+            self.email,
+            f"Welcome, {self.name}",
+        )
         message.set_content("Your account is ready.")
-        with smtplib.SMTP("127.0.0.1", int(os.environ.get("SMTP_PORT", 1025)), "localhost", timeout=30) as server:
+        with smtplib.SMTP(
+            "127.0.0.1", int(os.environ.get("SMTP_PORT", 1025)), "localhost", timeout=30
+        ) as server:
             server.send_message(message)
 
     def failed(self, ctx: Context, error: str) -> None:

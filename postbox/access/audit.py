@@ -46,4 +46,6 @@ async def prune_audit(db: Database, keep: timedelta) -> None:
 async def list_audit(db: Database, *, before: int | None, limit: int) -> list[AuditEntry]:
     """Newest first."""
     rows = await db.fetch(sql.list, before, limit)
-    return [AuditEntry(**{**dict(row), "detail": msgspec.json.decode(row["detail"])}) for row in rows]
+    return [
+        AuditEntry(**{**dict(row), "detail": msgspec.json.decode(row["detail"])}) for row in rows
+    ]

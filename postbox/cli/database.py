@@ -33,7 +33,10 @@ def database_url() -> None:
     with locate_database(load_settings()) as (url, server):
         click.echo(url)
     if server and server.has_died():
-        click.echo("Warning: the private database is stopped. Start `postbox serve` or a worker first.", err=True)
+        click.echo(
+            "Warning: the private database is stopped. Start `postbox serve` or a worker first.",
+            err=True,
+        )
 
 
 @click.command("database:dump")
@@ -45,7 +48,9 @@ def dump(file: str) -> None:
 
     with open(file, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as output:
         try:
-            if _run_client("pg_dump", ["--format=custom", "--no-owner", "--no-privileges"], stdout=output).returncode:
+            if _run_client(
+                "pg_dump", ["--format=custom", "--no-owner", "--no-privileges"], stdout=output
+            ).returncode:
                 raise click.ClickException("pg_dump failed, so there is no backup.")
             os.fsync(output.fileno())
         except BaseException:
@@ -63,12 +68,17 @@ def restore(file: str) -> None:
     if result.returncode:
         cause = result.stderr.partition("\n")[0].removeprefix("pg_restore: error: ")
         if "already exists" in cause:
-            cause = "the database is not empty. Name a new one, or stop Postbox and move .postbox away."
+            cause = (
+                "the database is not empty. Name a new one, or stop Postbox and move .postbox away."
+            )
         raise click.ClickException(f"Nothing was restored: {cause}")
     click.echo(f"Restored {file}")
 
 
-@click.command("database:shell", context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
+@click.command(
+    "database:shell",
+    context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]},
+)
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 def shell(arguments: tuple[str, ...]) -> None:
     """Open psql on the database. ARGUMENTS go to psql."""
@@ -78,7 +88,9 @@ def shell(arguments: tuple[str, ...]) -> None:
     raise click.exceptions.Exit(_run_client("psql", list(arguments)).returncode)
 
 
-def _run_client(program: str, arguments: list[str], *, create: bool = False, **options: Any) -> CompletedProcess[Any]:
+def _run_client(
+    program: str, arguments: list[str], *, create: bool = False, **options: Any
+) -> CompletedProcess[Any]:
     import os
     import re
     import shutil
@@ -90,7 +102,9 @@ def _run_client(program: str, arguments: list[str], *, create: bool = False, **o
     with locate_database(load_settings(), create=create) as (url, server):
         path = shutil.which(program, path=server.programs() if server else None)
         if path is None:
-            raise click.ClickException(f"{program} is not installed. Run `sudo apt-get install postgresql-client`.")
+            raise click.ClickException(
+                f"{program} is not installed. Run `sudo apt-get install postgresql-client`."
+            )
         # Other users can read a command line, so the password goes by the environment.
         environment = dict(os.environ)
         for pattern in (r"(\w+://[^:/@]*):([^@/]*)(@.*)", r"(.*?[?&])password=([^&]*)&?(.*)"):

@@ -6,7 +6,13 @@ from postbox.cli.support import run, stop_on_signals
 
 
 @click.command("demo")
-@click.option("--port", type=click.IntRange(0, 65_535), default=8080, show_default=True, help="0 takes any free port.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65_535),
+    default=8080,
+    show_default=True,
+    help="0 takes any free port.",
+)
 @click.option("--once", is_flag=True, help="Stop when every job has run.")
 def demo(port: int, once: bool) -> None:
     """Run everything on made-up data, with no key and no network."""
@@ -23,4 +29,6 @@ def demo(port: int, once: bool) -> None:
     try:
         run(main())
     except ConfigError as error:
-        raise click.ClickException(str(error).replace("set http.port", "give another with --port")) from None
+        raise click.ClickException(
+            str(error).replace("set http.port", "give another with --port")
+        ) from None

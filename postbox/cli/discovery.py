@@ -51,8 +51,12 @@ async def recalculate_related(service: Service) -> None:
 
     instagram = await profiles_with_relations(service.db, "instagram")
     youtube = await profiles_with_relations(service.db, "youtube")
-    await service.box.dispatch_many([RecalculateRelatedInstagramScores(profile_id=id) for id in instagram])
-    await service.box.dispatch_many([RecalculateRelatedChannelScores(profile_id=id) for id in youtube])
+    await service.box.dispatch_many(
+        [RecalculateRelatedInstagramScores(profile_id=id) for id in instagram]
+    )
+    await service.box.dispatch_many(
+        [RecalculateRelatedChannelScores(profile_id=id) for id in youtube]
+    )
     click.echo(f"Queued {len(instagram)} Instagram profiles and {len(youtube)} YouTube channels.")
 
 
@@ -69,4 +73,7 @@ async def sanitize_profiles(service: Service, dry_run: bool, as_json: bool) -> N
     if not dry_run:
         await service.box.dispatch_many(batches_of(profiles))
     print_listing(profiles, as_json)
-    click.echo(f"{len(profiles)} profiles {'would be' if dry_run else 'are queued to be'} deactivated.", err=True)
+    click.echo(
+        f"{len(profiles)} profiles {'would be' if dry_run else 'are queued to be'} deactivated.",
+        err=True,
+    )

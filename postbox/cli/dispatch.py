@@ -61,7 +61,9 @@ def _enough_for(name: str, settings: Settings) -> Settings:
     from postbox.inventory import take_inventory
 
     plain = replace(settings, creators=CreatorSettings(enabled=False), limits={}, schedules={})
-    return plain if any(job.__kind__.name == name for job in take_inventory(plain).own) else settings
+    return (
+        plain if any(job.__kind__.name == name for job in take_inventory(plain).own) else settings
+    )
 
 
 def _build(registry: Registry, name: str, text: str | bytes) -> Job:
@@ -75,4 +77,6 @@ def _build(registry: Registry, name: str, text: str | bytes) -> Job:
             raise click.ClickException(f"{error} {where}") from None
         if "JSON is malformed" not in str(error):
             raise
-        raise click.ClickException(f"{error}. Quote it for the shell, as in '{{\"user_id\": 1}}'.") from None
+        raise click.ClickException(
+            f"{error}. Quote it for the shell, as in '{{\"user_id\": 1}}'."
+        ) from None

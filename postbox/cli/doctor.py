@@ -18,7 +18,11 @@ _COLOURS = {"ok": "green", "off": None, "warning": "yellow", "error": "red"}
 
 
 @click.command("doctor")
-@click.option("--try-keys", is_flag=True, help="Spend one request on each API key, to see that it is accepted.")
+@click.option(
+    "--try-keys",
+    is_flag=True,
+    help="Spend one request on each API key, to see that it is accepted.",
+)
 @json_option
 def doctor(try_keys: bool, as_json: bool) -> None:
     """Check the installation, and say how to mend what is wrong. Exits with 1 on an error."""

@@ -14,7 +14,11 @@ if TYPE_CHECKING:
     from postbox.service import Service
 
 limit_option = click.option(
-    "--limit", type=click.IntRange(1, 1_000_000), default=1000, show_default=True, help="The most profiles to queue."
+    "--limit",
+    type=click.IntRange(1, 1_000_000),
+    default=1000,
+    show_default=True,
+    help="The most profiles to queue.",
 )
 
 
@@ -75,7 +79,9 @@ async def unmerge_tag(service: Service, tag: str) -> None:
     from postbox.creators.ai import tags
 
     if not await tags.unmerge(service.db, tag):
-        raise click.ClickException(f"{tag!r} is not merged into another tag. See `postbox tags:aliases`.")
+        raise click.ClickException(
+            f"{tag!r} is not merged into another tag. See `postbox tags:aliases`."
+        )
     click.echo(f"{tag!r} is a tag of its own again.")
 
 

@@ -26,7 +26,9 @@ def _describe(error: BaseException) -> str:
         return f"{error.filename}: {error.strerror}"
     if isinstance(error, asyncpg.InsufficientPrivilegeError):
         return f"The database refused: {error}. The role needs CREATE on the database, and must own Postbox's schemas."
-    if isinstance(error, asyncpg.UndefinedTableError | asyncpg.InvalidSchemaNameError) and "creators" in str(error):
+    if isinstance(
+        error, asyncpg.UndefinedTableError | asyncpg.InvalidSchemaNameError
+    ) and "creators" in str(error):
         return "This command needs the creators' tables. Set creators.enabled = true, and run `postbox migrate`."
     if isinstance(error, UNREACHABLE):
         return f"The database went away: {str(error) or type(error).__name__}"

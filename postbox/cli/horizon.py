@@ -38,8 +38,18 @@ async def supervisor_status(service: Service, name: str) -> None:
 async def supervisors(service: Service, as_json: bool) -> None:
     """List the pools of every live worker, with each queue's running jobs and slots."""
     rows = [
-        {"name": pool.name, "host": process.host, "pid": process.pid, "balance": pool.balance, "slots": pool.slots}
-        | {"queues": pool.queues if as_json else [f"{q.queue} {q.running}/{q.slots}" for q in pool.queues]}
+        {
+            "name": pool.name,
+            "host": process.host,
+            "pid": process.pid,
+            "balance": pool.balance,
+            "slots": pool.slots,
+        }
+        | {
+            "queues": pool.queues
+            if as_json
+            else [f"{q.queue} {q.running}/{q.slots}" for q in pool.queues]
+        }
         for process in await service.box.queues.processes()
         for pool in process.pools
     ]
@@ -85,7 +95,11 @@ async def forget(service: Service, ids: tuple[int, ...], every: bool, force: boo
     """The same as queue:forget, or with --all as queue:flush."""
     if bool(ids) == every:
         raise click.UsageError("Give ids, or write --all.")
-    await (queue_failed.forget_jobs(service, ids) if ids else queue_failed.delete_failed(service, 0, None, force))
+    await (
+        queue_failed.forget_jobs(service, ids)
+        if ids
+        else queue_failed.delete_failed(service, 0, None, force)
+    )
 
 
 def _queues_of(service: Service, name: str) -> list[str]:
@@ -97,7 +111,11 @@ def _queues_of(service: Service, name: str) -> list[str]:
 
 
 async def _say_state(service: Service, subject: str, queues: list[str] | None) -> None:
-    served = [q for q in await service.box.queues.status() if q.processes and (queues is None or q.name in queues)]
+    served = [
+        q
+        for q in await service.box.queues.status()
+        if q.processes and (queues is None or q.name in queues)
+    ]
     paused = sum(queue.paused for queue in served)
     state = "inactive" if not served else "paused" if paused == len(served) else "running"
     some = f", with {counted(paused, 'queue')} paused" if 0 < paused < len(served) else ""
@@ -106,7 +124,12 @@ async def _say_state(service: Service, subject: str, queues: list[str] | None) -
 
 
 def _alias(name: str, command: click.Command) -> click.Command:
-    return click.Command(name, callback=command.callback, params=[*command.params], help=f"The same as {command.name}.")
+    return click.Command(
+        name,
+        callback=command.callback,
+        params=[*command.params],
+        help=f"The same as {command.name}.",
+    )
 
 
 def _needless(name: str, why: str) -> click.Command:
@@ -135,7 +158,12 @@ install = _needless(
     "chosen with --config, takes the place of Horizon's environments.",
 )
 snapshot = _needless("horizon:snapshot", "Workers record the figures for the charts as they go.")
-purge = _needless("horizon:purge", "A dead worker's jobs are taken back by the others, after worker.lease seconds.")
-prune_batches = _needless("queue:prune-batches", "Finished batches and chains go after worker.history_days.")
+purge = _needless(
+    "horizon:purge",
+    "A dead worker's jobs are taken back by the others, after worker.lease seconds.",
+)
+prune_batches = _needless(
+    "queue:prune-batches", "Finished batches and chains go after worker.history_days."
+)
 schedule_run = _needless("schedule:run", SCHEDULER)
 schedule_work = _needless("schedule:work", SCHEDULER)

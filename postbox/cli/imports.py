@@ -23,13 +23,21 @@ POLL_SECONDS = 0.2
 
 @click.command("import")
 @click.argument("sources", metavar="FILE|URL...", nargs=-1, required=True)
-@click.option("--platform", type=click.Choice(["youtube", "instagram"]), help="Whose a bare @name is.")
+@click.option(
+    "--platform", type=click.Choice(["youtube", "instagram"]), help="Whose a bare @name is."
+)
 @click.option("--workspace", type=ID, help="Where the watchers go.  [default: 1]")
-@click.option("--watcher", type=ID, help="Link everything to this watcher, instead of one for each profile.")
-@click.option("--dry-run", is_flag=True, help="Show what would be imported, and its cost. Needs no database.")
+@click.option(
+    "--watcher", type=ID, help="Link everything to this watcher, instead of one for each profile."
+)
+@click.option(
+    "--dry-run", is_flag=True, help="Show what would be imported, and its cost. Needs no database."
+)
 @click.option("--wait/--no-wait", default=True, help="Follow the import, or only print its id.")
 @json_option
-def import_profiles(sources: tuple[str, ...], platform: Platform | None, dry_run: bool, **options: Any) -> None:
+def import_profiles(
+    sources: tuple[str, ...], platform: Platform | None, dry_run: bool, **options: Any
+) -> None:
     """Import YouTube channels and Instagram profiles.
 
     A file may be a plain list, CSV or Excel, and - is standard input.
@@ -49,7 +57,11 @@ async def list_imports(service: Service, as_json: bool) -> None:
     """List imports, newest first."""
     from postbox.creators.imports import reports
 
-    print_listing(await reports.list_runs(service.db), as_json, ("id", "state", "total", "done", "failed", "source"))
+    print_listing(
+        await reports.list_runs(service.db),
+        as_json,
+        ("id", "state", "total", "done", "failed", "source"),
+    )
 
 
 @click.command("import:show")
@@ -65,14 +77,20 @@ async def show_import(service: Service, run_id: int, state: Any, as_json: bool) 
 
 
 def _read(sources: tuple[str, ...], platform: Platform | None) -> ImportList:
-    from os.path import exists  # unlike Path.exists, content with a URL that is too long for a file name
+    from os.path import (
+        exists,
+    )  # unlike Path.exists, content with a URL that is too long for a file name
 
     from postbox.creators.imports.reading import MAX_BYTES, combine, read_file, read_urls
 
     lists, urls = [], []
     for source in sources:
         is_file = source == "-" or exists(source)  # noqa: PTH110
-        if is_file or source.startswith(("/", "./", "../")) or ("/" not in source and source.endswith(FILE_ENDINGS)):
+        if (
+            is_file
+            or source.startswith(("/", "./", "../"))
+            or ("/" not in source and source.endswith(FILE_ENDINGS))
+        ):
             with click.open_file(source, "rb") as file:
                 lists.append(read_file(file.read(MAX_BYTES + 1), platform))
         else:
@@ -88,7 +106,10 @@ def _preview(found: ImportList, as_json: bool) -> None:
         items = [item.target._asdict() for item in found.items]
         click.echo(json.dumps({"items": items, "problems": problems}))
     else:
-        for rows in ([{"row": item.row, **item.target._asdict()} for item in found.items], problems):
+        for rows in (
+            [{"row": item.row, **item.target._asdict()} for item in found.items],
+            problems,
+        ):
             if rows:
                 print_listing(rows, as_json=False)
     found.require_items()

@@ -29,7 +29,9 @@ async def list_limits(service: Service, as_json: bool) -> None:
 
 @click.command("limit:hold")
 @click.argument("name")
-@click.option("--for", "seconds", type=float, metavar="SECONDS", help="Without it: until limit:lift.")
+@click.option(
+    "--for", "seconds", type=float, metavar="SECONDS", help="Without it: until limit:lift."
+)
 @click.option("--reason", default="held by an operator", help="What its waiting jobs say.")
 @with_service
 async def hold(service: Service, name: str, seconds: float | None, reason: str) -> None:
@@ -37,7 +39,9 @@ async def hold(service: Service, name: str, seconds: float | None, reason: str) 
     await _find(service, name)
     await service.box.limits.hold(name, reason, 10 * 365 * 86_400 if seconds is None else seconds)
     await audit(service, limit=name, seconds=seconds, reason=reason)
-    click.echo(f"Limit {name} is held {'until it is lifted' if seconds is None else f'for {seconds:g} s'}.")
+    click.echo(
+        f"Limit {name} is held {'until it is lifted' if seconds is None else f'for {seconds:g} s'}."
+    )
 
 
 @click.command("limit:lift")
@@ -58,7 +62,9 @@ async def lift(service: Service, name: str) -> None:
 @click.option("--concurrency", type=int, metavar="N", help="Jobs at once.")
 @click.option("--daily", type=int, metavar="N", help="Charges in a day.")
 @click.option("--timezone", help="Where that day begins at midnight.")
-@click.option("--failures", type=int, metavar="N", help="So many failures within --per hold the limit.")
+@click.option(
+    "--failures", type=int, metavar="N", help="So many failures within --per hold the limit."
+)
 @click.option("--rest", type=float, metavar="SECONDS", help="How long that hold lasts.")
 @click.option("--without", type=click.Choice(BOUNDS), multiple=True, help="Drop this bound.")
 @with_service
@@ -66,7 +72,9 @@ async def set_limit(service: Service, name: str, without: tuple[str, ...], **giv
     """Change parts of a limit on every host. The change outlasts restarts and deployments, until limit:reset."""
     from postbox.queues.options import Limit
 
-    changes = {key: value for key, value in given.items() if value is not None} | dict.fromkeys(without)
+    changes = {key: value for key, value in given.items() if value is not None} | dict.fromkeys(
+        without
+    )
     if not changes:
         raise click.UsageError("Say what to change, such as --rate 30.")
     rule: dict[str, Any] = (await _find(service, name)).rule | changes
@@ -108,7 +116,10 @@ def _in_words(rule: dict[str, Any]) -> str:
         "per_key": "for each key",
         "failures": "rests {rest:g} s after {failures:,} failures in {per:g} s",
     }
-    return ", ".join(wording.format_map(rule) for key, wording in wordings.items() if key in rule) or "no bound"
+    return (
+        ", ".join(wording.format_map(rule) for key, wording in wordings.items() if key in rule)
+        or "no bound"
+    )
 
 
 def _for_people(limit: LimitInfo) -> dict[str, object]:

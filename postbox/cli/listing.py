@@ -13,7 +13,9 @@ def print_listing(rows: Iterable[Any], as_json: bool, columns: Sequence[str] | N
     """Rows (structs, dicts or database records) as one JSON array, or as a table of `columns`."""
     import msgspec
 
-    records = msgspec.to_builtins([dict(row.items()) if hasattr(row, "items") else row for row in rows])
+    records = msgspec.to_builtins(
+        [dict(row.items()) if hasattr(row, "items") else row for row in rows]
+    )
     if as_json:
         click.echo(msgspec.json.format(msgspec.json.encode(records)))
     elif not records:
@@ -25,10 +27,15 @@ def print_listing(rows: Iterable[Any], as_json: bool, columns: Sequence[str] | N
 def _print_table(columns: list[str], records: list[dict[str, Any]]) -> None:
     from rich.cells import cell_len
 
-    lines = [[name.upper() for name in columns], *([_cell(record[name]) for name in columns] for record in records)]
+    lines = [
+        [name.upper() for name in columns],
+        *([_cell(record[name]) for name in columns] for record in records),
+    ]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for number, line in enumerate(lines):
-        text = "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
+        text = "  ".join(
+            cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)
+        )
         click.secho(text.rstrip(), bold=True if number == 0 else None)
 
 

@@ -23,7 +23,11 @@ MEANT = {
     "database:backup": "database:dump",
     "restore": "database:restore",
 }
-PLAINER = {"valid integer range": "whole number", "valid float range": "number", "valid float": "number"}
+PLAINER = {
+    "valid integer range": "whole number",
+    "valid float range": "number",
+    "valid float": "number",
+}
 
 
 def _remember(context: Context, option: click.Parameter, value: object) -> None:
@@ -42,14 +46,24 @@ def _common_options() -> list[click.Option]:
             callback=_remember,
         ),
         click.Option(
-            ["--debug"], is_flag=True, help="Show the traceback of an error.", expose_value=False, callback=_remember
+            ["--debug"],
+            is_flag=True,
+            help="Show the traceback of an error.",
+            expose_value=False,
+            callback=_remember,
         ),
     ]
 
 
 class Commands(click.Group):
-    def resolve_command(self, ctx: Context, args: list[str]) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in self.commands and not ctx.resilient_parsing and not args[0].startswith("-"):
+    def resolve_command(
+        self, ctx: Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if (
+            args[0] not in self.commands
+            and not ctx.resilient_parsing
+            and not args[0].startswith("-")
+        ):
             raise click.UsageError(f"No such command: {args[0]}.{self._nearest(args)}", ctx)
         return super().resolve_command(ctx, args)
 
@@ -89,14 +103,18 @@ def build_commands() -> click.Group:
             for command in vars(import_module(f"postbox.cli.{file[:-3]}")).values():
                 if isinstance(command, click.Command):
                     taken = {name for option in command.params for name in option.opts}
-                    command.params += [option for option in _common_options() if option.opts[0] not in taken]
+                    command.params += [
+                        option for option in _common_options() if option.opts[0] not in taken
+                    ]
                     group.add_command(command)
     click.version_option(package_name="postbox", message="%(prog)s %(version)s")(group)
     return group
 
 
 def main() -> None:
-    atexit.register(gc.freeze)  # or the interpreter's last collections walk every module, a tenth of a short command
+    atexit.register(
+        gc.freeze
+    )  # or the interpreter's last collections walk every module, a tenth of a short command
     arguments = sys.argv[1:] or ["help"]
     if arguments[0] == "help":
         arguments = [*arguments[1:], "--help"]

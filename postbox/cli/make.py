@@ -41,15 +41,24 @@ def make_job(name: str, queue: str) -> None:
     from postbox.queues.checks import check_name
 
     module = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name).lower()
-    if not name.isidentifier() or keyword.iskeyword(name) or name in ("Job", "Context") or name.startswith("_"):
+    if (
+        not name.isidentifier()
+        or keyword.iskeyword(name)
+        or name in ("Job", "Context")
+        or name.startswith("_")
+    ):
         raise click.UsageError(f"{name!r} cannot be a job's name. Write one like SendWelcomeEmail.")
-    if keyword.iskeyword(module) or module.startswith(("test_", "conftest")):  # modules that could not be loaded
+    if keyword.iskeyword(module) or module.startswith(
+        ("test_", "conftest")
+    ):  # modules that could not be loaded
         module = f"job_{module}"
     quoted = json.dumps(check_name(queue, "A queue's name"), ensure_ascii=False)[1:-1]
 
     modules = load_settings().jobs
     package = next((each for each in modules if Path(*each.split(".")).is_dir()), None)
-    package = package or ("more_jobs" if Path("jobs.py").exists() else "jobs")  # a package would hide that module
+    package = package or (
+        "more_jobs" if Path("jobs.py").exists() else "jobs"
+    )  # a package would hide that module
     file = Path(*package.split("."), f"{module}.py")
     if file.exists():
         raise click.ClickException(f"{file} exists already.")
@@ -63,7 +72,11 @@ def make_job(name: str, queue: str) -> None:
         settings = Path(click.get_current_context().meta.get(CONFIG_FILE, "config.toml"))
         line = f"jobs = {json.dumps([*modules, package])}"
         added = _set_jobs(settings, line)
-        click.echo(f"Set {line} in {settings}" if added else f"For workers to find it, set {line} in {settings}")
+        click.echo(
+            f"Set {line} in {settings}"
+            if added
+            else f"For workers to find it, set {line} in {settings}"
+        )
 
 
 def _set_jobs(settings: Path, line: str) -> bool:
@@ -76,7 +89,9 @@ def _set_jobs(settings: Path, line: str) -> bool:
     if "jobs" in tomllib.loads(before):
         after = re.sub(r"(?m)^jobs *= *\[[^\]#]*\]", lambda _: line, before, count=1)
     else:
-        after, found = re.subn(r"(?m)^# jobs = \[\]", lambda _: line, before, count=1)  # as in the sample file
+        after, found = re.subn(
+            r"(?m)^# jobs = \[\]", lambda _: line, before, count=1
+        )  # as in the sample file
         after = after if found else f"{line}\n{before}"
     if tomllib.loads(after) != wanted:
         return False

@@ -16,8 +16,15 @@ if TYPE_CHECKING:
 
 
 @click.command("pipeline:run")
-@click.option("--date", "given", type=click.DateTime(["%Y-%m-%d"]), help="The day, in UTC. By default yesterday.")
-@click.option("--resume", is_flag=True, help="Go on with the day's failed run, instead of starting afresh.")
+@click.option(
+    "--date",
+    "given",
+    type=click.DateTime(["%Y-%m-%d"]),
+    help="The day, in UTC. By default yesterday.",
+)
+@click.option(
+    "--resume", is_flag=True, help="Go on with the day's failed run, instead of starting afresh."
+)
 @click.option("--wait/--no-wait", default=True, help="Show progress until the run ends.")
 @with_creators
 async def run_pipeline(service: Service, given: datetime | None, resume: bool, wait: bool) -> None:
@@ -30,12 +37,21 @@ async def run_pipeline(service: Service, given: datetime | None, resume: bool, w
     day = given.date() if given else today - timedelta(days=1)
     if day > today:
         raise click.ClickException(f"{day} has not begun yet.")
-    flow_id = await (resume_run(service.box, day) if resume else start_run(service.box, service.settings, day))
+    flow_id = await (
+        resume_run(service.box, day) if resume else start_run(service.box, service.settings, day)
+    )
     if flow_id is None:
-        raise click.ClickException(f"There is no failed run for {day}. Leave out --resume to start one.")
-    click.echo(f"The run for {day} is chain {flow_id}. It goes on in `postbox serve`, with or without this command.")
+        raise click.ClickException(
+            f"There is no failed run for {day}. Leave out --resume to start one."
+        )
+    click.echo(
+        f"The run for {day} is chain {flow_id}. It goes on in `postbox serve`, with or without this command."
+    )
     if not any("pipeline" in process.queues for process in await service.box.queues.processes()):
-        click.echo("No process works the pipeline queue now. The run waits until `postbox serve` starts.", err=True)
+        click.echo(
+            "No process works the pipeline queue now. The run waits until `postbox serve` starts.",
+            err=True,
+        )
     if not wait:
         return
     ended = await _follow(service, flow_id)

@@ -12,7 +12,9 @@ from postbox.cli.support import ID, queue_jobs, with_creators
 if TYPE_CHECKING:
     from postbox.service import Service
 
-profile_ids_argument = click.argument("profile_ids", metavar="ID...", type=ID, nargs=-1, required=True)
+profile_ids_argument = click.argument(
+    "profile_ids", metavar="ID...", type=ID, nargs=-1, required=True
+)
 
 
 @click.command("profiles:list")
@@ -70,7 +72,9 @@ async def sync_videos(service: Service, profile_ids: tuple[int, ...], full: bool
     from postbox.handlers.youtube.statistics import SyncYouTubeVideoStats
 
     await _require_channels(service, profile_ids)
-    await queue_jobs(service, *(SyncYouTubeVideoStats(profile_id=id, full=full) for id in profile_ids))
+    await queue_jobs(
+        service, *(SyncYouTubeVideoStats(profile_id=id, full=full) for id in profile_ids)
+    )
 
 
 @click.command("youtube:status")

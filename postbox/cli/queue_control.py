@@ -30,7 +30,14 @@ async def status(service: Service, as_json: bool) -> None:
 
 @click.command("queue:monitor")
 @queues_argument
-@click.option("--max", "most", type=click.IntRange(1), default=1_000, show_default=True, help="The size that alerts.")
+@click.option(
+    "--max",
+    "most",
+    type=click.IntRange(1),
+    default=1_000,
+    show_default=True,
+    help="The size that alerts.",
+)
 @json_option
 @with_service
 async def monitor(service: Service, queues: list[str], most: int, as_json: bool) -> None:
@@ -43,7 +50,9 @@ async def monitor(service: Service, queues: list[str], most: int, as_json: bool)
     for queue in (found.get(name) or QueueStatus(name) for name in queues or found):
         size = queue.ready + queue.scheduled + queue.waiting + queue.running
         verdict = "ALERT" if size >= most else "OK"
-        rows.append({"queue": queue.name, "size": size, "estimated": queue.estimated, "status": verdict})
+        rows.append(
+            {"queue": queue.name, "size": size, "estimated": queue.estimated, "status": verdict}
+        )
     print_listing(rows, as_json)
     raise click.exceptions.Exit(int(any(row["status"] == "ALERT" for row in rows)))
 
@@ -56,8 +65,13 @@ async def workers(service: Service, as_json: bool) -> None:
     from msgspec.structs import asdict
 
     processes = await service.box.queues.processes()
-    rows = [asdict(process) | {"slots": process.slots, "running": process.running} for process in processes]
-    print_listing(rows, as_json, ("host", "pid", "started_at", "slots", "running", "stopping", "queues"))
+    rows = [
+        asdict(process) | {"slots": process.slots, "running": process.running}
+        for process in processes
+    ]
+    print_listing(
+        rows, as_json, ("host", "pid", "started_at", "slots", "running", "stopping", "queues")
+    )
 
 
 @click.command("queue:pause")
@@ -90,7 +104,9 @@ async def resize(service: Service, queue: str, slots: int | None, reset: bool) -
     warn_of_unknown([queue], await service.box.queues.known())
     await service.box.queues.resize(queue, slots)
     await audit(service, queue=queue, slots=slots)
-    click.echo(f"Queue {queue} has {counted(slots, 'slot') if slots else 'its configured slots'} in each process.")
+    click.echo(
+        f"Queue {queue} has {counted(slots, 'slot') if slots else 'its configured slots'} in each process."
+    )
 
 
 @click.command("queue:restart")
@@ -128,7 +144,11 @@ def _for_people(queue: QueueStatus) -> dict[str, object]:
         "slots": queue.slots,
         "oldest": _span(queue.oldest_age),
         "wait": _span(queue.expected_wait),
-        "note": "paused" if queue.paused else "no worker" if queue.ready and not queue.processes else None,
+        "note": "paused"
+        if queue.paused
+        else "no worker"
+        if queue.ready and not queue.processes
+        else None,
     }
 
 

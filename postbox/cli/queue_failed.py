@@ -19,7 +19,9 @@ queue_option = click.option("--queue", help="Only this queue's.")
 name_option = click.option("--name", help="Only jobs of this name.")
 
 
-def _ranges(_context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> list[tuple[int, int]]:
+def _ranges(
+    _context: click.Context, parameter: click.Parameter, given: tuple[str, ...]
+) -> list[tuple[int, int]]:
     ranges = []
     for text in given:
         first, _, last = text.partition("-")
@@ -35,11 +37,15 @@ def _ranges(_context: click.Context, parameter: click.Parameter, given: tuple[st
 @click.option("--limit", type=ID, metavar="N", help="Only the newest N.")
 @json_option
 @with_service
-async def failed(service: Service, queue: str | None, name: str | None, limit: int | None, as_json: bool) -> None:
+async def failed(
+    service: Service, queue: str | None, name: str | None, limit: int | None, as_json: bool
+) -> None:
     """List the jobs that have failed for good, newest first. queue:show gives one's tracebacks."""
     from postbox.queues.admin.jobs import JobFilter
 
-    jobs = await service.box.jobs.find(JobFilter(states=["failed"], queue=queue, name=name), limit=limit or 2**62)
+    jobs = await service.box.jobs.find(
+        JobFilter(states=["failed"], queue=queue, name=name), limit=limit or 2**62
+    )
     for job in () if as_json else jobs:
         job.error = job.error and job.error[:120]
     print_listing(jobs, as_json, ("id", "name", "queue", "attempts", "finished_at", "error"))
@@ -49,10 +55,21 @@ async def failed(service: Service, queue: str | None, name: str | None, limit: i
 @click.argument("words", metavar="[ID...|all]", nargs=-1)
 @queue_option
 @name_option
-@click.option("--range", "ranges", metavar="1-5", multiple=True, callback=_ranges, help="The failed jobs in a range.")
+@click.option(
+    "--range",
+    "ranges",
+    metavar="1-5",
+    multiple=True,
+    callback=_ranges,
+    help="The failed jobs in a range.",
+)
 @with_service
 async def retry(
-    service: Service, words: tuple[str, ...], queue: str | None, name: str | None, ranges: list[tuple[int, int]]
+    service: Service,
+    words: tuple[str, ...],
+    queue: str | None,
+    name: str | None,
+    ranges: list[tuple[int, int]],
 ) -> None:
     """Queue failed jobs again, with their ids and all their tries. An ID may also be a cancelled job's."""
     from msgspec.structs import replace
@@ -69,7 +86,9 @@ async def retry(
         filters.append(every)
     results = [await service.box.jobs.retry(matching) for matching in filters]
     seen = {job for result in results for job in (*result.ids, *result.conflicts)}
-    await _report(service, results, [await _not_retried(service, job) for job in ids if job not in seen])
+    await _report(
+        service, results, [await _not_retried(service, job) for job in ids if job not in seen]
+    )
 
 
 @click.command("queue:retry-batch")
@@ -92,7 +111,13 @@ async def forget(service: Service, ids: tuple[int, ...]) -> None:
 
 
 @click.command("queue:flush")
-@click.option("--hours", type=HOURS, default=0, metavar="N", help="Only those that failed more than N hours ago.")
+@click.option(
+    "--hours",
+    type=HOURS,
+    default=0,
+    metavar="N",
+    help="Only those that failed more than N hours ago.",
+)
 @queue_option
 @force_option
 @with_service
@@ -102,7 +127,13 @@ async def flush(service: Service, hours: float, queue: str | None, force: bool) 
 
 
 @click.command("queue:prune-failed")
-@click.option("--hours", type=HOURS, default=24, metavar="N", help="Keep the last N hours' failures. Default: 24.")
+@click.option(
+    "--hours",
+    type=HOURS,
+    default=24,
+    metavar="N",
+    help="Keep the last N hours' failures. Default: 24.",
+)
 @queue_option
 @force_option
 @with_service
@@ -116,7 +147,9 @@ async def forget_jobs(service: Service, ids: tuple[int, ...]) -> None:
 
     for job in [await service.box.jobs.get(job_id) for job_id in ids]:
         if job.state != "failed":
-            raise click.ClickException(f"Job {job.id} has not failed: its state is {job.state}. Nothing was deleted.")
+            raise click.ClickException(
+                f"Job {job.id} has not failed: its state is {job.state}. Nothing was deleted."
+            )
     deleted = await service.box.jobs.delete(JobFilter(ids=ids, states=["failed"]))
     await audit(service, ids=deleted)
     click.echo(f"Deleted {counted(len(deleted), 'failed job')}.")
@@ -154,5 +187,9 @@ async def _report(service: Service, results: list[Retried], problems: list[str])
     click.echo(f"Queued {counted(retried)} again.")
     conflicts = {job: holder for result in results for job, holder in result.conflicts.items()}
     refuse(
-        problems + [f"Job {job} was left, as job {holder} holds its unique key." for job, holder in conflicts.items()]
+        problems
+        + [
+            f"Job {job} was left, as job {holder} holds its unique key."
+            for job, holder in conflicts.items()
+        ]
     )

@@ -62,10 +62,14 @@ async def show(service: Service, subject: int, as_json: bool) -> None:
     for name, value in fields.items():
         if value is not None:
             click.echo(
-                one_line(f"{name:15} {value if isinstance(value, str) else msgspec.json.encode(value).decode()}")
+                one_line(
+                    f"{name:15} {value if isinstance(value, str) else msgspec.json.encode(value).decode()}"
+                )
             )
     for failure in failures:
-        click.secho(f"\nTry {failure.attempt} failed at {failure.failed_at:%Y-%m-%d %H:%M:%S}Z", bold=True)
+        click.secho(
+            f"\nTry {failure.attempt} failed at {failure.failed_at:%Y-%m-%d %H:%M:%S}Z", bold=True
+        )
         click.echo("\n".join(map(one_line, (failure.traceback or failure.error).splitlines())))
     return None
 
@@ -78,7 +82,12 @@ async def show(service: Service, subject: int, as_json: bool) -> None:
 @force_option
 @with_service
 async def cancel(
-    service: Service, ids: tuple[int, ...], queue: str | None, name: str | None, tag: str | None, force: bool
+    service: Service,
+    ids: tuple[int, ...],
+    queue: str | None,
+    name: str | None,
+    tag: str | None,
+    force: bool,
 ) -> None:
     """Cancel jobs, chains or batches. Running jobs are interrupted. queue:retry ID brings a job back."""
     from postbox.queues.admin.jobs import LIVE, JobFilter
@@ -86,7 +95,9 @@ async def cancel(
     if bool(ids) == bool(queue or name or tag):
         raise click.UsageError("Give either ids, or any of --queue, --name and --tag.")
     if ids:
-        return await _cancel_each(service, [await _find(service, subject) for subject in ids], force)
+        return await _cancel_each(
+            service, [await _find(service, subject) for subject in ids], force
+        )
     live, cancelled = JobFilter(states=LIVE, queue=queue, name=name, tag=tag), 0
     for matching in await confirmed(service, [live], "Cancel {}?", force):
         cancelled = len(await service.box.jobs.cancel(matching))

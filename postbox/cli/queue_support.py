@@ -35,7 +35,9 @@ connection_argument = click.argument(
 )
 
 
-def queue_names(_context: click.Context, _parameter: click.Parameter, given: tuple[str, ...]) -> list[str]:
+def queue_names(
+    _context: click.Context, _parameter: click.Parameter, given: tuple[str, ...]
+) -> list[str]:
     """From any number of lists such as `high,database:low`."""
     names = []
     for name in (name.strip() for listed in given for name in listed.split(",")):
@@ -77,7 +79,9 @@ def confirm(question: str) -> None:
         raise click.ClickException("Nothing was changed. --force goes ahead without asking.")
 
 
-async def confirmed(service: Service, filters: list[JobFilter], question: str, force: bool) -> list[JobFilter]:
+async def confirmed(
+    service: Service, filters: list[JobFilter], question: str, force: bool
+) -> list[JobFilter]:
     """Asks, with the count for the {} in `question`. The filters that it returns leave out jobs newer than that."""
     from msgspec.structs import replace
 
@@ -85,7 +89,11 @@ async def confirmed(service: Service, filters: list[JobFilter], question: str, f
     for matching in filters:
         bounded += [replace(matching, last_id=job.id) for job in await jobs.find(matching, limit=1)]
     if bounded and not force:
-        confirm(question.replace("{}", counted(sum([await jobs.count(matching) for matching in bounded])), 1))
+        confirm(
+            question.replace(
+                "{}", counted(sum([await jobs.count(matching) for matching in bounded])), 1
+            )
+        )
     return bounded
 
 

@@ -21,11 +21,15 @@ SHORTEST_SLEEP = 0.05
 SECONDS, COUNT = click.FloatRange(0, 10**9), click.IntRange(0, 2**31 - 1)
 
 
-def _steps(_context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[float, ...] | None:
+def _steps(
+    _context: click.Context, parameter: click.Parameter, text: str | None
+) -> tuple[float, ...] | None:
     return None if text is None else tuple(SECONDS(step, parameter) for step in text.split(","))
 
 
-quiet_option = click.option("--quiet", "-q", is_flag=True, help="Print nothing but warnings and errors.")
+quiet_option = click.option(
+    "--quiet", "-q", is_flag=True, help="Print nothing but warnings and errors."
+)
 WORKER_OPTIONS = (
     connection_argument,
     click.option(
@@ -36,18 +40,41 @@ WORKER_OPTIONS = (
         callback=queue_names,
         help="Only these queues, in strict order. Without it: every known queue, as the settings arrange them.",
     ),
-    click.option("--concurrency", type=click.IntRange(1, 2**31 - 1), metavar="N", help="Jobs at once, in all."),
-    click.option("--tries", type=COUNT, metavar="N", help="For jobs that set none. 0 is no bound."),
-    click.option("--timeout", type=SECONDS, metavar="SECONDS", help="For jobs that set none. 0 is no bound."),
-    click.option("--backoff", metavar="SECONDS,...", callback=_steps, help="For jobs that set none."),
     click.option(
-        "--sleep", type=SECONDS, metavar="SECONDS", help="Between looks at idle queues. A new job wakes it at once."
+        "--concurrency",
+        type=click.IntRange(1, 2**31 - 1),
+        metavar="N",
+        help="Jobs at once, in all.",
     ),
-    click.option("--memory", type=COUNT, metavar="MB", help="Stop, with status 12, once it has used more than this."),
+    click.option("--tries", type=COUNT, metavar="N", help="For jobs that set none. 0 is no bound."),
+    click.option(
+        "--timeout", type=SECONDS, metavar="SECONDS", help="For jobs that set none. 0 is no bound."
+    ),
+    click.option(
+        "--backoff", metavar="SECONDS,...", callback=_steps, help="For jobs that set none."
+    ),
+    click.option(
+        "--sleep",
+        type=SECONDS,
+        metavar="SECONDS",
+        help="Between looks at idle queues. A new job wakes it at once.",
+    ),
+    click.option(
+        "--memory",
+        type=COUNT,
+        metavar="MB",
+        help="Stop, with status 12, once it has used more than this.",
+    ),
     click.option("--name", help="The name of its pool in listings."),
     click.option("--no-schedule", is_flag=True, help="Leave the schedules to other processes."),
     quiet_option,
-    click.option("--daemon", "--force", is_flag=True, expose_value=False, help="Accepted, and without effect."),
+    click.option(
+        "--daemon",
+        "--force",
+        is_flag=True,
+        expose_value=False,
+        help="Accepted, and without effect.",
+    ),
 )
 
 
@@ -62,9 +89,13 @@ def worker_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--once", is_flag=True, help="Run one job, if one is due, and stop.")
 @click.option("--stop-when-empty", is_flag=True, help="Stop once no job is due.")
 @click.option("--max-jobs", type=COUNT, metavar="N", help="Stop after this many jobs.")
-@click.option("--max-time", type=SECONDS, metavar="SECONDS", help="Take no more jobs after this long.")
+@click.option(
+    "--max-time", type=SECONDS, metavar="SECONDS", help="Take no more jobs after this long."
+)
 @with_service
-async def work(service: Service, once: bool, stop_when_empty: bool, quiet: bool, **flags: Any) -> None:
+async def work(
+    service: Service, once: bool, stop_when_empty: bool, quiet: bool, **flags: Any
+) -> None:
     """Run jobs, without HTTP. On SIGTERM or Ctrl-C, running jobs get worker.grace seconds to finish."""
     from dataclasses import replace
 
@@ -82,9 +113,14 @@ async def work(service: Service, once: bool, stop_when_empty: bool, quiet: bool,
         max_time=flags["max_time"] or None,
         max_memory=flags["memory"] or None,
     )
-    defaults = QueueDefaults(tries=flags["tries"], timeout=flags["timeout"], backoff=flags["backoff"])
+    defaults = QueueDefaults(
+        tries=flags["tries"], timeout=flags["timeout"], backoff=flags["backoff"]
+    )
     await _work(
-        service, _groups(service, flags["queues"], flags["concurrency"], flags["name"], defaults), options, quiet
+        service,
+        _groups(service, flags["queues"], flags["concurrency"], flags["name"], defaults),
+        options,
+        quiet,
     )
 
 
@@ -94,12 +130,16 @@ async def work(service: Service, once: bool, stop_when_empty: bool, quiet: bool,
 def horizon(environment: str | None, quiet: bool) -> None:
     """Run the supervisors of the settings, every other known queue and the scheduler, without HTTP."""
     if environment:
-        raise click.UsageError(f"Each environment has a settings file of its own: write --config {environment}.toml.")
+        raise click.UsageError(
+            f"Each environment has a settings file of its own: write --config {environment}.toml."
+        )
 
     @with_service
     async def supervise(service: Service) -> None:
         inventory = service.inventory
-        await _work(service, inventory.groups(service.box.registry.queues), inventory.work_options(), quiet)
+        await _work(
+            service, inventory.groups(service.box.registry.queues), inventory.work_options(), quiet
+        )
 
     supervise()
 
@@ -128,7 +168,9 @@ def _reload(command: str) -> None:
     arguments = [command if word == own_name else word for word in sys.argv[1:]]
 
     async def watch() -> None:
-        await rerun_on_change([sys.executable, "-m", "postbox", *arguments], stop_on_signals(), (0, OUT_OF_MEMORY))
+        await rerun_on_change(
+            [sys.executable, "-m", "postbox", *arguments], stop_on_signals(), (0, OUT_OF_MEMORY)
+        )
 
     with locate_database(load_settings()):  # keeps a private server up between workers
         run(watch())
@@ -147,7 +189,11 @@ def _log_near_misses(queues: list[str], known: list[str]) -> None:
 
 
 def _groups(
-    service: Service, queues: list[str], concurrency: int | None, name: str | None, defaults: QueueDefaults
+    service: Service,
+    queues: list[str],
+    concurrency: int | None,
+    name: str | None,
+    defaults: QueueDefaults,
 ) -> list[Group]:
     from dataclasses import replace
 
@@ -157,7 +203,11 @@ def _groups(
     configured = service.inventory.groups(dict.fromkeys([*known, *queues]))
     if queues:
         # The smallest, since a queue may have been given few slots to protect something.
-        slots = min(group.maximum or group.concurrency for group in configured if {*group.queues} & {*queues})
+        slots = min(
+            group.maximum or group.concurrency
+            for group in configured
+            if {*group.queues} & {*queues}
+        )
         return [Group(queues, concurrency or slots, "strict", defaults=defaults, name=name)]
     if concurrency:
         return [Group(known, concurrency, defaults=defaults, name=name)]

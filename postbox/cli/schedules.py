@@ -39,8 +39,15 @@ async def list_schedules(service: Service, as_json: bool) -> None:
     }
     for recorded in await service.box.schedules.list():
         here = schedules.get(recorded.name, recorded)
-        if (here.cron, here.timezone, here.enabled) != (recorded.cron, recorded.timezone, recorded.enabled):
-            click.echo(f"{here.name} differs in this folder, which counts once a worker starts from it.", err=True)
+        if (here.cron, here.timezone, here.enabled) != (
+            recorded.cron,
+            recorded.timezone,
+            recorded.enabled,
+        ):
+            click.echo(
+                f"{here.name} differs in this folder, which counts once a worker starts from it.",
+                err=True,
+            )
         schedules[recorded.name] = recorded
     columns = ("name", "cron", "timezone", "enabled", "paused", "next_at", "last_at")
     print_listing([schedules[name] for name in sorted(schedules)], as_json, columns)

@@ -58,7 +58,9 @@ async def _offer_first_token(service: Service) -> None:
     if await has_admin_token(service.db):
         return
     if not sys.stdout.isatty():
-        logging.getLogger("postbox").info("To sign in, make a token: postbox token:create --scope admin")
+        logging.getLogger("postbox").info(
+            "To sign in, make a token: postbox token:create --scope admin"
+        )
         return
     token, secret = await create_token(service.db, "admin")
     await audit(service, id=token.id, scope=token.scope)

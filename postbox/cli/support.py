@@ -16,7 +16,11 @@ if TYPE_CHECKING:
     from postbox.service import Service
 
 T = TypeVar("T")
-CONFIG_FILE, DEBUG, SETTINGS = "postbox.config", "postbox.debug", "postbox.settings"  # keys of click's `meta`
+CONFIG_FILE, DEBUG, SETTINGS = (
+    "postbox.config",
+    "postbox.debug",
+    "postbox.settings",
+)  # keys of click's `meta`
 ID = click.IntRange(1, 2**63 - 1)
 
 
@@ -29,7 +33,9 @@ def load_settings() -> Settings:
 
     meta = click.get_current_context().meta
     if SETTINGS not in meta:
-        meta[SETTINGS] = config.load_settings(Path(meta[CONFIG_FILE]) if CONFIG_FILE in meta else None)
+        meta[SETTINGS] = config.load_settings(
+            Path(meta[CONFIG_FILE]) if CONFIG_FILE in meta else None
+        )
         configure_logging(meta[SETTINGS])
     settings: Settings = meta[SETTINGS]
     return settings
@@ -65,7 +71,9 @@ def stop_on_signals() -> anyio.Event:
             loop.call_later(0.5, lambda: loop.add_signal_handler(signal.SIGINT, task.cancel))
 
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        if signal.getsignal(number) is not signal.SIG_IGN or number is not signal.SIGHUP:  # nohup stays in force
+        if (
+            signal.getsignal(number) is not signal.SIG_IGN or number is not signal.SIGHUP
+        ):  # nohup stays in force
             loop.add_signal_handler(number, on_signal)
     return stop
 
@@ -92,7 +100,9 @@ def with_creators(command: Callable[..., Awaitable[None]]) -> Callable[..., None
     @functools.wraps(command)
     def callback(**options: Any) -> None:
         if not load_settings().creators.enabled:
-            raise click.ClickException("This command is for creators, and creators.enabled is false.")
+            raise click.ClickException(
+                "This command is for creators, and creators.enabled is false."
+            )
         with_service(command)(**options)
 
     return callback

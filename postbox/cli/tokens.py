@@ -50,6 +50,8 @@ async def revoke(service: Service, token_id: int) -> None:
     from postbox.access.tokens import revoke_token
 
     if not await revoke_token(service.db, token_id):
-        raise click.ClickException(f"There is no token {token_id}. `postbox token:list` shows the ids.")
+        raise click.ClickException(
+            f"There is no token {token_id}. `postbox token:list` shows the ids."
+        )
     await audit(service, id=token_id)
     click.echo(f"Token {token_id} is revoked.")

@@ -44,8 +44,14 @@ def _removal(kind: Removable, summary: str) -> click.Command:
 
 def _owner_options(command: Any) -> Any:
     for option in (
-        click.option("--pro/--no-pro", default=None, help="Refresh this owner's profiles first, and more often."),
-        click.option("--quiet", metavar="22:00-07:00", help="Hours in which no mail is sent; empty for none."),
+        click.option(
+            "--pro/--no-pro",
+            default=None,
+            help="Refresh this owner's profiles first, and more often.",
+        ),
+        click.option(
+            "--quiet", metavar="22:00-07:00", help="Hours in which no mail is sent; empty for none."
+        ),
         click.option("--timezone", help="An IANA name.  [default: UTC]"),
         click.option("--email", help="Where notifications go; empty for none."),
     ):
@@ -73,7 +79,9 @@ async def list_owners(service: Service, as_json: bool) -> None:
     """List owners."""
     from postbox.creators import owners
 
-    print_listing(await owners.list_owners(service.db), as_json, ("id", *owners.OwnerFields.__struct_fields__))
+    print_listing(
+        await owners.list_owners(service.db), as_json, ("id", *owners.OwnerFields.__struct_fields__)
+    )
 
 
 @click.command("owner:create")
@@ -85,7 +93,10 @@ async def create_owner(service: Service, **options: Any) -> None:
     from postbox.creators import owners
 
     await _announce(
-        service, await owners.create_owner(service.db, _checked(_owner_fields(**options), owners.OwnerFields))
+        service,
+        await owners.create_owner(
+            service.db, _checked(_owner_fields(**options), owners.OwnerFields)
+        ),
     )
 
 
@@ -99,7 +110,9 @@ async def update_owner(service: Service, owner_id: int, **options: Any) -> None:
     from postbox.creators import owners
 
     owner = await owners.get_owner(service.db, owner_id)
-    fields = {name: getattr(owner, name) for name in owners.OwnerFields.__struct_fields__} | _owner_fields(**options)
+    fields = {
+        name: getattr(owner, name) for name in owners.OwnerFields.__struct_fields__
+    } | _owner_fields(**options)
     await owners.replace_owner(service.db, owner_id, _checked(fields, owners.OwnerFields))
     await audit(service, id=owner_id)
 
@@ -123,7 +136,9 @@ async def create_workspace(service: Service, name: str, owner: int) -> None:
     """Add a workspace, and print its id."""
     from postbox.creators import owners
 
-    await _announce(service, await owners.create_workspace(service.db, owner, _checked(name, owners.Name)))
+    await _announce(
+        service, await owners.create_workspace(service.db, owner, _checked(name, owners.Name))
+    )
 
 
 @click.command("watcher:list")
@@ -140,14 +155,19 @@ async def list_watchers(service: Service, workspace: int | None, as_json: bool) 
 @click.command("watcher:create")
 @click.argument("name")
 @click.option("--workspace", type=ID, default=1, show_default=True)
-@click.option("--profile", "profiles", type=ID, multiple=True, help="A stored profile to link; may repeat.")
+@click.option(
+    "--profile", "profiles", type=ID, multiple=True, help="A stored profile to link; may repeat."
+)
 @with_creators
-async def create_watcher(service: Service, name: str, workspace: int, profiles: tuple[int, ...]) -> None:
+async def create_watcher(
+    service: Service, name: str, workspace: int, profiles: tuple[int, ...]
+) -> None:
     """Add a watcher, and print its id."""
     from postbox.creators import owners, watchers
 
     await _announce(
-        service, await watchers.create_watcher(service.db, workspace, _checked(name, owners.Name), profiles)
+        service,
+        await watchers.create_watcher(service.db, workspace, _checked(name, owners.Name), profiles),
     )
 
 

@@ -22,7 +22,9 @@ ACCOUNT_PROBLEMS = {
     403: "Gemini refuses the API key",
     404: "Gemini does not serve the model {model}; set gemini.model to a current one, or check gemini.api_url",
 }
-NOT_THE_PROMPTS_FAULT = re.compile("FAILED_PRECONDITION|API key|thinking|generation_?config|schema", re.IGNORECASE)
+NOT_THE_PROMPTS_FAULT = re.compile(
+    "FAILED_PRECONDITION|API key|thinking|generation_?config|schema", re.IGNORECASE
+)
 
 
 class Unanswered(ClientError):
@@ -111,7 +113,9 @@ class Gemini:
         headers = {"x-goog-api-key": self._settings.api_key}
         # A redirect would carry the key to another host.
         options: dict[str, Any] = {"json": request, "headers": headers, "allow_redirects": False}
-        reply = await exchange(self._session, "Gemini", "POST", url, seconds=REQUEST_TIMEOUT, **options)
+        reply = await exchange(
+            self._session, "Gemini", "POST", url, seconds=REQUEST_TIMEOUT, **options
+        )
         if reply.status != 200:
             raise self._sort_error(reply.status, _read_error(reply.body))
         return reply.body
@@ -120,14 +124,18 @@ class Gemini:
         if any(detail.reason == "API_KEY_INVALID" for detail in error.details):
             status = 401
         if status in ACCOUNT_PROBLEMS:
-            return Throttled(ACCOUNT_PROBLEMS[status].format(model=self._settings.model), ACCOUNT_PROBLEM_WAIT)
+            return Throttled(
+                ACCOUNT_PROBLEMS[status].format(model=self._settings.model), ACCOUNT_PROBLEM_WAIT
+            )
         if status == 429:
             return _quota_error(error)
         # A suspended key is quoted in Google's message.
         message = f"Gemini answered {status}: {error.message.replace(self._settings.api_key, '[key]')[:300]}"
         if status == 408 or status >= 500:
             return Retryable(message)
-        if status in (400, 413) and not NOT_THE_PROMPTS_FAULT.search(f"{error.status} {error.message}"):
+        if status in (400, 413) and not NOT_THE_PROMPTS_FAULT.search(
+            f"{error.status} {error.message}"
+        ):
             return Blocked(message)
         # A country that is not served, a setting that the model refuses, a wrong address: no prompt would fare better.
         return Throttled(message, ACCOUNT_PROBLEM_WAIT)
@@ -152,10 +160,14 @@ def _read_error(body: bytes) -> _Error:
 
 
 def _quota_error(error: _Error) -> Throttled:
-    quotas = " ".join(violation.quota_id for detail in error.details for violation in detail.violations)
+    quotas = " ".join(
+        violation.quota_id for detail in error.details for violation in detail.violations
+    )
     # A daily quota can come with a delay of seconds, which must be ignored.
     if "PerDay" in quotas or "Daily" in quotas:
         return Throttled("Gemini's daily quota is spent", None)
     stated = [detail.retry_delay for detail in error.details]
     delays = [float(delay[:-1]) for delay in stated if re.fullmatch(r"\d{1,5}(\.\d+)?s", delay)]
-    return Throttled("Gemini's quota for this minute is spent", max(delays, default=MINUTE_QUOTA_WAIT))
+    return Throttled(
+        "Gemini's quota for this minute is spent", max(delays, default=MINUTE_QUOTA_WAIT)
+    )

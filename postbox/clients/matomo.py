@@ -19,12 +19,24 @@ class Matomo:
 
     async def track(self, hit: dict[str, str | float | None]) -> None:
         # No send_image=0: with it, Matomo answers 204 to a hit that it refused.
-        fields = {"idsite": self._settings.site_id, "rec": 1, "apiv": 1, "token_auth": self._settings.token, **hit}
+        fields = {
+            "idsite": self._settings.site_id,
+            "rec": 1,
+            "apiv": 1,
+            "token_auth": self._settings.token,
+            **hit,
+        }
         form = {name: str(value) for name, value in fields.items() if value not in (None, "")}
         url = f"{self._settings.url.rstrip('/')}/matomo.php"
         # Following a redirect would drop the form, and the empty GET would look like a success.
         reply = await exchange(
-            self._session, "Matomo", "POST", url, seconds=REQUEST_TIMEOUT, data=form, allow_redirects=False
+            self._session,
+            "Matomo",
+            "POST",
+            url,
+            seconds=REQUEST_TIMEOUT,
+            data=form,
+            allow_redirects=False,
         )
         if reply.status in (408, 429) or reply.status >= 500:
             raise Retryable(f"Matomo answered {reply.status}")

@@ -53,6 +53,8 @@ def connection_options(mail: MailSettings) -> dict[str, Any]:
 def _sort_reply(code: int, message: str) -> Exception:
     if code in LOGIN_REFUSED:
         advice = "check mail.username, mail.password and mail.security"
-        return Throttled(f"the SMTP server refuses the login ({code}): {advice}", LOGIN_PROBLEM_WAIT)
+        return Throttled(
+            f"the SMTP server refuses the login ({code}): {advice}", LOGIN_PROBLEM_WAIT
+        )
     reason = f"the SMTP server answered {code} {message}"
     return Permanent(reason) if code >= 500 else Retryable(reason)

@@ -24,7 +24,11 @@ class Reply:
 
     def retry_after(self, default: int) -> int:
         seconds = self.headers.get("Retry-After", "")
-        return min(max(int(seconds), 1), LONGEST_PAUSE) if seconds.isdecimal() and len(seconds) < 10 else default
+        return (
+            min(max(int(seconds), 1), LONGEST_PAUSE)
+            if seconds.isdecimal() and len(seconds) < 10
+            else default
+        )
 
 
 async def exchange(
@@ -39,7 +43,9 @@ async def exchange(
     import aiohttp  # slow to import, and most commands never need it
 
     try:
-        async with session.request(method, url, timeout=aiohttp.ClientTimeout(seconds), **options) as response:
+        async with session.request(
+            method, url, timeout=aiohttp.ClientTimeout(seconds), **options
+        ) as response:
             body = bytearray()
             async for piece in response.content.iter_any():
                 body += piece
@@ -48,4 +54,6 @@ async def exchange(
             return Reply(response.status, response.headers, bytes(body))
     except (aiohttp.ClientError, TimeoutError) as error:
         # The error's own text may quote the request, headers included.
-        raise Retryable(f"{service} is unreachable, or broke off ({type(error).__name__})") from None
+        raise Retryable(
+            f"{service} is unreachable, or broke off ({type(error).__name__})"
+        ) from None

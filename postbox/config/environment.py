@@ -43,7 +43,9 @@ def _read(environ: Mapping[str, str], name: str) -> Variable | None:
     try:
         text = Path(file).read_text(encoding="utf-8-sig").strip("\r\n")
     except (OSError, UnicodeError) as error:
-        raise ConfigError(f"{name}_FILE: cannot read {file}: {getattr(error, 'strerror', 'not UTF-8')}") from None
+        raise ConfigError(
+            f"{name}_FILE: cannot read {file}: {getattr(error, 'strerror', 'not UTF-8')}"
+        ) from None
     if not text:
         raise ConfigError(f"{name}_FILE: {file} is empty")
     return Variable(f"{name}_FILE", text)

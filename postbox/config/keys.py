@@ -23,7 +23,11 @@ class Key(NamedTuple):
     @property
     def named_tables(self) -> type[Section] | None:
         """The type of tables such as [queues.NAME]."""
-        return Key(self.name, get_args(self.type)[1], None).table if get_origin(self.type) is dict else None
+        return (
+            Key(self.name, get_args(self.type)[1], None).table
+            if get_origin(self.type) is dict
+            else None
+        )
 
     @property
     def description(self) -> str:
@@ -35,7 +39,11 @@ class Key(NamedTuple):
 
     @property
     def _metas(self) -> list[msgspec.Meta]:
-        return [meta for meta in getattr(self.type, "__metadata__", ()) if isinstance(meta, msgspec.Meta)]
+        return [
+            meta
+            for meta in getattr(self.type, "__metadata__", ())
+            if isinstance(meta, msgspec.Meta)
+        ]
 
 
 @cache
@@ -44,7 +52,9 @@ def keys_of(table: type[Section]) -> dict[str, Key]:
         field.name: Key(
             field.name,
             field.type,
-            field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory(),
+            field.default
+            if field.default_factory is msgspec.NODEFAULT
+            else field.default_factory(),
         )
         for field in msgspec.structs.fields(table)
     }

@@ -51,16 +51,25 @@ def _refuse_single_underscores(environ: Mapping[str, str]) -> None:
     for name, text in environ.items():
         table, _, key = name.removeprefix("POSTBOX_").lower().partition("_")
         # Kubernetes sets POSTBOX_HTTP_PORT=tcp://... for a service named postbox-http.
-        if name.startswith("POSTBOX_") and text and not text.startswith("tcp://") and table in keys_of(Settings):
+        if (
+            name.startswith("POSTBOX_")
+            and text
+            and not text.startswith("tcp://")
+            and table in keys_of(Settings)
+        ):
             section, meant = keys_of(Settings)[table].table, f"POSTBOX_{table}__{key}".upper()
             if section and key.removesuffix("_file") in keys_of(section) and meant not in environ:
-                raise ConfigError(f"Unknown variable {name}. Did you mean {meant}, with two underscores?")
+                raise ConfigError(
+                    f"Unknown variable {name}. Did you mean {meant}, with two underscores?"
+                )
 
 
 def _place(values: dict[str, Any], path: list[str], variable: Variable) -> None:
     *tables, key = path
     for depth, name in enumerate(tables):
-        values = values.setdefault(match_name(name.replace("_", "-"), values) if depth == 1 else name, {})
+        values = values.setdefault(
+            match_name(name.replace("_", "-"), values) if depth == 1 else name, {}
+        )
         if not isinstance(values, dict):
             raise ConfigError(f"{variable.name}: {'.'.join(tables)} is not a table")
     values[key] = variable
@@ -74,12 +83,16 @@ def _build(table: type[Table], values: object, path: str) -> Table:
     for name, value in _as_table(values, path).items():
         where = f"{path}.{name}".lstrip(".")
         if name not in keys:
-            raise ConfigError(f"Unknown setting {where}{_source(value)}.{_advice(name, table, path)}")
+            raise ConfigError(
+                f"Unknown setting {where}{_source(value)}.{_advice(name, table, path)}"
+            )
         fields[name] = _convert(keys[name], value, where)
     try:
         return table(**fields)
     except ValueError as error:
-        raise ConfigError(str(error) if str(error).startswith(path) else f"{path}: {error}") from None
+        raise ConfigError(
+            str(error) if str(error).startswith(path) else f"{path}: {error}"
+        ) from None
 
 
 def _convert(key: Key, value: Any, path: str) -> Any:
@@ -87,9 +100,16 @@ def _convert(key: Key, value: Any, path: str) -> Any:
         return _build(key.table, value, path)
     if key.named_tables:
         tables = _as_table(value, path)
-        if misplaced := [name for name, table in tables.items() if not isinstance(table, Mapping | Section)]:
-            raise ConfigError(f"{path}.{misplaced[0]} belongs in a table with a name, such as [{path}.NAME].")
-        return {name: _build(key.named_tables, table, f"{path}.{name}") for name, table in tables.items()}
+        if misplaced := [
+            name for name, table in tables.items() if not isinstance(table, Mapping | Section)
+        ]:
+            raise ConfigError(
+                f"{path}.{misplaced[0]} belongs in a table with a name, such as [{path}.NAME]."
+            )
+        return {
+            name: _build(key.named_tables, table, f"{path}.{name}")
+            for name, table in tables.items()
+        }
     try:
         converted = msgspec.convert(_unpack(key, value), key.type, strict=not _source(value))
     except msgspec.DecodeError as error:
@@ -104,7 +124,9 @@ def _convert(key: Key, value: Any, path: str) -> Any:
 def _unpack(key: Key, value: Any) -> Any:
     """A variable holds a list as JSON or with commas, and a table as JSON."""
     if isinstance(value, Mapping):
-        return {name: item.text if isinstance(item, Variable) else item for name, item in value.items()}
+        return {
+            name: item.text if isinstance(item, Variable) else item for name, item in value.items()
+        }
     if not isinstance(value, Variable):
         return value
     if not isinstance(key.default, str) and value.text.startswith(("[", "{")):

@@ -12,22 +12,32 @@ class MailSettings(Section):
     """Notifications over SMTP."""
 
     host: Annotated[str, Meta(description="The SMTP server. Empty: no mail is queued.")] = ""
-    port: Annotated[int, Meta(ge=1, le=65_535, description="Usually 587 for starttls and 465 for tls.")] = 587
+    port: Annotated[
+        int, Meta(ge=1, le=65_535, description="Usually 587 for starttls and 465 for tls.")
+    ] = 587
     security: Annotated[
-        Literal["starttls", "tls", "none"], Meta(description="starttls and tls never fall back to plain text.")
+        Literal["starttls", "tls", "none"],
+        Meta(description="starttls and tls never fall back to plain text."),
     ] = "starttls"
     username: Annotated[str, Meta(description="Empty: no login.")] = ""
-    password: Annotated[Secret, Meta(description="Never sent without TLS, except to loopback.")] = ""
-    sender: Annotated[str, Meta(pattern=r"^[^\s@<>]+@[^\s@<>]+\Z", description="The From address.")] = (
-        "postbox@localhost"
+    password: Annotated[Secret, Meta(description="Never sent without TLS, except to loopback.")] = (
+        ""
     )
+    sender: Annotated[
+        str, Meta(pattern=r"^[^\s@<>]+@[^\s@<>]+\Z", description="The From address.")
+    ] = "postbox@localhost"
     per_hour: Annotated[
-        int, Meta(ge=1, description="Mails to one owner in an hour. The rest are gathered into a digest.")
+        int,
+        Meta(
+            ge=1, description="Mails to one owner in an hour. The rest are gathered into a digest."
+        ),
     ] = 10
 
     def __post_init__(self) -> None:
         if self.password and self.security == "none" and self.host and not _is_loopback(self.host):
-            raise ValueError('mail.password would travel in plain text: set mail.security to "starttls" or "tls"')
+            raise ValueError(
+                'mail.password would travel in plain text: set mail.security to "starttls" or "tls"'
+            )
 
 
 def _is_loopback(host: str) -> bool:

@@ -12,7 +12,13 @@ from postbox.config.http import HttpSettings
 from postbox.config.mail import MailSettings
 from postbox.config.matomo import MatomoSettings
 from postbox.config.pipeline import PipelineSettings
-from postbox.config.queues import LimitSettings, QueueSettings, ScheduleSettings, SupervisorSettings, WorkerSettings
+from postbox.config.queues import (
+    LimitSettings,
+    QueueSettings,
+    ScheduleSettings,
+    SupervisorSettings,
+    WorkerSettings,
+)
 from postbox.config.section import Secret, Section
 from postbox.config.youtube import YouTubeSettings
 
@@ -21,28 +27,42 @@ class DatabaseSettings(Section):
     """PostgreSQL 15 or later."""
 
     url: Annotated[
-        Secret, Meta(description="Empty: a private server in ./.postbox, from this machine's PostgreSQL programs.")
+        Secret,
+        Meta(
+            description="Empty: a private server in ./.postbox, from this machine's PostgreSQL programs."
+        ),
     ] = ""
-    listen_url: Annotated[Secret, Meta(description="A direct connection for LISTEN, when url is a pooler's.")] = ""
+    listen_url: Annotated[
+        Secret, Meta(description="A direct connection for LISTEN, when url is a pooler's.")
+    ] = ""
     pool_size: Annotated[
-        int, Meta(ge=1, description="Connections for handlers and HTTP. The engine opens a few more of its own.")
+        int,
+        Meta(
+            ge=1,
+            description="Connections for handlers and HTTP. The engine opens a few more of its own.",
+        ),
     ] = 10
-    private: Annotated[bool, Meta(description="false: an empty url is an error, as it is in the container.")] = True
+    private: Annotated[
+        bool, Meta(description="false: an empty url is an error, as it is in the container.")
+    ] = True
 
     def __post_init__(self) -> None:
         for key, url in (("url", self.url), ("listen_url", self.listen_url)):
             if url and not url.startswith(("postgresql://", "postgres://")):
-                raise ValueError(f"database.{key} must look like postgresql://user:password@host:5432/database")
+                raise ValueError(
+                    f"database.{key} must look like postgresql://user:password@host:5432/database"
+                )
 
 
 class LogSettings(Section):
     """The log, which goes to standard error."""
 
-    level: Annotated[Literal["debug", "info", "warning", "error"], Meta(description="The least that is logged.")] = (
-        "info"
-    )
+    level: Annotated[
+        Literal["debug", "info", "warning", "error"], Meta(description="The least that is logged.")
+    ] = "info"
     format: Annotated[
-        Literal["auto", "json", "text"], Meta(description="auto: text on a terminal, otherwise one JSON object a line.")
+        Literal["auto", "json", "text"],
+        Meta(description="auto: text on a terminal, otherwise one JSON object a line."),
     ] = "auto"
 
 
@@ -50,14 +70,19 @@ class CreatorSettings(Section):
     """The built-in tracking of YouTube and Instagram creators."""
 
     enabled: Annotated[
-        bool, Meta(description="false: a plain job system, with none of the built-in jobs, tables or pages.")
+        bool,
+        Meta(
+            description="false: a plain job system, with none of the built-in jobs, tables or pages."
+        ),
     ] = True
 
 
 class Settings(Section):
     jobs: Annotated[
         tuple[str, ...],
-        Meta(description="Modules with your jobs, found from the working folder. One may define lifespan()."),
+        Meta(
+            description="Modules with your jobs, found from the working folder. One may define lifespan()."
+        ),
     ] = ()
     database: DatabaseSettings = field(default_factory=DatabaseSettings)
     worker: WorkerSettings = field(default_factory=WorkerSettings)
@@ -84,6 +109,10 @@ class Settings(Section):
         for name, supervisor in self.supervisors.items():
             for queue in supervisor.queues:
                 if owners.setdefault(queue, name) != name:
-                    raise ValueError(f"Queue {queue} is in both supervisors.{owners[queue]} and supervisors.{name}.")
+                    raise ValueError(
+                        f"Queue {queue} is in both supervisors.{owners[queue]} and supervisors.{name}."
+                    )
                 if queue in self.queues and self.queues[queue].concurrency:
-                    raise ValueError(f"queues.{queue}.concurrency would have no effect: supervisors.{name} sets it.")
+                    raise ValueError(
+                        f"queues.{queue}.concurrency would have no effect: supervisors.{name} sets it."
+                    )

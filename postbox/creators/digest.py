@@ -8,13 +8,19 @@ from postbox.creators.links import store_links
 from postbox.database import Database
 
 
-async def digest_profiles(db: Database, profile_ids: Sequence[int], urls: Sequence[str] | None = None) -> set[int]:
+async def digest_profiles(
+    db: Database, profile_ids: Sequence[int], urls: Sequence[str] | None = None
+) -> set[int]:
     """Call this after the profiles' text changed. Return those that have dropped a link to another profile.
 
     `urls` are the links that a profile lists apart from its text. With None, those that it listed before stay.
     """
     texts = await read_texts(db, profile_ids)
-    links = {text.id: parse_links(text.description or "", text.platform, urls or ()) for text in texts}
-    unlinked = await store_links(db, links, None if urls is None else parse_links("", "instagram", urls))
+    links = {
+        text.id: parse_links(text.description or "", text.platform, urls or ()) for text in texts
+    }
+    unlinked = await store_links(
+        db, links, None if urls is None else parse_links("", "instagram", urls)
+    )
     await index_keywords(db, texts)
     return unlinked

@@ -40,7 +40,9 @@ async def read_texts(db: Database, profile_ids: Sequence[int]) -> list[ProfileTe
 
 async def index_keywords(db: Database, texts: Sequence[ProfileText]) -> None:
     entries = [
-        (text.id, keyword, text.platform) for text in texts for keyword in (EVERYONE, *text.names(), *text.keywords())
+        (text.id, keyword, text.platform)
+        for text in texts
+        for keyword in (EVERYONE, *text.names(), *text.keywords())
     ]
     if entries:
         await db.execute(sql.replace, *zip(*sorted(entries), strict=True))
@@ -48,12 +50,18 @@ async def index_keywords(db: Database, texts: Sequence[ProfileText]) -> None:
 
 async def top_keywords(db: Database, profile_id: int, count: int) -> list[str]:
     """The words that say most about a profile, as search terms."""
-    return [keyword for text in await read_texts(db, [profile_id]) for keyword in text.keywords()[:count]]
+    return [
+        keyword
+        for text in await read_texts(db, [profile_id])
+        for keyword in text.keywords()[:count]
+    ]
 
 
 async def keyword_rarities(db: Database, profile_id: int) -> dict[str, float]:
     """Weigh a profile's keywords from 1, when only two profiles have one, down to 0. Common ones are left out."""
-    counts: dict[str, float] = dict(map(tuple, await db.fetch(sql.counts, profile_id, COUNTING_SAMPLE)))
+    counts: dict[str, float] = dict(
+        map(tuple, await db.fetch(sql.counts, profile_id, COUNTING_SAMPLE))
+    )
     common = max(counts.pop(EVERYONE, 0), SMALLEST_POPULATION) * COMMON_SHARE
     return {
         keyword: math.log(common / max(count, 2)) / math.log(common / 2)
@@ -63,9 +71,15 @@ async def keyword_rarities(db: Database, profile_id: int) -> dict[str, float]:
 
 
 async def similar_profiles(
-    db: Database, platform: Platform, rarities: Mapping[str, float], names: Collection[str], limit: int
+    db: Database,
+    platform: Platform,
+    rarities: Mapping[str, float],
+    names: Collection[str],
+    limit: int,
 ) -> list[int]:
     """Return the profiles most likely to share a name or rare keywords, best first."""
     weights = {**rarities, **dict.fromkeys(names, 2.0)}
-    rows = await db.fetch(sql.similar, list(weights), list(weights.values()), platform, CANDIDATE_SAMPLE, limit)
+    rows = await db.fetch(
+        sql.similar, list(weights), list(weights.values()), platform, CANDIDATE_SAMPLE, limit
+    )
     return [row["profile_id"] for row in rows]

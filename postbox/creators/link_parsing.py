@@ -32,7 +32,9 @@ _LABEL = re.compile(r"([a-z]+)\W{0,8}$", re.IGNORECASE)
 _LABELLED: dict[str, Platform | None] = {
     **dict.fromkeys(("instagram", "insta", "ig"), "instagram"),
     **dict.fromkeys(("youtube", "yt"), "youtube"),
-    **dict.fromkeys(("tiktok", "twitter", "x", "threads", "twitch", "telegram", "snapchat", "facebook"), None),
+    **dict.fromkeys(
+        ("tiktok", "twitter", "x", "threads", "twitch", "telegram", "snapchat", "facebook"), None
+    ),
 }
 _PROFILE_PATHS = {"handle": "@", "id": "channel/", "user": "user/", "custom": "c/"}
 
@@ -51,7 +53,11 @@ def parse_links(text: str, platform: Platform, urls: Iterable[str] = ()) -> list
         if match["email"]:
             found.append(ContactLink("email", match["email"].lower()))
         elif match["mention"]:
-            found.append(_from_mention(match["mention"], text[max(0, match.start() - 24) : match.start()], platform))
+            found.append(
+                _from_mention(
+                    match["mention"], text[max(0, match.start() - 24) : match.start()], platform
+                )
+            )
         else:
             found.append(_from_url(_without_trailing_punctuation(match[0])))
     usable = (link for link in found if link and len(link.value) <= MAX_LINK_LENGTH)
@@ -79,7 +85,9 @@ def _from_url(url: str) -> ContactLink | None:
         parts = urlsplit(url)
         # Any other scheme, such as javascript:, would be a danger on a page that shows the link.
         if parts.scheme in ("http", "https") and parts.hostname:
-            return ContactLink("url", parts._replace(netloc=parts.netloc.lower()).geturl().removesuffix("/"))
+            return ContactLink(
+                "url", parts._replace(netloc=parts.netloc.lower()).geturl().removesuffix("/")
+            )
     return None
 
 

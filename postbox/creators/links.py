@@ -41,12 +41,20 @@ async def store_links(
     Return the profiles that lost an undecided link to another profile.
     """
     shown = [
-        {"profile_id": profile_id, "kind": link.kind, "value": link.value, "listed": link in (listed or ())}
+        {
+            "profile_id": profile_id,
+            "kind": link.kind,
+            "value": link.value,
+            "listed": link in (listed or ()),
+        }
         | dict(zip(("platform", "target_kind", "target"), link.target or (), strict=False))
         for profile_id, found in sorted(links.items())
         for link in found
     ]
-    return {row["profile_id"] for row in await db.fetch(sql.store, list(links), to_json(shown), listed is not None)}
+    return {
+        row["profile_id"]
+        for row in await db.fetch(sql.store, list(links), to_json(shown), listed is not None)
+    }
 
 
 async def get_link(db: Database, link_id: int) -> StoredLink | None:
@@ -55,7 +63,12 @@ async def get_link(db: Database, link_id: int) -> StoredLink | None:
 
 
 async def list_links(
-    db: Database, *, profile_id: int | None = None, state: LinkState | None = None, after: int = 0, limit: int = 100
+    db: Database,
+    *,
+    profile_id: int | None = None,
+    state: LinkState | None = None,
+    after: int = 0,
+    limit: int = 100,
 ) -> list[StoredLink]:
     return [StoredLink(**row) for row in await db.fetch(sql.list, profile_id, state, after, limit)]
 
@@ -74,7 +87,9 @@ async def links_to_discover(db: Database, platform: Platform, limit: int) -> lis
 
 async def known_profile(db: Database, link: StoredLink) -> int | None:
     """The stored profile that a link names, found without asking its platform."""
-    profile_id: int | None = await db.fetchval(sql.known_profile, link.platform, link.target_kind, link.target)
+    profile_id: int | None = await db.fetchval(
+        sql.known_profile, link.platform, link.target_kind, link.target
+    )
     return link.linked_profile_id or profile_id
 
 
@@ -89,4 +104,6 @@ async def settle_waiting_links(
     db: Database, handle: str, profile_id: int | None = None, problem: str | None = None
 ) -> list[StoredLink]:
     """Give a scrape's outcome to the links that wait for that Instagram handle, and return them."""
-    return [StoredLink(**row) for row in await db.fetch(sql.settle_waiting, handle, profile_id, problem)]
+    return [
+        StoredLink(**row) for row in await db.fetch(sql.settle_waiting, handle, profile_id, problem)
+    ]

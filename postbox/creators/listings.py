@@ -64,7 +64,10 @@ async def list_profiles(
     ids = None
     if handle is not None:
         ids = await db.fetchval(sql.with_handle, clean_text(handle).removeprefix("@").lower())
-    return [Profile(**row) for row in await db.fetch(sql.profiles, platform, ids, tracked, after or 0, limit)]
+    return [
+        Profile(**row)
+        for row in await db.fetch(sql.profiles, platform, ids, tracked, after or 0, limit)
+    ]
 
 
 async def get_profile(db: Database, profile_id: int) -> Profile:
@@ -79,7 +82,10 @@ async def list_videos(
 ) -> list[Video]:
     """Newest first. `before` is the publishing time and id of the last video of the page before."""
     await get_profile(db, profile_id)
-    return [Video(**row) for row in await db.fetch(sql.videos, profile_id, *(before or (None, None)), limit)]
+    return [
+        Video(**row)
+        for row in await db.fetch(sql.videos, profile_id, *(before or (None, None)), limit)
+    ]
 
 
 async def history_csv(db: Database, profile_id: int, of: History) -> str:
@@ -95,6 +101,8 @@ async def history_csv(db: Database, profile_id: int, of: History) -> str:
 
 
 def _inert(value: object) -> object:
-    if isinstance(value, str) and (value.lstrip().startswith(FORMULA_STARTS) or value.startswith(("\t", "\r", "\n"))):
+    if isinstance(value, str) and (
+        value.lstrip().startswith(FORMULA_STARTS) or value.startswith(("\t", "\r", "\n"))
+    ):
         return f"'{value}"
     return value

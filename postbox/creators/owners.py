@@ -17,7 +17,10 @@ DEFAULT_WORKSPACE = 1
 Removable = Literal["owner", "workspace", "watcher"]
 RecordId = Annotated[int, Meta(ge=1, le=2**63 - 1)]
 Name = Annotated[str, Meta(min_length=1, max_length=200)]
-Email = Annotated[str, Meta(max_length=254, pattern=r"^[^\s\x00-\x1f@<>,;:\"()]+@[^\s\x00-\x1f@<>,;:\"()]+$(?!\n)")]
+Email = Annotated[
+    str,
+    Meta(max_length=254, pattern=r"^[^\s\x00-\x1f@<>,;:\"()]+@[^\s\x00-\x1f@<>,;:\"()]+$(?!\n)"),
+]
 
 
 class NoSuchRecord(LookupError):
@@ -58,7 +61,9 @@ class Workspace(msgspec.Struct):
     created_at: datetime
 
 
-async def list_owners(db: Database, after: int | None = None, limit: int | None = None) -> list[Owner]:
+async def list_owners(
+    db: Database, after: int | None = None, limit: int | None = None
+) -> list[Owner]:
     return [Owner(**row) for row in await db.fetch(sql.owners, after or 0, limit)]
 
 
@@ -101,4 +106,11 @@ async def remove(db: Database, kind: Removable, record_id: int) -> None:
 
 
 def _values(fields: OwnerFields) -> tuple[object, ...]:
-    return clean_text(fields.name), fields.email, fields.timezone, fields.quiet_from, fields.quiet_until, fields.pro
+    return (
+        clean_text(fields.name),
+        fields.email,
+        fields.timezone,
+        fields.quiet_from,
+        fields.quiet_until,
+        fields.pro,
+    )

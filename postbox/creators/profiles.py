@@ -59,7 +59,9 @@ async def store_profile(db: Database, snapshot: ProfileSnapshot) -> int:
     return (await store_profiles(db, [snapshot]))[snapshot.external_id]
 
 
-async def ensure_profiles(db: Database, platform: Platform, external_ids: Sequence[str]) -> dict[str, int]:
+async def ensure_profiles(
+    db: Database, platform: Platform, external_ids: Sequence[str]
+) -> dict[str, int]:
     """Give each id a profile, without details if it is new, and return profile ids by external id."""
     await db.execute(sql.ensure, platform, external_ids)
     rows = await db.fetch(sql.by_external_id, platform, external_ids)
@@ -67,7 +69,9 @@ async def ensure_profiles(db: Database, platform: Platform, external_ids: Sequen
 
 
 async def find_by_handle(db: Database, platform: Platform, handle: str) -> int | None:
-    profile_id: int | None = await db.fetchval(sql.by_handle, platform, handle.removeprefix("@").lower())
+    profile_id: int | None = await db.fetchval(
+        sql.by_handle, platform, handle.removeprefix("@").lower()
+    )
     return profile_id
 
 

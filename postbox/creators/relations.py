@@ -40,7 +40,9 @@ class _Candidate:
     keep_anyway: bool  # its stored score must be replaced, or its details are still to come
 
 
-async def find_related(db: Database, settings: DiscoverySettings, profile_id: int, platform: Platform) -> int:
+async def find_related(
+    db: Database, settings: DiscoverySettings, profile_id: int, platform: Platform
+) -> int:
     """Search the stored profiles of `platform`, and return how many relations were found."""
     names = [name for text in await read_texts(db, [profile_id]) for name in text.names()]
     rarities = await keyword_rarities(db, profile_id)
@@ -50,21 +52,35 @@ async def find_related(db: Database, settings: DiscoverySettings, profile_id: in
     candidates = await _score(db, settings, profile_id, [*linked, *similar, *stored], rarities)
     candidates.sort(key=lambda candidate: (-candidate.score.points, candidate.id))
     best, rest = candidates[: settings.max_relations], candidates[settings.max_relations :]
-    return await _store(db, profile_id, [*best, *(candidate for candidate in rest if candidate.id in stored)])
+    return await _store(
+        db, profile_id, [*best, *(candidate for candidate in rest if candidate.id in stored)]
+    )
 
 
 async def relate(
-    db: Database, settings: DiscoverySettings, profile_id: int, candidate_ids: Sequence[int], featured: bool = False
+    db: Database,
+    settings: DiscoverySettings,
+    profile_id: int,
+    candidate_ids: Sequence[int],
+    featured: bool = False,
 ) -> int:
     """Score given candidates, and return how many are related. A featured channel counts as a parsed link."""
     rarities = await keyword_rarities(db, profile_id)
-    return await _store(db, profile_id, await _score(db, settings, profile_id, candidate_ids, rarities, featured))
+    return await _store(
+        db, profile_id, await _score(db, settings, profile_id, candidate_ids, rarities, featured)
+    )
 
 
-async def rescore(db: Database, settings: DiscoverySettings, profile_id: int, platform: Platform | None = None) -> int:
+async def rescore(
+    db: Database, settings: DiscoverySettings, profile_id: int, platform: Platform | None = None
+) -> int:
     """Score a profile's stored relations again: all of them, or those on one platform."""
     stored = await db.fetch(sql.stored, profile_id, platform)
-    return await relate(db, settings, profile_id, [row["related_id"] for row in stored]) if stored else 0
+    return (
+        await relate(db, settings, profile_id, [row["related_id"] for row in stored])
+        if stored
+        else 0
+    )
 
 
 async def list_relations(
@@ -72,7 +88,10 @@ async def list_relations(
 ) -> list[Relation]:
     """Best first; `after` is the score and id at which the last page ended."""
     rows = await db.fetch(sql.list, profile_id, *(after or (101, 0)), limit)
-    return [Relation(**{**row, "reasons": msgspec.json.decode(row["reasons"], type=list[Reason])}) for row in rows]
+    return [
+        Relation(**{**row, "reasons": msgspec.json.decode(row["reasons"], type=list[Reason])})
+        for row in rows
+    ]
 
 
 async def take_due_searches(db: Database, platform: Platform, limit: int) -> list[int]:
@@ -103,7 +122,10 @@ async def _score(
     rarities: Mapping[str, float],
     featured: bool = False,
 ) -> list[_Candidate]:
-    rows = {row["id"]: row for row in await db.fetch(sql.evidence, profile_id, [profile_id, *candidate_ids])}
+    rows = {
+        row["id"]: row
+        for row in await db.fetch(sql.evidence, profile_id, [profile_id, *candidate_ids])
+    }
     if profile_id not in rows:
         return []
     own = _traits(rows.pop(profile_id))
@@ -114,9 +136,13 @@ async def _score(
             one=own,
             other=_traits(row),
             links=[*row["links"], "featured"] if is_featured else row["links"],
-            shared_keywords={keyword: rarities[keyword] for keyword in row["keywords"] if keyword in rarities},
+            shared_keywords={
+                keyword: rarities[keyword] for keyword in row["keywords"] if keyword in rarities
+            },
         )
-        candidates.append(_Candidate(row["id"], score_pair(pair, settings), is_featured, row["keep_anyway"]))
+        candidates.append(
+            _Candidate(row["id"], score_pair(pair, settings), is_featured, row["keep_anyway"])
+        )
     return candidates
 
 
@@ -126,7 +152,12 @@ def _traits(row: Record) -> Traits:
 
 async def _store(db: Database, profile_id: int, candidates: Sequence[_Candidate]) -> int:
     rows = [
-        {"id": found.id, "score": found.score.points, "reasons": found.score.reasons, "featured": found.featured}
+        {
+            "id": found.id,
+            "score": found.score.points,
+            "reasons": found.score.reasons,
+            "featured": found.featured,
+        }
         for found in candidates
         if found.score.points or found.keep_anyway
     ]

@@ -21,10 +21,15 @@ class LowValueProfile(Struct):
 
 
 async def low_value_profiles(db: Database, settings: DiscoverySettings) -> list[LowValueProfile]:
-    return [LowValueProfile(**row) for row in await db.fetch(sql.low_value, *_thresholds(settings), None)]
+    return [
+        LowValueProfile(**row)
+        for row in await db.fetch(sql.low_value, *_thresholds(settings), None)
+    ]
 
 
-async def sanitize(transaction: Database, settings: DiscoverySettings, profile_ids: Sequence[int]) -> list[int]:
+async def sanitize(
+    transaction: Database, settings: DiscoverySettings, profile_ids: Sequence[int]
+) -> list[int]:
     """Deactivate those of the profiles that still qualify, and return them."""
     # The lock keeps a profile from gaining a watcher between the check and the change.
     await transaction.execute(sql.lock, profile_ids)

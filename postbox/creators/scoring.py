@@ -10,7 +10,9 @@ from msgspec import Struct
 from postbox.config.discovery import DiscoverySettings
 from postbox.creators.words import name_key
 
-Signal = Literal["approved_link", "parsed_link", "mention", "name", "keywords", "category", "language", "size"]
+Signal = Literal[
+    "approved_link", "parsed_link", "mention", "name", "keywords", "category", "language", "size"
+]
 LinkEvidence = Literal["approved", "parsed", "featured", "mention"]
 
 CIRCUMSTANTIAL: set[Signal] = {"category", "language", "size"}
@@ -49,7 +51,9 @@ class Score:
 
 def score_pair(pair: Pair, weights: DiscoverySettings) -> Score:
     signals = (_link, _mention, _name, _keywords, _category, _language, _size)
-    reasons = [reason for signal in signals if (reason := signal(pair, weights)) and reason.points > 0]
+    reasons = [
+        reason for signal in signals if (reason := signal(pair, weights)) and reason.points > 0
+    ]
     points = min(100, round(sum(reason.points for reason in reasons), 1))
     has_evidence = any(reason.signal not in CIRCUMSTANTIAL for reason in reasons)
     return Score(points if has_evidence and points >= weights.min_score else 0, reasons)
@@ -66,7 +70,11 @@ def _link(pair: Pair, weights: DiscoverySettings) -> Reason | None:
 
 
 def _mention(pair: Pair, weights: DiscoverySettings) -> Reason | None:
-    return Reason("mention", weights.mention_points, "one mentions the other") if "mention" in pair.links else None
+    return (
+        Reason("mention", weights.mention_points, "one mentions the other")
+        if "mention" in pair.links
+        else None
+    )
 
 
 def _name(pair: Pair, weights: DiscoverySettings) -> Reason | None:
@@ -75,7 +83,9 @@ def _name(pair: Pair, weights: DiscoverySettings) -> Reason | None:
         return Reason("name", weights.name_points, "the same handle")
     one_handle, other_handle = name_key(one.handle), name_key(other.handle)
     if one_handle and one_handle == other_handle:
-        return Reason("name", round(weights.name_points * 0.9, 1), "the same handle but for punctuation")
+        return Reason(
+            "name", round(weights.name_points * 0.9, 1), "the same handle but for punctuation"
+        )
     if {one_handle, name_key(one.title)} & {other_handle, name_key(other.title)} - {None}:
         return Reason("name", round(weights.name_points * 0.75, 1), "the same name")
     return None
@@ -105,4 +115,6 @@ def _size(pair: Pair, weights: DiscoverySettings) -> Reason | None:
     step = int(math.log10(larger / smaller) / SIZE_STEP)
     if step >= len(weights.size_points):
         return None
-    return Reason("size", weights.size_points[step], f"followers differ by a factor of {larger / smaller:.1f}")
+    return Reason(
+        "size", weights.size_points[step], f"followers differ by a factor of {larger / smaller:.1f}"
+    )

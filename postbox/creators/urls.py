@@ -19,9 +19,20 @@ SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+-]*:(?!\d)")
 
 YOUTUBE_HOSTS = {
     *(f"{prefix}youtube.com" for prefix in ("", "www.", "m.", "music.")),
-    *(f"{prefix}{host}" for prefix in ("", "www.") for host in ("youtu.be", "youtube-nocookie.com", "youtubekids.com")),
+    *(
+        f"{prefix}{host}"
+        for prefix in ("", "www.")
+        for host in ("youtu.be", "youtube-nocookie.com", "youtubekids.com")
+    ),
 }
-INSTAGRAM_HOSTS = {"instagram.com", "www.instagram.com", "m.instagram.com", "instagr.am", "www.instagr.am", "ig.me"}
+INSTAGRAM_HOSTS = {
+    "instagram.com",
+    "www.instagram.com",
+    "m.instagram.com",
+    "instagr.am",
+    "www.instagr.am",
+    "ig.me",
+}
 
 YOUTUBE_VIDEO_PATHS = {"watch", "shorts", "live", "embed", "v", "e"}
 YOUTUBE_OWN_PAGES = re.compile(
@@ -29,7 +40,9 @@ YOUTUBE_OWN_PAGES = re.compile(
     "|oembed|paid_memberships|post|premium|redirect|reporthistory|results|signin|t|trending|tv|upload|xml"
 )
 INSTAGRAM_POST_PATHS = {"p", "reel", "reels", "tv"}
-INSTAGRAM_OWN_PAGES = re.compile("about|accounts|api|challenge|developer|direct|explore|legal|s|share|stories|web")
+INSTAGRAM_OWN_PAGES = re.compile(
+    "about|accounts|api|challenge|developer|direct|explore|legal|s|share|stories|web"
+)
 
 
 class Target(NamedTuple):
@@ -51,7 +64,9 @@ def parse_target(text: str, platform: Platform | None = None) -> Target:
         return Target("youtube", "id", text)
     if text.startswith("@"):
         if platform is None:
-            raise NotAProfile("a bare @name could be on YouTube or Instagram: give its URL, or name the platform")
+            raise NotAProfile(
+                "a bare @name could be on YouTube or Instagram: give its URL, or name the platform"
+            )
         return youtube_handle(text[1:]) if platform == "youtube" else instagram_handle(text[1:])
     url = _split(unwrap(text))
     host = (url.hostname or "").removesuffix(".")
@@ -133,7 +148,11 @@ def _youtube(host: str, segments: list[str], query: str) -> Target:
         return _feed(query)
     if section in ("watch", "playlist") and (video := _parameter(query, "v")):
         return _video(video)
-    if section == "playlist" or segments == ["embed", "videoseries"] or (segments == ["watch"] and "list=" in query):
+    if (
+        section == "playlist"
+        or segments == ["embed", "videoseries"]
+        or (segments == ["watch"] and "list=" in query)
+    ):
         return _playlist(_parameter(query, "list"))
     if section in YOUTUBE_VIDEO_PATHS:
         return _video(second)
@@ -171,7 +190,9 @@ def _playlist(value: str) -> Target:
 def _youtube_name(name: str, what: str, longest: int = 100) -> str:
     name = unicodedata.normalize("NFC", name)
     # Letters, numbers and marks: \w would refuse the vowel signs of Hindi and Thai.
-    if not 0 < len(name) <= longest or not all(c in "_-.·" or unicodedata.category(c)[0] in "LNM" for c in name):
+    if not 0 < len(name) <= longest or not all(
+        c in "_-.·" or unicodedata.category(c)[0] in "LNM" for c in name
+    ):
         raise NotAProfile(f"a YouTube {what} is up to {longest} letters, digits and _ - . ·")
     return name
 
@@ -185,7 +206,9 @@ def _instagram(host: str, segments: list[str]) -> Target:
     if section == "stories" and second not in ("", "me", "highlights"):
         return instagram_handle(second)
     if section in INSTAGRAM_POST_PATHS:
-        raise NotAProfile("a link to an Instagram post does not name its owner: give the profile's URL")
+        raise NotAProfile(
+            "a link to an Instagram post does not name its owner: give the profile's URL"
+        )
     if INSTAGRAM_OWN_PAGES.fullmatch(section) or host == "ig.me":
         raise NotAProfile("this Instagram page names no profile")
     return instagram_handle(section.removeprefix("@"))

@@ -46,7 +46,9 @@ async def store_videos(db: Database, snapshots: Sequence[VideoSnapshot]) -> list
     return [StoredVideo(*row) for row in await db.fetch(sql.store, to_json(snapshots))]
 
 
-async def store_statistics(db: Database, snapshots: Sequence[VideoSnapshot], at: datetime | None = None) -> None:
+async def store_statistics(
+    db: Database, snapshots: Sequence[VideoSnapshot], at: datetime | None = None
+) -> None:
     """Store the counts of known videos for the UTC day of `at`, which is now by default."""
     if snapshots:
         at = await db.fetchval(sql.prepare_month, at)

@@ -20,7 +20,10 @@ class Watcher(msgspec.Struct):
 
 
 async def watch(
-    db: Database, profile_ids: Sequence[int], workspace_id: int = DEFAULT_WORKSPACE, watcher_id: int | None = None
+    db: Database,
+    profile_ids: Sequence[int],
+    workspace_id: int = DEFAULT_WORKSPACE,
+    watcher_id: int | None = None,
 ) -> None:
     """Link profiles to a watcher. With none given, each that the workspace does not watch yet gets its own."""
     if watcher_id is None:
@@ -66,7 +69,10 @@ async def list_watchers(
     text: str | None = None,
 ) -> list[Watcher]:
     """`text` is looked for in the name."""
-    return [Watcher(**row) for row in await db.fetch(sql.list, workspace_id, after or 0, limit, profile_id, text)]
+    return [
+        Watcher(**row)
+        for row in await db.fetch(sql.list, workspace_id, after or 0, limit, profile_id, text)
+    ]
 
 
 async def get_watcher(db: Database, watcher_id: int) -> Watcher:
@@ -76,9 +82,13 @@ async def get_watcher(db: Database, watcher_id: int) -> Watcher:
     raise NoSuchRecord("watcher", watcher_id)
 
 
-async def create_watcher(db: Database, workspace_id: int, name: str, profile_ids: Sequence[int] = ()) -> Watcher:
+async def create_watcher(
+    db: Database, workspace_id: int, name: str, profile_ids: Sequence[int] = ()
+) -> Watcher:
     await _require_profiles(db, profile_ids)
-    watcher_id = await db.fetchval(sql.create, await destination(db, workspace_id, None), clean_text(name))
+    watcher_id = await db.fetchval(
+        sql.create, await destination(db, workspace_id, None), clean_text(name)
+    )
     await watch(db, profile_ids, workspace_id, watcher_id)
     return await get_watcher(db, watcher_id)
 

@@ -9,7 +9,9 @@ from postbox.creators.link_parsing import CONTACT
 
 MAX_KEYWORDS = 48
 MAX_WORD_LENGTH = 40
-STOP_WORDS = frozenset(Path(__file__).with_name("stop_words.txt").read_text(encoding="utf-8").casefold().split())
+STOP_WORDS = frozenset(
+    Path(__file__).with_name("stop_words.txt").read_text(encoding="utf-8").casefold().split()
+)
 
 _HAN = r"\u3400-\u9fff\U00020000-\U0002ffff"
 _KATAKANA = r"\u30a1-\u30fa\u30fc"
@@ -49,5 +51,9 @@ def _words(text: str) -> Iterator[str]:
 
 
 def _is_telling(word: str) -> bool:
-    shortest = 2 if word >= "\u3000" else 3  # two characters make a word in Chinese, Japanese and Korean
-    return shortest <= len(word) <= MAX_WORD_LENGTH and not word.isdigit() and word not in STOP_WORDS
+    shortest = (
+        2 if word >= "\u3000" else 3
+    )  # two characters make a word in Chinese, Japanese and Korean
+    return (
+        shortest <= len(word) <= MAX_WORD_LENGTH and not word.isdigit() and word not in STOP_WORDS
+    )

@@ -1,6 +1,13 @@
 """Connections, named queries and migrations."""
 
-from postbox.database.connections import UNREACHABLE, Connection, Database, Pool, connect, create_pool
+from postbox.database.connections import (
+    UNREACHABLE,
+    Connection,
+    Database,
+    Pool,
+    connect,
+    create_pool,
+)
 from postbox.database.errors import DatabaseSetupError, SchemaTooNew
 from postbox.database.migrations import migrate, pending_migrations
 from postbox.database.queries import Queries

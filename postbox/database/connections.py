@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 import asyncpg
 
 if TYPE_CHECKING:
-    Connection: TypeAlias = asyncpg.Connection[asyncpg.Record] | asyncpg.pool.PoolConnectionProxy[asyncpg.Record]
+    Connection: TypeAlias = (
+        asyncpg.Connection[asyncpg.Record] | asyncpg.pool.PoolConnectionProxy[asyncpg.Record]
+    )
     Pool: TypeAlias = asyncpg.Pool[asyncpg.Record]
 else:
     Connection, Pool = asyncpg.Connection, asyncpg.Pool
@@ -41,7 +43,11 @@ class Database(Protocol):
 
 async def connect(url: str, **options: Any) -> asyncpg.Connection[asyncpg.Record]:
     """Open a connection in UTC. `options` go to asyncpg."""
-    settings = {"application_name": "postbox", "timezone": "UTC", **options.pop("server_settings", {})}
+    settings = {
+        "application_name": "postbox",
+        "timezone": "UTC",
+        **options.pop("server_settings", {}),
+    }
     options = {"timeout": CONNECT_TIMEOUT, "server_settings": settings, **options}
     if url in _pooled_urls:
         # A pooler may hand each transaction to another server process, which lacks our prepared statements.
@@ -61,7 +67,9 @@ async def connect(url: str, **options: Any) -> asyncpg.Connection[asyncpg.Record
 async def _open(url: str, options: dict[str, Any]) -> asyncpg.Connection[asyncpg.Record]:
     try:
         connection: asyncpg.Connection[asyncpg.Record] = await asyncpg.connect(url, **options)
-    except asyncpg.ObjectNotInPrerequisiteStateError as error:  # closed for maintenance, so it is away
+    except (
+        asyncpg.ObjectNotInPrerequisiteStateError
+    ) as error:  # closed for maintenance, so it is away
         raise ConnectionRefusedError(str(error)) from None
     _give_up_on_silence(connection)
     return connection

@@ -18,7 +18,10 @@ class GroupCommit(Generic[Item, Result]):
     """
 
     def __init__(
-        self, write: Callable[[list[Item]], Awaitable[Sequence[Result]]], *, may_split: Callable[[Exception], bool]
+        self,
+        write: Callable[[list[Item]], Awaitable[Sequence[Result]]],
+        *,
+        may_split: Callable[[Exception], bool],
     ) -> None:
         self._write = write
         self._may_split = may_split

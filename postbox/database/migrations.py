@@ -30,15 +30,21 @@ async def migrate(connection: Connection, schema: str, folder: Path | str) -> li
     """Create `schema` and apply what it lacks, all or nothing. Returns the names of the steps that ran."""
     if not await pending_migrations(connection, schema, folder):
         return []
-    async with connection.transaction(isolation=None if connection.is_in_transaction() else "read_committed"):
+    async with connection.transaction(
+        isolation=None if connection.is_in_transaction() else "read_committed"
+    ):
         await connection.execute(sql.lock)
         await _create_ledger(connection, schema)
-        steps = await pending_migrations(connection, schema, folder)  # another host may have been first
+        steps = await pending_migrations(
+            connection, schema, folder
+        )  # another host may have been first
         for step in steps:
             # asyncpg cannot run a script that holds only comments.
             await connection.execute(f"{step.script}\n;select")
             breaking = step.script.startswith("-- breaking")
-            await connection.execute(sql.record.format(schema=schema), step.name, step.digest, breaking)
+            await connection.execute(
+                sql.record.format(schema=schema), step.name, step.digest, breaking
+            )
     return [step.name for step in steps]
 
 
@@ -51,13 +57,19 @@ async def pending_migrations(db: Database, schema: str, folder: Path | str) -> l
 
     unknown = sorted(applied.keys() - {step.name for step in migrations} - {FUNCTIONS})
     if breaking := [name for name in unknown if applied[name]["breaking"]]:
-        raise SchemaTooNew(f"Schema {schema} is too new for this release (it has {breaking[0]}). Upgrade Postbox.")
+        raise SchemaTooNew(
+            f"Schema {schema} is too new for this release (it has {breaking[0]}). Upgrade Postbox."
+        )
     if unknown:
         return []
 
     steps = [step for step in migrations if step.name not in applied]
-    functions = Step(FUNCTIONS, "\n;\n".join(step.script for step in _read(Path(folder, FUNCTIONS))))
-    if functions.script and (steps or FUNCTIONS not in applied or applied[FUNCTIONS]["digest"] != functions.digest):
+    functions = Step(
+        FUNCTIONS, "\n;\n".join(step.script for step in _read(Path(folder, FUNCTIONS)))
+    )
+    if functions.script and (
+        steps or FUNCTIONS not in applied or applied[FUNCTIONS]["digest"] != functions.digest
+    ):
         steps.append(functions)
     return steps
 
@@ -72,4 +84,6 @@ async def _create_ledger(connection: Connection, schema: str) -> None:
 
 
 def _read(folder: Path) -> list[Step]:
-    return [Step(file.stem, file.read_text(encoding="utf-8")) for file in sorted(folder.glob("*.sql"))]
+    return [
+        Step(file.stem, file.read_text(encoding="utf-8")) for file in sorted(folder.glob("*.sql"))
+    ]

@@ -61,11 +61,16 @@ class PrivateServer:
                 self.start()
                 yield self.url()
             finally:
-                with suppress(FileNotFoundError), self._turn():  # someone may have deleted the folder
+                with (
+                    suppress(FileNotFoundError),
+                    self._turn(),
+                ):  # someone may have deleted the folder
                     fcntl.flock(users, fcntl.LOCK_UN)
                     if _try_lock(users):
                         self._stop()
-                    elif self._process:  # others go on using it, and a dropped Popen would warn of that
+                    elif (
+                        self._process
+                    ):  # others go on using it, and a dropped Popen would warn of that
                         threading.Thread(target=self._process.wait, daemon=True).start()
 
     def start(self) -> None:
@@ -101,16 +106,26 @@ class PrivateServer:
     def _create(self) -> None:
         programs = find_programs()
         (self.folder / ".gitignore").write_text("*\n")
-        draft = self.folder / "data.new"  # renamed when complete, so that an interrupted first start does no harm
+        draft = (
+            self.folder / "data.new"
+        )  # renamed when complete, so that an interrupted first start does no harm
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(mode=0o700)
         if os.geteuid() == 0:
             account = _unprivileged_account()
             os.chown(draft, account.pw_uid, account.pw_gid)
         locale = "C.UTF-8" if sys.platform == "linux" else "en_US.UTF-8"
-        options = ["--username=postbox", "--auth-local=trust", "--auth-host=reject", "-EUTF8", f"--locale={locale}"]
+        options = [
+            "--username=postbox",
+            "--auth-local=trust",
+            "--auth-host=reject",
+            "-EUTF8",
+            f"--locale={locale}",
+        ]
         with _opened(draft) as data:
-            initdb = self._spawn(programs / "initdb", draft, data, options + ([] if self._durable else ["--no-sync"]))
+            initdb = self._spawn(
+                programs / "initdb", draft, data, options + ([] if self._durable else ["--no-sync"])
+            )
             if initdb.wait():
                 raise self._failure("could not be created")
         draft.rename(self.data)
@@ -126,7 +141,9 @@ class PrivateServer:
         (self.data / "postmaster.pid").unlink(missing_ok=True)
         (sockets / f"{_SOCKET}.lock").unlink(missing_ok=True)
         options = ["--listen_addresses=", "--port=5432", f"--unix_socket_directories={sockets}"]
-        options += ["--search_path=public"]  # or users' own tables would land in the schema named like the role
+        options += [
+            "--search_path=public"
+        ]  # or users' own tables would land in the schema named like the role
         if not self._durable:
             options += ["--fsync=off", "--full_page_writes=off", "--max_connections=300"]
         if self._process:
@@ -137,9 +154,13 @@ class PrivateServer:
         """The socket asks for no password, so its folder must be ours alone."""
         found = self._socket_folder.lstat()
         if found.st_uid != self.data.stat().st_uid or found.st_mode != stat.S_IFDIR | 0o700:
-            raise DatabaseSetupError(f"{self._socket_folder} is open to other users, or is theirs. Remove it.")
+            raise DatabaseSetupError(
+                f"{self._socket_folder} is open to other users, or is theirs. Remove it."
+            )
 
-    def _spawn(self, program: Path, folder: Path, descriptor: int, options: list[str]) -> subprocess.Popen[bytes]:
+    def _spawn(
+        self, program: Path, folder: Path, descriptor: int, options: list[str]
+    ) -> subprocess.Popen[bytes]:
         # PostgreSQL refuses to run as root. The account that it runs as instead may be unable to walk down to the
         # folder, as under /root, so it goes in through our descriptor.
         root, owner = os.geteuid() == 0, folder.stat()
@@ -171,7 +192,9 @@ class PrivateServer:
         with _opened(self.data) as data:
             if not _try_lock(data):
                 with suppress(ProcessLookupError):
-                    os.kill(int((self.data / "postmaster.pid").read_text().split()[0]), signal.SIGINT)
+                    os.kill(
+                        int((self.data / "postmaster.pid").read_text().split()[0]), signal.SIGINT
+                    )
                 fcntl.flock(data, fcntl.LOCK_EX)
         if self._process:
             self._process.wait()
@@ -179,8 +202,14 @@ class PrivateServer:
 
     def _failure(self, what: str) -> DatabaseSetupError:
         lines = self.log.read_text(errors="replace").splitlines()[-20:]
-        causes = [line for line in lines if any(word in line for word in ("FATAL", "PANIC", "error"))] or lines or [""]
-        return DatabaseSetupError(f"The private database {what}: {causes[-1].strip()} (see {self.log})")
+        causes = (
+            [line for line in lines if any(word in line for word in ("FATAL", "PANIC", "error"))]
+            or lines
+            or [""]
+        )
+        return DatabaseSetupError(
+            f"The private database {what}: {causes[-1].strip()} (see {self.log})"
+        )
 
 
 @contextmanager

@@ -33,6 +33,8 @@ def find_programs(version: int | None = None) -> Path:
 def _major_version(folder: Path) -> int:
     if not (folder / "postgres").exists():  # only the client is installed
         return 0
-    banner = subprocess.run([folder / "postgres", "--version"], capture_output=True, text=True, cwd="/").stdout
+    banner = subprocess.run(
+        [folder / "postgres", "--version"], capture_output=True, text=True, cwd="/"
+    ).stdout
     found = re.search(r"\) (\d+)", banner)
     return int(found[1]) if found else 0

@@ -19,9 +19,16 @@ async def reach(url: str) -> "asyncpg.Connection[asyncpg.Record]":
             "The database URL is malformed. It should look like postgresql://user:password@host:5432/database, "
             "with any @ : / ? # or % in the password percent-encoded."
         ) from None
-    except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError) as error:
+    except (
+        OSError,
+        asyncpg.PostgresError,
+        asyncpg.InterfaceError,
+        asyncpg.InternalClientError,
+    ) as error:
         cause = getattr(error, "strerror", None) or str(error) or "no answer in time"
-        raise DatabaseSetupError(f"Cannot reach the database at {place_of(url)}: {cause}") from error
+        raise DatabaseSetupError(
+            f"Cannot reach the database at {place_of(url)}: {cause}"
+        ) from error
     if fault := _unfit(connection):
         await connection.close()
         raise DatabaseSetupError(f"The database at {place_of(url)} {fault}.")

@@ -20,7 +20,13 @@ THEMES = (
     ("tinyrobots", "Tiny Robots", "Robots, soldering and coding projects"),
     ("matinyoga", "Matin Yoga", "Yoga douce et respiration pour chaque matin"),
 )
-SPIN_OFFS = (("", ""), ("live", "Live"), ("clips", "Clips"), ("school", "School"), ("extra", "Extra"))
+SPIN_OFFS = (
+    ("", ""),
+    ("live", "Live"),
+    ("clips", "Clips"),
+    ("school", "School"),
+    ("extra", "Extra"),
+)
 HASHTAGS = ("tutorial", "tutorials", "podcast", "podcasts")
 
 
@@ -52,9 +58,15 @@ def make_cast(now: datetime) -> list[Creator]:
     rng = random.Random(1)
     cast = []
     for number, ((suffix, subtitle), (stem, name, bio)) in enumerate(product(SPIN_OFFS, THEMES)):
-        handle, title, text = f"{stem}{suffix}", f"{name} {subtitle}".strip(), f"#{rng.choice(HASHTAGS)} {bio}"
+        handle, title, text = (
+            f"{stem}{suffix}",
+            f"{name} {subtitle}".strip(),
+            f"#{rng.choice(HASHTAGS)} {bio}",
+        )
         if number < 20:
-            cast.append(make_creator(False, handle, title, f"{text}\nhttps://youtube.com/@{handle}", now))
+            cast.append(
+                make_creator(False, handle, title, f"{text}\nhttps://youtube.com/@{handle}", now)
+            )
             text += f"\nhttps://instagram.com/{handle}"
         cast.append(make_creator(True, handle, title, text, now))
     return cast
@@ -62,13 +74,20 @@ def make_cast(now: datetime) -> list[Creator]:
 
 def make_creator(on_youtube: bool, handle: str, name: str, bio: str, now: datetime) -> Creator:
     rng = random.Random(f"{on_youtube} {handle}")
-    count, pace, spurt = 10 ** rng.uniform(3, 6.8), rng.uniform(-0.001, 0.005), rng.choice([0, 0, 0, 0, 0.012])
+    count, pace, spurt = (
+        10 ** rng.uniform(3, 6.8),
+        rng.uniform(-0.001, 0.005),
+        rng.choice([0, 0, 0, 0, 0.012]),
+    )
     followers = []
     for age in range(DAYS, -1, -1):
         count *= 1 + pace + spurt * (age < 8) + rng.gauss(0, 0.001)
         followers.append(_three_figures(int(count)) if on_youtube else int(count))
     ages = sorted((rng.uniform(1.5, DAYS) for _ in range(rng.randint(3, 12))), reverse=True)
-    posts = [Post(rng.getrandbits(40), now - timedelta(days=age), int(count * rng.uniform(0.1, 1.5))) for age in ages]
+    posts = [
+        Post(rng.getrandbits(40), now - timedelta(days=age), int(count * rng.uniform(0.1, 1.5)))
+        for age in ages
+    ]
     return Creator(on_youtube, handle, name, bio, followers, posts)
 
 

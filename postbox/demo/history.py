@@ -58,7 +58,9 @@ def _profile(placed: Placed, day: int, at: datetime) -> profiles.ProfileSnapshot
 
 def _posts(placed: Placed, profile_id: int, at: datetime) -> list[videos.VideoSnapshot]:
     snapshots = []
-    for episode, (post, post_id) in enumerate(zip(placed.creator.posts, placed.post_ids, strict=True), 1):
+    for episode, (post, post_id) in enumerate(
+        zip(placed.creator.posts, placed.post_ids, strict=True), 1
+    ):
         if at - timedelta(days=30) < post.published_at <= at:
             views, likes, comments = post.counts(at)
             snapshots.append(
@@ -77,13 +79,22 @@ def _posts(placed: Placed, profile_id: int, at: datetime) -> list[videos.VideoSn
 
 async def _add_loose_ends(db: Database, outside: Outside, now: datetime) -> None:
     """Work for the upkeep jobs: a channel that was missing for a while, and a tiny account that fell silent."""
-    back_id, _ = outside.add(make_creator(True, "backagain", "Back Again", "Hiking trips", now), now)
-    back = await profiles.store_profile(db, profiles.ProfileSnapshot(platform="youtube", external_id=back_id))
+    back_id, _ = outside.add(
+        make_creator(True, "backagain", "Back Again", "Hiking trips", now), now
+    )
+    back = await profiles.store_profile(
+        db, profiles.ProfileSnapshot(platform="youtube", external_id=back_id)
+    )
     await profiles.deactivate(db, [back], profiles.NOT_FOUND)
     await db.execute(sql.make_retry_due, back, now)
 
     silent = await profiles.store_profile(
-        db, profiles.ProfileSnapshot(platform="instagram", external_id="1", handle="gonequiet", followers=12)
+        db,
+        profiles.ProfileSnapshot(
+            platform="instagram", external_id="1", handle="gonequiet", followers=12
+        ),
     )
-    last_post = videos.VideoSnapshot(profile_id=silent, external_id="1", published_at=now - timedelta(days=400))
+    last_post = videos.VideoSnapshot(
+        profile_id=silent, external_id="1", published_at=now - timedelta(days=400)
+    )
     await videos.store_videos(db, [last_post])

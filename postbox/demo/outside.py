@@ -26,11 +26,19 @@ class Outside:
 
     def add(self, creator: Creator, now: datetime) -> tuple[str, list[str]]:
         """Put a creator on their platform as they are today. Returns its ids for them and for their posts."""
-        return self._add_channel(creator, now) if creator.on_youtube else self._add_account(creator, now)
+        return (
+            self._add_channel(creator, now)
+            if creator.on_youtube
+            else self._add_account(creator, now)
+        )
 
     def _add_channel(self, creator: Creator, now: datetime) -> tuple[str, list[str]]:
         channel = self.youtube.add_channel(
-            creator.handle, title=creator.name, description=creator.bio, subscribers=creator.followers[-1], views=0
+            creator.handle,
+            title=creator.name,
+            description=creator.bio,
+            subscribers=creator.followers[-1],
+            views=0,
         )
         for episode, post in enumerate(creator.posts, 1):
             views, likes, comments = post.counts(now)
@@ -56,7 +64,9 @@ class Outside:
         for post in creator.posts:
             _, likes, comments = post.counts(now)
             account.posts.append(
-                instagram.Post(id=str(post.number), taken_at=post.published_at, likes=likes, comments=comments)
+                instagram.Post(
+                    id=str(post.number), taken_at=post.published_at, likes=likes, comments=comments
+                )
             )
         return account.id, [post.id for post in account.posts]
 

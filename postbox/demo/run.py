@@ -26,10 +26,15 @@ async def run_demo(port: int, stop: anyio.Event, say: Callable[[str], None], *, 
     """Reads neither config.toml nor the environment, so it can reach no real database or service."""
     async with open_outside() as outside:
         settings = build_settings({**outside.settings, "http": {"port": port}})
-        with listen(settings.http) as listener, TemporaryDirectory(prefix="postbox-demo-") as folder:
+        with (
+            listen(settings.http) as listener,
+            TemporaryDirectory(prefix="postbox-demo-") as folder,
+        ):
             settings.http.port = listener.getsockname()[1]
             settings.http.public_url = settings.http.base_url
-            async with open_service(settings, migrate=True, jobs=shop.JOBS, folder=Path(folder)) as service:
+            async with open_service(
+                settings, migrate=True, jobs=shop.JOBS, folder=Path(folder)
+            ) as service:
                 say("Seeding 60 days of history")
                 profile_ids = await history.seed(service.db, outside, datetime.now(UTC))
                 ready = anyio.Event()
@@ -58,7 +63,9 @@ async def _visit(
         aiohttp.ClientSession(url, headers={"Authorization": f"Bearer {admin_token}"}) as admin,
         anyio.create_task_group() as tasks,
     ):
-        tasks.start_soon(ScriptedCollector(service.deps.session, url, collector_token, outside.accounts).run)
+        tasks.start_soon(
+            ScriptedCollector(service.deps.session, url, collector_token, outside.accounts).run
+        )
         await Tour(service, outside, admin, profile_ids, datetime.now(UTC)).run(say)
         if stay:
             say(f"A new video arrives every {SECONDS_BETWEEN_VIDEOS} s. Press Ctrl-C to stop.")

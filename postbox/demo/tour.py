@@ -48,7 +48,16 @@ class Tour:
     now: datetime
 
     async def run(self, say: Callable[[str], None]) -> None:
-        steps = self.clean_up, self.refresh, self.import_two, self.push, self.enrich, self.relate, self.score, self.sell
+        steps = (
+            self.clean_up,
+            self.refresh,
+            self.import_two,
+            self.push,
+            self.enrich,
+            self.relate,
+            self.score,
+            self.sell,
+        )
         for step in steps:
             say(str(step.__doc__))
             await step()
@@ -56,7 +65,9 @@ class Tour:
         for failure in await self.service.db.fetch(sql.failed):
             say(f"{failure['name']} failed: {failure['error']}")
         ((jobs, kinds),) = await self.service.db.fetch(sql.succeeded)
-        say(f"Done: {jobs} jobs of {kinds} kinds succeeded, and {len(self.outside.mailbox.messages)} mails arrived.")
+        say(
+            f"Done: {jobs} jobs of {kinds} kinds succeeded, and {len(self.outside.mailbox.messages)} mails arrived."
+        )
 
     async def clean_up(self) -> None:
         """Retiring a silent account, and retrying a channel that was missing"""
@@ -64,20 +75,29 @@ class Tour:
 
     async def refresh(self) -> None:
         """Subscribing to pushes, and reading today's counts from YouTube and a collector"""
-        channels = [self.profile_ids[id] for id in self.outside.youtube.channels if id in self.profile_ids]
+        channels = [
+            self.profile_ids[id] for id in self.outside.youtube.channels if id in self.profile_ids
+        ]
         await self._queue(
             ScheduleYouTubeSubscriptions(),
             QueueInstagramDailyScrapes(),
-            *(job(profile_id=id) for job in (RefreshSocialProfile, SyncYouTubeVideoStats) for id in channels),
+            *(
+                job(profile_id=id)
+                for job in (RefreshSocialProfile, SyncYouTubeVideoStats)
+                for id in channels
+            ),
         )
 
     async def import_two(self) -> None:
         """Importing a YouTube channel and an Instagram profile"""
-        bio = (
-            "Ich backe jeden Tag Brot mit Sauerteig.\nhttps://youtube.com/@mirasgarten https://instagram.com/mira.reist"
-        )
+        bio = "Ich backe jeden Tag Brot mit Sauerteig.\nhttps://youtube.com/@mirasgarten https://instagram.com/mira.reist"
         self._add(True, "mirabackt", "Mira backt", bio)
-        self._add(False, "mira.backt", "Mira backt", "Brot und Brezeln für alle\nhttps://youtube.com/@mirabackt")
+        self._add(
+            False,
+            "mira.backt",
+            "Mira backt",
+            "Brot und Brezeln für alle\nhttps://youtube.com/@mirabackt",
+        )
         self._add(True, "mirasgarten", "Miras Garten", "Gemüse und Kräuter für jeden Balkon")
         self._add(False, "mira.reist", "Mira reist", "Reisen mit dem Zug")
         urls = ["https://www.youtube.com/@mirabackt", "https://www.instagram.com/mira.backt/"]
@@ -108,11 +128,14 @@ class Tour:
         await self._settle()
 
         # A channel of which only the id is known, as when the budget ran out in the middle of a search.
-        pending = await profiles.ensure_profiles(db, "youtube", [self._add(True, "roggen", "Roggen", "Sauerteig Brot")])
+        pending = await profiles.ensure_profiles(
+            db, "youtube", [self._add(True, "roggen", "Roggen", "Sauerteig Brot")]
+        )
         await relations.relate(db, settings.discovery, mira or 0, list(pending.values()), True)
         accounts = await relations.profiles_with_relations(db, "instagram")
         await self._queue(
-            ProcessPendingYouTubeImports(), *(RecalculateRelatedInstagramScores(profile_id=id) for id in accounts)
+            ProcessPendingYouTubeImports(),
+            *(RecalculateRelatedInstagramScores(profile_id=id) for id in accounts),
         )
 
     async def score(self) -> None:
@@ -122,18 +145,30 @@ class Tour:
         for age in range(DAYS, PIPELINE_DAYS, -1):
             await rollups.store(db, self.now.date() - timedelta(days=age), watchers)
         for age in range(PIPELINE_DAYS, 0, -1):
-            await start_run(self.service.box, self.service.settings, self.now.date() - timedelta(days=age))
+            await start_run(
+                self.service.box, self.service.settings, self.now.date() - timedelta(days=age)
+            )
             await self._settle()
-        await self._queue(QueueOgImages(at_most=CARDS), TrackMatomoPageView(url=self.service.settings.http.base_url))
+        await self._queue(
+            QueueOgImages(at_most=CARDS),
+            TrackMatomoPageView(url=self.service.settings.http.base_url),
+        )
         await self._call("GET", "/api/owners/1/snapshot")
 
     async def sell(self) -> None:
         """Running a shop's own jobs, two of which fail on purpose"""
         await add_mark(self.service.db, "monitored-tag", "customer:mira")
-        cards = [("mira", "valid-4242"), ("jonas", "expired-0069"), ("mira", "expired-0119"), ("noor", "valid-1881")]
+        cards = [
+            ("mira", "valid-4242"),
+            ("jonas", "expired-0069"),
+            ("mira", "expired-0119"),
+            ("noor", "valid-1881"),
+        ]
         for order, (customer, card) in enumerate(cards, 1001):
             charge = ChargeCard(order=order, customer=customer, card=card)
-            await self.service.box.dispatch(chain(charge, ShipOrder(order=order), name=f"order {order}"))
+            await self.service.box.dispatch(
+                chain(charge, ShipOrder(order=order), name=f"order {order}")
+            )
 
     def _add(self, on_youtube: bool, handle: str, name: str, bio: str) -> str:
         return self.outside.add(make_creator(on_youtube, handle, name, bio, self.now), self.now)[0]

@@ -14,10 +14,21 @@ def check_job_modules(settings: Settings) -> Iterator[Finding]:
         inventory = take_inventory(settings)
         registry = inventory.registry()
     except (ConfigError, DefinitionError) as error:
-        yield Finding("job modules", "error", str(error), "Mend it; `postbox job:list --debug` shows the traceback.")
+        yield Finding(
+            "job modules",
+            "error",
+            str(error),
+            "Mend it; `postbox job:list --debug` shows the traceback.",
+        )
         return
     yield Finding("job modules", "ok", f"{len(registry.kinds)} jobs")
-    used = {*inventory.default_limits, *(name for kind in registry.kinds.values() for name in kind.limits)}
+    used = {
+        *inventory.default_limits,
+        *(name for kind in registry.kinds.values() for name in kind.limits),
+    }
     for name in sorted(registry.configured_limits - used):
-        remedy = suggestion(name, used).strip() or "Remove it, unless a handler charges it with ctx.spend."
+        remedy = (
+            suggestion(name, used).strip()
+            or "Remove it, unless a handler charges it with ctx.spend."
+        )
         yield Finding("limits", "warning", f"no job names limits.{name}", remedy)

@@ -26,10 +26,15 @@ async def check_services(deps: Deps, *, try_keys: bool) -> AsyncIterator[Finding
     yield await _check_public_url(deps)
     if not deps.settings.creators.enabled:
         return
-    for name, key in (("YouTube", deps.settings.youtube.api_key), ("Gemini", deps.settings.gemini.api_key)):
+    for name, key in (
+        ("YouTube", deps.settings.youtube.api_key),
+        ("Gemini", deps.settings.gemini.api_key),
+    ):
         check, variable = f"{name} key", f"{name.upper()}_API_KEY"
         if not key:
-            yield Finding(check, "warning", "none is set, so the jobs that need it wait", f"Set {variable}.")
+            yield Finding(
+                check, "warning", "none is set, so the jobs that need it wait", f"Set {variable}."
+            )
         elif not try_keys:
             yield Finding(check, "ok", "set; --try-keys spends one request to try it")
         else:
@@ -37,7 +42,12 @@ async def check_services(deps: Deps, *, try_keys: bool) -> AsyncIterator[Finding
                 await _small_request(deps, name)
                 yield Finding(check, "ok", "accepted")
             except ClientError as error:
-                yield Finding(check, "error", str(error), f"Check {variable}, and that its project may use the API.")
+                yield Finding(
+                    check,
+                    "error",
+                    str(error),
+                    f"Check {variable}, and that its project may use the API.",
+                )
     yield await _check_smtp(deps.settings.mail)
     yield _check_fonts()
 
@@ -45,7 +55,9 @@ async def check_services(deps: Deps, *, try_keys: bool) -> AsyncIterator[Finding
 def _small_request(deps: Deps, service: str) -> Awaitable[object]:
     if service == "YouTube":
         return deps.client(YouTubeApi).channel_with_handle("youtube")
-    return deps.client(Gemini).generate("Answer with an empty object.", "{}", {"type": "object", "properties": {}})
+    return deps.client(Gemini).generate(
+        "Answer with an empty object.", "{}", {"type": "object", "properties": {}}
+    )
 
 
 async def _check_public_url(deps: Deps) -> Finding:
@@ -58,11 +70,20 @@ async def _check_public_url(deps: Deps) -> Finding:
             f"{url}/healthz", allow_redirects=False, timeout=aiohttp.ClientTimeout(PATIENCE)
         ) as response:
             if response.status != 200 or await response.content.read(100) != b'{"status":"ok"}':
-                return Finding("public URL", "error", f"{url} answers {response.status}, not as Postbox does", remedy)
+                return Finding(
+                    "public URL",
+                    "error",
+                    f"{url} answers {response.status}, not as Postbox does",
+                    remedy,
+                )
     except (aiohttp.ClientError, TimeoutError) as error:
-        return Finding("public URL", "error", f"{url} does not answer: {str(error) or 'timed out'}", remedy)
+        return Finding(
+            "public URL", "error", f"{url} does not answer: {str(error) or 'timed out'}", remedy
+        )
     if urlsplit(url).scheme != "https":
-        return Finding("public URL", "warning", f"{url} answers, but tokens travel in plain text", "Use https.")
+        return Finding(
+            "public URL", "warning", f"{url} answers, but tokens travel in plain text", "Use https."
+        )
     return Finding("public URL", "ok", f"{url} answers")
 
 
@@ -75,7 +96,12 @@ async def _check_smtp(mail: MailSettings) -> Finding:
         async with aiosmtplib.SMTP(timeout=PATIENCE, **connection_options(mail)) as server:
             await server.noop()
     except aiosmtplib.SMTPAuthenticationError:
-        return Finding("SMTP", "error", f"{mail.host} refuses the login", "Check mail.username and mail.password.")
+        return Finding(
+            "SMTP",
+            "error",
+            f"{mail.host} refuses the login",
+            "Check mail.username and mail.password.",
+        )
     except (aiosmtplib.SMTPException, OSError) as error:
         return Finding("SMTP", "error", str(error), "Check mail.host, mail.port and mail.security.")
     return Finding("SMTP", "ok", f"{mail.host} answers")
@@ -83,7 +109,9 @@ async def _check_smtp(mail: MailSettings) -> Finding:
 
 def _check_fonts() -> Finding:
     # The renderer draws nothing for a family that it cannot find.
-    if lacking := [package for package, (font, text) in _FONTS.items() if _draw(font, text) == _draw(font, "")]:
+    if lacking := [
+        package for package, (font, text) in _FONTS.items() if _draw(font, text) == _draw(font, "")
+    ]:
         remedy = f"Run `sudo apt-get install {' '.join(lacking)}`."
         return Finding("fonts", "warning", "preview images will lack some scripts", remedy)
     return Finding("fonts", "ok", "Noto's text, CJK and emoji fonts are installed")

@@ -27,7 +27,9 @@ class Deps:
             import aiohttp
 
             timeout = aiohttp.ClientTimeout(total=60, sock_connect=10)
-            self._session = aiohttp.ClientSession(timeout=timeout, cookie_jar=aiohttp.DummyCookieJar())
+            self._session = aiohttp.ClientSession(
+                timeout=timeout, cookie_jar=aiohttp.DummyCookieJar()
+            )
         return self._session
 
     def client(self, kind: Callable[[ClientSession, Settings], Client]) -> Client:

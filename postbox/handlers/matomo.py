@@ -16,7 +16,9 @@ NotBlank = Annotated[str, msgspec.Meta(pattern=r"\S")]
 
 
 class MatomoHit(Job, kw_only=True):
-    happened_at: Annotated[datetime, msgspec.Meta(tz=True)] = msgspec.field(default_factory=lambda: datetime.now(UTC))
+    happened_at: Annotated[datetime, msgspec.Meta(tz=True)] = msgspec.field(
+        default_factory=lambda: datetime.now(UTC)
+    )
 
     queue = "matomo"
     tries = 5
@@ -28,7 +30,9 @@ class MatomoHit(Job, kw_only=True):
 
     async def send(self, ctx: Context, **hit: str | float | None) -> None:
         try:
-            await ctx.deps.client(Matomo).track({"cdt": int(self.happened_at.timestamp()), "rand": ctx.id, **hit})
+            await ctx.deps.client(Matomo).track(
+                {"cdt": int(self.happened_at.timestamp()), "rand": ctx.id, **hit}
+            )
         except Permanent as error:
             raise Fail(str(error)) from None
 
@@ -54,13 +58,22 @@ class TrackMatomoEvent(MatomoHit):
     value: float | None = None
 
     async def handle(self, ctx: Context) -> None:
-        await self.send(ctx, ca=1, e_c=self.category, e_a=self.action, e_n=self.label, e_v=self.value)
+        await self.send(
+            ctx, ca=1, e_c=self.category, e_a=self.action, e_n=self.label, e_v=self.value
+        )
 
 
 async def track_event(
-    box: Postbox, settings: Settings, category: str, action: str, name: str | None = None, value: float | None = None
+    box: Postbox,
+    settings: Settings,
+    category: str,
+    action: str,
+    name: str | None = None,
+    value: float | None = None,
 ) -> None:
-    await track(box, settings, TrackMatomoEvent(category=category, action=action, label=name, value=value))
+    await track(
+        box, settings, TrackMatomoEvent(category=category, action=action, label=name, value=value)
+    )
 
 
 async def track(box: Postbox, settings: Settings, hit: MatomoHit) -> None:

@@ -20,7 +20,9 @@ class RetryInactiveProfileScrape(Job):
     async def handle(self, ctx: Context) -> None:
         match await identity_of(ctx.db, self.profile_id):
             case ("youtube", _):
-                await ctx.dispatch(RefreshSocialProfile(profile_id=self.profile_id), queue="imports-youtube")
+                await ctx.dispatch(
+                    RefreshSocialProfile(profile_id=self.profile_id), queue="imports-youtube"
+                )
             case ("instagram", str(handle)):
                 await ctx.dispatch(InstagramScrape(username=handle))
 
@@ -38,5 +40,7 @@ class ScheduleInactiveProfileRetries(Job):
 async def queue_due_retries(box: Postbox) -> int:
     async with box.db.acquire() as connection, connection.transaction():
         due = await take_due_retries(connection, RETRIES_PER_RUN)
-        await box.dispatch_many([RetryInactiveProfileScrape(profile_id=id) for id in due], connection=connection)
+        await box.dispatch_many(
+            [RetryInactiveProfileScrape(profile_id=id) for id in due], connection=connection
+        )
     return len(due)

@@ -8,4 +8,6 @@ log = logging.getLogger(__name__)
 
 @cache
 def say_once(service: str, setting: str) -> None:
-    log.info("%s is not set up, so nothing is queued for it. Set %s to turn it on.", service, setting)
+    log.info(
+        "%s is not set up, so nothing is queued for it. Set %s to turn it on.", service, setting
+    )

@@ -37,38 +37,58 @@ SECURITY_HEADERS = {
 
 log = logging.getLogger(__name__)
 # A client that speaks broken HTTP has had its 400. Its bytes, which may hold a token, stay out of the log.
-log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
+log.addFilter(
+    lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
+)
 
 
 def listen(http: HttpSettings) -> socket.socket:
     """Takes the port. Until `serving` starts it refuses connections, so that a proxy turns to another host."""
     try:
-        family, kind, _, _, address = socket.getaddrinfo(http.host, http.port, type=socket.SOCK_STREAM)[0]
+        family, kind, _, _, address = socket.getaddrinfo(
+            http.host, http.port, type=socket.SOCK_STREAM
+        )[0]
         with socket.socket(family, kind) as listener:
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             listener.bind(address)
             return listener.dup()
     except (OSError, UnicodeError) as error:
         if getattr(error, "errno", None) == errno.EADDRINUSE:
-            raise ConfigError(f"Port {http.port} is already in use. Free it, or set http.port.") from None
-        raise ConfigError(f"Cannot listen on http.host {http.host}, port {http.port}: {error}") from None
+            raise ConfigError(
+                f"Port {http.port} is already in use. Free it, or set http.port."
+            ) from None
+        raise ConfigError(
+            f"Cannot listen on http.host {http.host}, port {http.port}: {error}"
+        ) from None
 
 
 def find_routes(*, creators: bool = True) -> list[Routes]:
     found = dict.fromkeys(vars(module).get("routes") for module in import_all("postbox.http"))
-    return [routes for routes in found if isinstance(routes, Routes) and (creators or not routes.creators)]
+    return [
+        routes
+        for routes in found
+        if isinstance(routes, Routes) and (creators or not routes.creators)
+    ]
 
 
 def create_app(box: Postbox, deps: Deps, tables: Iterable[Routes] | None = None) -> web.Application:
-    tables = find_routes(creators=deps.settings.creators.enabled) if tables is None else list(tables)
+    tables = (
+        find_routes(creators=deps.settings.creators.enabled) if tables is None else list(tables)
+    )
     table = [route for routes in tables for route in routes.table]
-    app = web.Application(middlewares=[answer_problems, *(each for routes in tables for each in routes.middlewares)])
+    app = web.Application(
+        middlewares=[answer_problems, *(each for routes in tables for each in routes.middlewares)]
+    )
     app[BACKEND] = Backend(box, deps, table, TokenChecker(box.db))
     app.on_response_prepare.append(_add_security_headers)
     # Both with the prefix and without, so that it does not matter whether the proxy strips it.
     for prefix in dict.fromkeys(("", deps.settings.http.prefix)):
         for route in table:
-            paths = [prefix + route.path, prefix] if prefix and route.path == "/" else [prefix + route.path]
+            paths = (
+                [prefix + route.path, prefix]
+                if prefix and route.path == "/"
+                else [prefix + route.path]
+            )
             app.add_routes(web.route(route.method, path, endpoint(route)) for path in paths)
     for routes in tables:
         for prepare in routes.setups:
@@ -77,10 +97,14 @@ def create_app(box: Postbox, deps: Deps, tables: Iterable[Routes] | None = None)
 
 
 @asynccontextmanager
-async def serving(app: web.Application, listener: socket.socket, *, linger: float = 0) -> AsyncIterator[None]:
+async def serving(
+    app: web.Application, listener: socket.socket, *, linger: float = 0
+) -> AsyncIterator[None]:
     """On leaving, open connections get `linger` seconds to send a request, and requests a few more to finish."""
     # Bodies are unpacked by `read_body`, which stops at the route's limit.
-    runner = web.AppRunner(app, access_log=None, logger=log, auto_decompress=False, shutdown_timeout=SHUTDOWN_TIMEOUT)
+    runner = web.AppRunner(
+        app, access_log=None, logger=log, auto_decompress=False, shutdown_timeout=SHUTDOWN_TIMEOUT
+    )
     await runner.setup()
     site = web.SockSite(runner, listener.dup(), backlog=1024)
     try:

@@ -43,7 +43,12 @@ async def read_form(request: web.Request, limit: int, patience: float) -> Form:
             return await request.clone(client_max_size=limit).post()
     except web.HTTPRequestEntityTooLarge:
         raise _too_large(limit) from None
-    except (ValueError, LookupError, RuntimeError, AssertionError) as error:  # what aiohttp's parser raises
+    except (
+        ValueError,
+        LookupError,
+        RuntimeError,
+        AssertionError,
+    ) as error:  # what aiohttp's parser raises
         raise Problem(400, f"The form cannot be read: {error}") from None
 
 

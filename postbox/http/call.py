@@ -74,7 +74,9 @@ class Call:
 
     async def read(self) -> bytes:
         if self._body is None:
-            self._body = await read_body(self.request, self._max_body, self.settings.http.body_timeout)
+            self._body = await read_body(
+                self.request, self._max_body, self.settings.http.body_timeout
+            )
         return self._body
 
     async def parse(self, kind: type[T]) -> T:
@@ -91,7 +93,9 @@ class Call:
 
     async def form(self) -> Form:
         if self._form is None:
-            self._form = await read_form(self.request, self._max_body, self.settings.http.body_timeout)
+            self._form = await read_form(
+                self.request, self._max_body, self.settings.http.body_timeout
+            )
         return self._form
 
     async def audit(self, token: Token, action: str, detail: Mapping[str, object]) -> None:
@@ -126,7 +130,11 @@ class Call:
     def link(self, path: str) -> str:
         """`path` as a browser must ask for it, that is, under the prefix."""
         forwarded = self._forwarded("X-Forwarded-Prefix").rstrip("/")
-        return (forwarded if forwarded and PATH_PREFIX.fullmatch(forwarded) else self.settings.http.prefix) + path
+        return (
+            forwarded
+            if forwarded and PATH_PREFIX.fullmatch(forwarded)
+            else self.settings.http.prefix
+        ) + path
 
     @property
     def _max_body(self) -> int:
@@ -137,7 +145,9 @@ class Call:
 
     def _is_proxy(self, address: str | None) -> bool:
         proxies = self.settings.http.trusted_proxies
-        return bool(address) and any(ip_address(address or "") in ip_network(proxy) for proxy in proxies)
+        return bool(address) and any(
+            ip_address(address or "") in ip_network(proxy) for proxy in proxies
+        )
 
 
 @cache

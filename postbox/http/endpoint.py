@@ -46,16 +46,22 @@ def _as_response(reply: object, status: int) -> web.StreamResponse:
 
 
 def json_response(value: object, status: int = 200) -> web.Response:
-    return web.Response(status=status, body=msgspec.json.encode(value), content_type="application/json")
+    return web.Response(
+        status=status, body=msgspec.json.encode(value), content_type="application/json"
+    )
 
 
 async def _arguments(call: Call, route: Route) -> dict[str, Any]:
     types = route.types
-    arguments = {name: _path_part(call, name, types[name]) for name in route.path_parts if name in types}
+    arguments = {
+        name: _path_part(call, name, types[name]) for name in route.path_parts if name in types
+    }
     if "query" in types:
         arguments["query"] = _query(call, route, types["query"])
     if "body" in types:
-        arguments["body"] = await (call.read() if types["body"] is bytes else call.parse(types["body"]))
+        arguments["body"] = await (
+            call.read() if types["body"] is bytes else call.parse(types["body"])
+        )
     return arguments
 
 
@@ -97,4 +103,7 @@ async def audit_change(call: Call, action: str, detail: dict[str, object]) -> No
     try:
         await call.audit(call.token, action, detail)
     except UNREACHABLE:  # the change itself is made, so the caller must not be told to repeat it
-        log.warning("An audit entry could not be stored", extra={"action": action, "token_id": call.token.id})
+        log.warning(
+            "An audit entry could not be stored",
+            extra={"action": action, "token_id": call.token.id},
+        )

@@ -22,10 +22,16 @@ async def authorize(call: Call, route: Route) -> None:
     if token is None:
         if route.page and not is_bearer and "text/html" in call.request.headers.get("Accept", ""):
             raise web.HTTPSeeOther(call.link("/login") + _way_back(call))
-        detail = "The token is unknown or revoked." if is_bearer else "Send a token as `Authorization: Bearer TOKEN`."
+        detail = (
+            "The token is unknown or revoked."
+            if is_bearer
+            else "Send a token as `Authorization: Bearer TOKEN`."
+        )
         raise Problem(401, detail, {"WWW-Authenticate": "Bearer"})
     if token.scope not in route.scopes:
-        raise Problem(403, f"This needs a token with scope {' or '.join(route.scopes)}, not {token.scope}.")
+        raise Problem(
+            403, f"This needs a token with scope {' or '.join(route.scopes)}, not {token.scope}."
+        )
     if call.csrf_token and route.method != "GET":
         await _check_csrf(call, call.csrf_token)
     call.token = token
@@ -43,10 +49,16 @@ async def _check_csrf(call: Call, expected: str) -> None:
     given: object = call.request.headers.get("X-CSRF-Token")
     if given is None and call.request.content_type in _FORMS:
         given = (await call.form()).get("csrf")
-    if not isinstance(given, str) or not hmac.compare_digest(given.encode(errors="replace"), expected.encode()):
+    if not isinstance(given, str) or not hmac.compare_digest(
+        given.encode(errors="replace"), expected.encode()
+    ):
         raise Problem(403, "The CSRF token is missing or wrong. Reload the page.")
 
 
 def _way_back(call: Call) -> str:
     path = call.request.raw_path.removeprefix(call.settings.http.prefix)
-    return f"?next={quote(path, errors='replace')}" if call.request.method == "GET" and path not in ("", "/") else ""
+    return (
+        f"?next={quote(path, errors='replace')}"
+        if call.request.method == "GET" and path not in ("", "/")
+        else ""
+    )

@@ -18,6 +18,8 @@ class Intake:
 
     async def dispatch(self, job: Job, **options: Any) -> int:
         """Returns once the job is committed."""
-        if options or job.unique:  # a unique key can wait on someone's open transaction, and would hold up the rest
+        if (
+            options or job.unique
+        ):  # a unique key can wait on someone's open transaction, and would hold up the rest
             return await self._box.dispatch(job, **options)
         return await self._commits.submit(job)

@@ -97,7 +97,8 @@ def _operation(route: Route, schemas: _Schemas) -> Json:
     if bodies := _bodies(route):
         operation["requestBody"] = {
             "required": any(
-                "$ref" not in schemas[kind] or schemas.resolved(kind)["required"] for kind in bodies.values()
+                "$ref" not in schemas[kind] or schemas.resolved(kind)["required"]
+                for kind in bodies.values()
             ),
             "content": {media: {"schema": schemas[kind]} for media, kind in bodies.items()},
         }
@@ -106,11 +107,21 @@ def _operation(route: Route, schemas: _Schemas) -> Json:
 
 def _parameters(route: Route, schemas: _Schemas) -> Iterator[Json]:
     for name in route.path_parts:
-        yield {"name": name, "in": "path", "required": True, "schema": schemas[route.types.get(name, str)]}
+        yield {
+            "name": name,
+            "in": "path",
+            "required": True,
+            "schema": schemas[route.types.get(name, str)],
+        }
     if "query" in route.types:
         query = schemas.resolved(route.types["query"])
         for name, schema in query["properties"].items():
-            yield {"name": name, "in": "query", "required": name in query["required"], "schema": _never_null(schema)}
+            yield {
+                "name": name,
+                "in": "query",
+                "required": name in query["required"],
+                "schema": _never_null(schema),
+            }
 
 
 def _never_null(schema: Json) -> Json:
@@ -130,10 +141,15 @@ def _responses(route: Route, schemas: _Schemas) -> Json:
     statuses |= {400, 422} if "query" in route.types else set()
     statuses |= {400, 408, 413, 415, 422} if route.method != "GET" else set()
     problem = {MEDIA_TYPE: {"schema": schemas[ProblemDetails]}}
-    contents = {status: problem if status >= 400 else {} for status in sorted(statuses)} | {route.success: content}
-    if 400 in contents:  # the HTTP parser refuses some requests itself, such as an address over 8,190 bytes
+    contents = {status: problem if status >= 400 else {} for status in sorted(statuses)} | {
+        route.success: content
+    }
+    if (
+        400 in contents
+    ):  # the HTTP parser refuses some requests itself, such as an address over 8,190 bytes
         contents[400] = problem | {"text/plain": {}}
     return {
-        str(status): {"description": HTTPStatus(status).phrase} | ({"content": media} if media else {})
+        str(status): {"description": HTTPStatus(status).phrase}
+        | ({"content": media} if media else {})
         for status, media in contents.items()
     }

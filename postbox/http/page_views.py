@@ -33,7 +33,11 @@ def _is_page_view(call: Call, response: web.StreamResponse) -> bool:
     # Open pages are left out: their addresses may hold a token. So is what a page fetches to refresh itself.
     is_private_page = bool(call.route and call.route.page and call.route.scopes)
     is_navigation = call.request.headers.get("Sec-Fetch-Dest", "document") == "document"
-    is_shown = call.request.method == "GET" and response.status == 200 and response.content_type == "text/html"
+    is_shown = (
+        call.request.method == "GET"
+        and response.status == 200
+        and response.content_type == "text/html"
+    )
     return is_private_page and is_navigation and is_shown
 
 

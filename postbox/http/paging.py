@@ -17,7 +17,9 @@ T = TypeVar("T")
 
 class Page(msgspec.Struct, Generic[T]):
     items: list[T]
-    next: Annotated[str | None, msgspec.Meta(description="The cursor of the next page, if there is one.")] = None
+    next: Annotated[
+        str | None, msgspec.Meta(description="The cursor of the next page, if there is one.")
+    ] = None
 
 
 class PageQuery(msgspec.Struct, kw_only=True):
@@ -33,7 +35,9 @@ class PageQuery(msgspec.Struct, kw_only=True):
         if not self.cursor:
             return None
         try:
-            key = msgspec.json.decode(b64decode(self.cursor + "=" * (-len(self.cursor) % 4), b"-_", True), type=kind)
+            key = msgspec.json.decode(
+                b64decode(self.cursor + "=" * (-len(self.cursor) % 4), b"-_", True), type=kind
+            )
             if _fits_postgres(key):
                 return key
         except (ValueError, msgspec.DecodeError, RecursionError):

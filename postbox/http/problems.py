@@ -40,9 +40,14 @@ class Problem(Exception):
         self.headers = headers
 
     def response(self) -> web.Response:
-        details = ProblemDetails(self.status, HTTPStatus(self.status).phrase, clean_text(self.detail[:1000]))
+        details = ProblemDetails(
+            self.status, HTTPStatus(self.status).phrase, clean_text(self.detail[:1000])
+        )
         return web.Response(
-            status=self.status, body=msgspec.json.encode(details), content_type=MEDIA_TYPE, headers=self.headers
+            status=self.status,
+            body=msgspec.json.encode(details),
+            content_type=MEDIA_TYPE,
+            headers=self.headers,
         )
 
 
@@ -51,7 +56,9 @@ async def answer_problems(request: web.Request, handler: Handler) -> web.StreamR
     try:
         return await handler(request)
     except Exception as error:
-        if request.writer.output_size or (isinstance(error, web.HTTPException) and error.status < 400):
+        if request.writer.output_size or (
+            isinstance(error, web.HTTPException) and error.status < 400
+        ):
             raise  # a redirect, or too late for another answer
         response = _as_problem(error, request).response()
         if not request.content.is_eof():
@@ -78,7 +85,9 @@ def _as_problem(error: Exception, request: web.Request) -> Problem:
     if isinstance(error, _UNSTORABLE) or type(error) is asyncpg.DataError:
         return Problem(422, f"A value cannot be stored: {str(error).splitlines()[0]}")
     if isinstance(error, UNREACHABLE):
-        return Problem(503, "The database cannot be reached just now. Try again.", {"Retry-After": "2"})
+        return Problem(
+            503, "The database cannot be reached just now. Try again.", {"Retry-After": "2"}
+        )
     # The route's pattern and not the path, which may hold a secret.
     resource = request.match_info.route.resource
     log.error("A request failed", exc_info=error, extra={"route": resource and resource.canonical})

@@ -38,9 +38,13 @@ class Route:
     errors: tuple[int, ...] = ()  # statuses that the function itself raises
     max_body: int = DEFAULT_MAX_BODY
     produces: str | None = None  # the media type, for a function that makes its own response
-    accepts: dict[str, Any] | None = None  # media type to Struct or JSON Schema, for one that reads its own body
+    accepts: dict[str, Any] | None = (
+        None  # media type to Struct or JSON Schema, for one that reads its own body
+    )
     page: bool = False  # for browsers: sends strangers to /login, and is not in /openapi.json
-    audit: bool = True  # whether a change made here enters the audit trail; a collector's never does
+    audit: bool = (
+        True  # whether a change made here enters the audit trail; a collector's never does
+    )
 
     @cached_property
     def scopes(self) -> tuple[Scope, ...]:
@@ -52,7 +56,12 @@ class Route:
 
     @cached_property
     def is_audited(self) -> bool:
-        return self.audit and self.method != "GET" and bool(self.scopes) and "collector" not in self.scopes
+        return (
+            self.audit
+            and self.method != "GET"
+            and bool(self.scopes)
+            and "collector" not in self.scopes
+        )
 
     @cached_property
     def types(self) -> dict[str, Any]:
@@ -73,7 +82,9 @@ class Route:
 
     @property
     def summary(self) -> str:
-        first_paragraph = (self.function.__doc__ or self.function.__name__.replace("_", " ")).split("\n\n")[0]
+        first_paragraph = (self.function.__doc__ or self.function.__name__.replace("_", " ")).split(
+            "\n\n"
+        )[0]
         return " ".join(first_paragraph.split())
 
 
@@ -116,7 +127,9 @@ class Routes:
         self.middlewares.append(web.middleware(middleware))
         return middleware
 
-    def setup(self, prepare: Callable[[web.Application], None]) -> Callable[[web.Application], None]:
+    def setup(
+        self, prepare: Callable[[web.Application], None]
+    ) -> Callable[[web.Application], None]:
         """Runs with each new application, to give it state or a `cleanup_ctx`."""
         self.setups.append(prepare)
         return prepare

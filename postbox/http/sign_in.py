@@ -37,9 +37,16 @@ async def sign_in(call: Call) -> web.Response:
     if token is None:
         return _form(call, form.get("next"), 401, "That token is unknown or revoked.")
     if token.scope not in ("admin", "read"):
-        return _form(call, form.get("next"), 403, f"A {token.scope} token cannot sign in. Use an admin or read token.")
+        return _form(
+            call,
+            form.get("next"),
+            403,
+            f"A {token.scope} token cannot sign in. Use an admin or read token.",
+        )
     lifetime = timedelta(hours=call.settings.http.sign_in_hours)
-    response = web.Response(status=303, headers={"Location": call.link(_own_path(form.get("next")))})
+    response = web.Response(
+        status=303, headers={"Location": call.link(_own_path(form.get("next")))}
+    )
     response.set_cookie(
         COOKIE,
         await start_sign_in(call.db, token, lifetime),

@@ -17,7 +17,9 @@ async def confirm_unsubscribe(call: Call, token: UUID) -> web.Response:
     subscribed = await outbox.is_subscribed(call.db, token)
     if subscribed is None:
         raise Problem(404, "This unsubscribe link is not one of ours.")
-    return web.Response(text=render("unsubscribe.html.j2", subscribed=subscribed), content_type="text/html")
+    return web.Response(
+        text=render("unsubscribe.html.j2", subscribed=subscribed), content_type="text/html"
+    )
 
 
 @routes.post("/unsubscribe/{token}", scope=None, produces="text/html", errors=(404,))

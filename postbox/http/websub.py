@@ -37,19 +37,33 @@ def add_inbox(app: web.Application) -> None:
 async def verify_subscription(call: Call, token: str) -> web.Response:
     """A hub's verification, or denial, of a subscription."""
     query = call.request.query
-    subscription = (await subscriptions.by_tokens(call.db, [token])).get(token) if TOKEN.fullmatch(token) else None
+    subscription = (
+        (await subscriptions.by_tokens(call.db, [token])).get(token)
+        if TOKEN.fullmatch(token)
+        else None
+    )
     if subscription is None or query.get("hub.topic") != topic_of(subscription.channel_id):
         raise Problem(404, NO_SUBSCRIPTION)
-    mode, challenge, lease = (query.get(f"hub.{name}", "") for name in ("mode", "challenge", "lease_seconds"))
+    mode, challenge, lease = (
+        query.get(f"hub.{name}", "") for name in ("mode", "challenge", "lease_seconds")
+    )
     if mode == "denied":
-        await subscriptions.record_denial(call.db, subscription.profile_id, query.get("hub.reason", "no reason given"))
+        await subscriptions.record_denial(
+            call.db, subscription.profile_id, query.get("hub.reason", "no reason given")
+        )
         return _echo("")
     if not CHALLENGE.fullmatch(challenge):
-        raise Problem(404, "hub.challenge must be up to 2048 characters, without spaces or angle brackets.")
+        raise Problem(
+            404, "hub.challenge must be up to 2048 characters, without spaces or angle brackets."
+        )
     if mode == "subscribe" and LEASE.fullmatch(lease):
-        confirmed = await subscriptions.confirm_start(call.db, subscription.profile_id, min(int(lease), LONGEST_LEASE))
+        confirmed = await subscriptions.confirm_start(
+            call.db, subscription.profile_id, min(int(lease), LONGEST_LEASE)
+        )
     else:
-        confirmed = mode == "unsubscribe" and await subscriptions.confirm_end(call.db, subscription.profile_id)
+        confirmed = mode == "unsubscribe" and await subscriptions.confirm_end(
+            call.db, subscription.profile_id
+        )
     if not confirmed:
         raise Problem(404, NO_SUBSCRIPTION)
     return _echo(challenge)
@@ -60,7 +74,9 @@ async def receive_push(call: Call, token: str, body: bytes) -> None:
     """A hub's push, answered once it is committed. One with a wrong signature is acknowledged and dropped."""
     if not TOKEN.fullmatch(token):
         raise Problem(404, NO_SUBSCRIPTION)
-    verdict = await call.request.app[INBOX].receive(Push(token, call.request.headers.get("X-Hub-Signature"), body))
+    verdict = await call.request.app[INBOX].receive(
+        Push(token, call.request.headers.get("X-Hub-Signature"), body)
+    )
     if verdict in REFUSALS:
         raise Problem(*REFUSALS[verdict])
 
@@ -68,4 +84,6 @@ async def receive_push(call: Call, token: str, body: bytes) -> None:
 def _echo(challenge: str) -> web.Response:
     """As opaque bytes, so that no browser runs what a stranger put in the query."""
     headers = {"X-Content-Type-Options": "nosniff"}
-    return web.Response(body=challenge.encode(), content_type="application/octet-stream", headers=headers)
+    return web.Response(
+        body=challenge.encode(), content_type="application/octet-stream", headers=headers
+    )

@@ -38,7 +38,9 @@ def encode_lines(kind: Kind, jobs: Sequence[Job]) -> str:
     for job, stored in zip(jobs, decoded, strict=True) if changed else ():
         for field in job.__struct_fields__:
             if change := _change(getattr(job, field), getattr(stored, field)):
-                raise DispatchError(f"{kind.name}: argument {field} holds {change}. Give it the type that is meant.")
+                raise DispatchError(
+                    f"{kind.name}: argument {field} holds {change}. Give it the type that is meant."
+                )
     if len(lines) > MAX_BYTES or lines.count(b"{") + lines.count(b"[") >= len(jobs) + MAX_DEPTH:
         for job, line in zip(jobs, lines.split(b"\n"), strict=False):
             if len(line) > MAX_BYTES:
@@ -63,7 +65,9 @@ def encode_result(result: object) -> msgspec.Raw:
 
 def _change(given: Any, stored: Any) -> str | None:
     """JSON writes much as text, and only an annotation turns that text back."""
-    if isinstance(stored, str | bytes) and not isinstance(given, str if isinstance(stored, str) else Buffer):
+    if isinstance(stored, str | bytes) and not isinstance(
+        given, str if isinstance(stored, str) else Buffer
+    ):
         return f"a {type(given).__name__} that would come back as {type(stored).__name__}"
     pairs: Iterable[tuple[Any, Any]] = ()
     if isinstance(given, dict) and isinstance(stored, dict):
@@ -86,7 +90,11 @@ def _fault(value: Any, depth: int) -> str | None:
             return None
         case str():
             unstorable = "\0" in value or value.encode(errors="ignore").decode() != value
-            return "holds a NUL or half a surrogate pair, which PostgreSQL cannot store" if unstorable else None
+            return (
+                "holds a NUL or half a surrogate pair, which PostgreSQL cannot store"
+                if unstorable
+                else None
+            )
         case float():
             return None if math.isfinite(value) else f"holds {value}, which JSON cannot store"
         case dict() | list() | tuple() | set() | frozenset() if depth <= MAX_DEPTH:

@@ -67,20 +67,32 @@ class BlockingPostbox:
         """
         return self.dispatch_many([work], connection=connection, **options)[0]
 
-    def dispatch_many(self, work: Iterable[Work], *, connection: Any = None, **options: Unpack[Options]) -> list[int]:
+    def dispatch_many(
+        self, work: Iterable[Work], *, connection: Any = None, **options: Unpack[Options]
+    ) -> list[int]:
         """Queue all of it or none, and return the ids in order."""
-        items = list(work)  # here, since a generator may read from the calling thread's own connection
+        items = list(
+            work
+        )  # here, since a generator may read from the calling thread's own connection
         if not items or self._options.get("sync"):
             return self.call(lambda box: box.dispatch_many(items, **options))
         statement = Plan(**options).statement(items)
-        ids = self.call(lambda box: box._store(statement)) if connection is None else run_on(connection, statement)
+        ids = (
+            self.call(lambda box: box._store(statement))
+            if connection is None
+            else run_on(connection, statement)
+        )
         return statement.in_order(ids)
 
     def dispatch_if(
         self, condition: object, work: Work, *, connection: Any = None, **options: Unpack[Options]
     ) -> int | None:
         """`condition` is a value, or a function that is given the job."""
-        return self.dispatch(work, connection=connection, **options) if holds(condition, work) else None
+        return (
+            self.dispatch(work, connection=connection, **options)
+            if holds(condition, work)
+            else None
+        )
 
     def dispatch_unless(
         self, condition: object, work: Work, *, connection: Any = None, **options: Unpack[Options]
@@ -118,7 +130,9 @@ class BlockingPostbox:
 def _start_afresh_in_child() -> None:
     for client in _clients:
         if client._portal:
-            _inherited.append(client._portal)  # collecting it would hang up the parent's connections
+            _inherited.append(
+                client._portal
+            )  # collecting it would hang up the parent's connections
         client._portal, client._opening = None, threading.Lock()
 
 

@@ -19,7 +19,15 @@ from postbox.queues.job_logs import JobLogs
 from postbox.queues.kinds import Kind
 from postbox.queues.link import BROKEN, Links, away, despite_contention
 from postbox.queues.listener import Listener
-from postbox.queues.options import Balance, Group, Limit, QueueDefaults, Schedule, WorkArguments, WorkOptions
+from postbox.queues.options import (
+    Balance,
+    Group,
+    Limit,
+    QueueDefaults,
+    Schedule,
+    WorkArguments,
+    WorkOptions,
+)
 from postbox.queues.plans import Plan, Statement
 from postbox.queues.registry import Registry
 
@@ -39,7 +47,9 @@ sql = Queries(__file__)
 class Postbox(Dispatcher):
     """Open one with `Postbox.connect`. Parts that a producer does not need are imported on first use."""
 
-    def __init__(self, url: str, pool: Pool, registry: Registry, *, listen_url: str | None = None) -> None:
+    def __init__(
+        self, url: str, pool: Pool, registry: Registry, *, listen_url: str | None = None
+    ) -> None:
         self.url = url
         self.registry = registry
         self.links = Links(url)
@@ -73,7 +83,9 @@ class Postbox(Dispatcher):
     ) -> AsyncIterator[Postbox]:
         """Connections open when first needed. With `sync`, dispatching runs jobs inline, for development."""
         registry = (
-            jobs if isinstance(jobs, Registry) else Registry(jobs, limits=limits, queues=queues, schedules=schedules)
+            jobs
+            if isinstance(jobs, Registry)
+            else Registry(jobs, limits=limits, queues=queues, schedules=schedules)
         )
         box = cls(url, await create_pool(url, size=pool_size), registry, listen_url=listen_url)
         box.deps, box.middleware, box.sync = deps, middleware, sync
@@ -144,9 +156,13 @@ class Postbox(Dispatcher):
     ) -> Ending:
         """Run jobs until cancelled, or until `stop` is set, which lets running jobs finish. Returns why it ended."""
         names = self.registry.queues if queues is None else check_names(queues, "A queue's name")
-        return await self.run([Group(names, concurrency, balance)], WorkOptions(**options), stop=stop)
+        return await self.run(
+            [Group(names, concurrency, balance)], WorkOptions(**options), stop=stop
+        )
 
-    async def run(self, groups: Sequence[Group], options: WorkOptions, *, stop: Stop = None) -> Ending:
+    async def run(
+        self, groups: Sequence[Group], options: WorkOptions, *, stop: Stop = None
+    ) -> Ending:
         """`work`, with a pool of slots for each group of queues."""
         from postbox.queues.worker.worker import Worker
 

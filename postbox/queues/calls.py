@@ -60,7 +60,9 @@ async def _through(middleware: Middleware, call: Call, job: Any, ctx: Context) -
 
 async def _in_thread(handler: Callable[..., Any], job: Any, ctx: Context) -> Any:
     """A thread cannot be stopped, so this waits for it, and no retry starts while it lives."""
-    result = await anyio.to_thread.run_sync(handler, job, ctx, limiter=anyio.CapacityLimiter(math.inf))
+    result = await anyio.to_thread.run_sync(
+        handler, job, ctx, limiter=anyio.CapacityLimiter(math.inf)
+    )
     if inspect.isawaitable(result):  # an async handler behind a plain decorator
         return await result
     if ctx.interrupted == "timeout":

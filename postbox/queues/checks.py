@@ -18,13 +18,17 @@ def check_name(name: object, what: str, error: type[Exception] = DefinitionError
     return name
 
 
-def check_names(names: object, what: str, error: type[Exception] = DefinitionError) -> tuple[str, ...]:
+def check_names(
+    names: object, what: str, error: type[Exception] = DefinitionError
+) -> tuple[str, ...]:
     """One name, or several."""
     listed = names if isinstance(names, list | tuple | set | frozenset) else (names,)
     return tuple(dict.fromkeys(check_name(name, what, error) for name in listed))
 
 
-def check_int(number: object, what: str, least: int = -MAX_INT, error: type[Exception] = DefinitionError) -> int:
+def check_int(
+    number: object, what: str, least: int = -MAX_INT, error: type[Exception] = DefinitionError
+) -> int:
     if isinstance(number, bool) or not isinstance(number, int) or not least <= number <= MAX_INT:
         raise error(f"{what} must be a whole number from {least:,} to {MAX_INT:,}, not {number!r}")
     return number
@@ -34,15 +38,23 @@ def check_timezone(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
     except (LookupError, ValueError, TypeError, OSError):
-        raise DefinitionError(f"Unknown time zone {name!r}. Use a name such as Europe/Berlin.") from None
+        raise DefinitionError(
+            f"Unknown time zone {name!r}. Use a name such as Europe/Berlin."
+        ) from None
 
 
 def misfit(job: str, error: Exception, *, has_secrets: bool) -> str:
     """Why stored arguments cannot be decoded. The error's own text may quote them."""
-    cause = error if isinstance(error, msgspec.MsgspecError) and not has_secrets else type(error).__name__
+    cause = (
+        error
+        if isinstance(error, msgspec.MsgspecError) and not has_secrets
+        else type(error).__name__
+    )
     return f"its arguments do not fit {job}: {cause}"
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(name[:MAX_NAME], list(known), n=1)
-    return f"Unknown {what} {name[:MAX_NAME]!r}." + "".join(f" Did you mean {match!r}?" for match in nearest)
+    return f"Unknown {what} {name[:MAX_NAME]!r}." + "".join(
+        f" Did you mean {match!r}?" for match in nearest
+    )

@@ -19,7 +19,9 @@ async def in_child(function: Callable[..., T], *arguments: Any) -> T:
     from anyio import to_process
 
     unbounded = anyio.CapacityLimiter(math.inf)
-    return await to_process.run_sync(_call, os.getpid(), function, arguments, cancellable=True, limiter=unbounded)
+    return await to_process.run_sync(
+        _call, os.getpid(), function, arguments, cancellable=True, limiter=unbounded
+    )
 
 
 def _call(parent: int, function: Callable[..., T], arguments: tuple[Any, ...]) -> T:

@@ -87,7 +87,9 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
     @property
     def is_last_try(self) -> bool:
         """Whether a failure now would use up its tries, or those of any job in its chunk."""
-        return any(0 < self.claim.policy.tries <= member.attempt for member in self.members or (self,))
+        return any(
+            0 < self.claim.policy.tries <= member.attempt for member in self.members or (self,)
+        )
 
     @property
     def ids(self) -> list[int]:
@@ -112,8 +114,12 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
         async with database.transaction() as connection:
             yield connection
             if outermost and claim.process is not None:
-                if await connection.fetchval(sql.fence, self.ids, claim.process, claim.started_at) < len(self.ids):
-                    raise LeaseLost(f"job {self.id} has already completed, or is no longer claimed by this process")
+                if await connection.fetchval(
+                    sql.fence, self.ids, claim.process, claim.started_at
+                ) < len(self.ids):
+                    raise LeaseLost(
+                        f"job {self.id} has already completed, or is no longer claimed by this process"
+                    )
                 if complete:
                     await connection.execute(sql.complete, claim.process, self.ids)
         self.completed |= complete
@@ -124,7 +130,9 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
 
     async def progress(self, done: int, total: int) -> None:
         if self.claim.process is not None:
-            await self.box.links.charges.fetch(sql.progress, self.ids, self.claim.process, done, total)
+            await self.box.links.charges.fetch(
+                sql.progress, self.ids, self.claim.process, done, total
+            )
 
     def restart_timeout(self) -> None:
         """Gives the job its whole timeout again, for a handler whose steps each deserve one."""
@@ -147,7 +155,10 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
         """What the earlier steps of its chain returned, in order. A callback gets those of its flow's members."""
         if self.claim.process is None:
             return list(self.claim.earlier_results)
-        return [row[0] and msgspec.json.decode(row[0]) for row in await self.db.fetch(sql.results, self.id)]
+        return [
+            row[0] and msgspec.json.decode(row[0])
+            for row in await self.db.fetch(sql.results, self.id)
+        ]
 
     async def add(self, *work: Work) -> list[int]:
         """Add members to the nearest batch around this job, or else to the end of its chain."""
@@ -164,7 +175,11 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
         return statement.in_order(ids)
 
     def wait(
-        self, call: Callable[Params, Coroutine[Any, Any, Result]], /, *args: Params.args, **kwargs: Params.kwargs
+        self,
+        call: Callable[Params, Coroutine[Any, Any, Result]],
+        /,
+        *args: Params.args,
+        **kwargs: Params.kwargs,
     ) -> Result:
         """From a plain `def handle`, make one of the calls above: `ctx.wait(ctx.progress, 3, 10)`."""
         return anyio.from_thread.run(partial(call, *args, **kwargs))
@@ -191,7 +206,9 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
         return self.database
 
 
-async def charge_again_if_late(job: object, ctx: Context, proceed: Callable[[], Awaitable[object]]) -> object:
+async def charge_again_if_late(
+    job: object, ctx: Context, proceed: Callable[[], Awaitable[object]]
+) -> object:
     """Middleware: after a stalled network or a frozen process, a call could miss the window in which it was charged."""
     for name in ctx.job.__kind__.limits:
         if monotonic() - ctx.claim.asked_at > ctx.box.limits.gates[name].margin:

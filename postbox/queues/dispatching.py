@@ -24,12 +24,18 @@ class Dispatcher:
         @property
         def db(self) -> Database: ...
 
-    async def dispatch(self, work: Work, *, connection: Database | None = None, **options: Unpack[Options]) -> int:
+    async def dispatch(
+        self, work: Work, *, connection: Database | None = None, **options: Unpack[Options]
+    ) -> int:
         """Queue a job, chain or batch, and return its id. On `connection`, it joins that transaction."""
         return (await self.dispatch_many([work], connection=connection, **options))[0]
 
     async def dispatch_many(
-        self, work: Iterable[Work], *, connection: Database | None = None, **options: Unpack[Options]
+        self,
+        work: Iterable[Work],
+        *,
+        connection: Database | None = None,
+        **options: Unpack[Options],
     ) -> list[int]:
         """Queue all of it or none, and return the ids in order."""
         plan, items = Plan(**options), list(work)
@@ -44,15 +50,31 @@ class Dispatcher:
         return statement.in_order(await stored)
 
     async def dispatch_if(
-        self, condition: object, work: Work, *, connection: Database | None = None, **options: Unpack[Options]
+        self,
+        condition: object,
+        work: Work,
+        *,
+        connection: Database | None = None,
+        **options: Unpack[Options],
     ) -> int | None:
         """`condition` is a value, or a function that is given the job."""
-        return await self.dispatch(work, connection=connection, **options) if holds(condition, work) else None
+        return (
+            await self.dispatch(work, connection=connection, **options)
+            if holds(condition, work)
+            else None
+        )
 
     async def dispatch_unless(
-        self, condition: object, work: Work, *, connection: Database | None = None, **options: Unpack[Options]
+        self,
+        condition: object,
+        work: Work,
+        *,
+        connection: Database | None = None,
+        **options: Unpack[Options],
     ) -> int | None:
-        return await self.dispatch_if(not holds(condition, work), work, connection=connection, **options)
+        return await self.dispatch_if(
+            not holds(condition, work), work, connection=connection, **options
+        )
 
     async def _store(self, statement: Statement) -> list[int]:
         return await statement.run_on(self.db)

@@ -32,7 +32,11 @@ class Event:
 
 class Events:
     def __init__(self) -> None:
-        self._listeners: dict[str, list[Callable[[Event], Any]]] = {"succeeded": [], "retrying": [], "failed": []}
+        self._listeners: dict[str, list[Callable[[Event], Any]]] = {
+            "succeeded": [],
+            "retrying": [],
+            "failed": [],
+        }
         self._running: set[asyncio.Future[Any]] = set()
 
     def on(self, name: EventName, listener: Callable[[Event], Any]) -> None:
@@ -45,7 +49,9 @@ class Events:
 
     def emit(self, name: str, ctx: Context, error: str | None) -> None:
         for listener in self._listeners[name]:
-            task = asyncio.create_task(_tell(listener, Event(name, ctx.id, ctx.job, ctx.queue, ctx.attempt, error)))
+            task = asyncio.create_task(
+                _tell(listener, Event(name, ctx.id, ctx.job, ctx.queue, ctx.attempt, error))
+            )
             self._running.add(task)
             task.add_done_callback(self._running.discard)
 

@@ -72,7 +72,10 @@ class Gate:
         return room
 
     def close(self, seconds: float, *, look_after: float = math.inf) -> None:
-        self.opens_at, self.closed_until = monotonic() + seconds, monotonic() + min(seconds, look_after)
+        self.opens_at, self.closed_until = (
+            monotonic() + seconds,
+            monotonic() + min(seconds, look_after),
+        )
 
     async def count(self, calls: int) -> None:
         """Notes calls that have started. It never waits."""
@@ -85,7 +88,9 @@ class Gate:
         self._waiting += 1
         try:
             while pacer := self._pacer:
-                with anyio.move_on_after(1):  # a new rule, or a jump of the clock, replaces the pacer
+                with anyio.move_on_after(
+                    1
+                ):  # a new rule, or a jump of the clock, replaces the pacer
                     await pacer.acquire(min(units, self._burst))
                     break
             yield

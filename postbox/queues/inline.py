@@ -25,12 +25,20 @@ async def run_all_inline(box: Postbox, work: Sequence[Work]) -> list[int]:
 
 async def run_inline(box: Postbox, work: Work, earlier: list[Any]) -> list[Any]:
     """Returns the result of every job that ran. An exception runs `failed`, and then reaches the caller."""
-    return await _run_flow(box, work, earlier) if isinstance(work, Flow) else [await _run_job(box, work, earlier)]
+    return (
+        await _run_flow(box, work, earlier)
+        if isinstance(work, Flow)
+        else [await _run_job(box, work, earlier)]
+    )
 
 
 async def _run_job(box: Postbox, job: Job, earlier: list[Any]) -> Any:
     kind = job.__kind__
-    ctx = Context(0, job, Claim(box, kind.queue, box.registry.policy(kind, kind.queue), earlier_results=earlier))
+    ctx = Context(
+        0,
+        job,
+        Claim(box, kind.queue, box.registry.policy(kind, kind.queue), earlier_results=earlier),
+    )
     call = call_for(kind, box.middleware)
     try:
         if not job.chunk:
@@ -54,7 +62,9 @@ async def _run_flow(box: Postbox, flow: Flow, earlier: list[Any]) -> list[Any]:
 
     for member in flow.members:
         try:
-            results += await run_inline(box, member, earlier + results if flow.kind == "chain" else earlier)
+            results += await run_inline(
+                box, member, earlier + results if flow.kind == "chain" else earlier
+            )
         except Exception as error:
             if failure is None:
                 failure = error

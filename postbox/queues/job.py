@@ -20,12 +20,16 @@ Middleware = Callable[[Any, Any, Callable[[], Awaitable[Any]]], Awaitable[Any]]
 class JobType(msgspec.StructMeta):
     """Makes annotated fields keyword-only arguments, and checks the settings when the class is defined."""
 
-    def __new__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any], **options: Any) -> JobType:
+    def __new__(
+        cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any], **options: Any
+    ) -> JobType:
         options = {"kw_only": True, "forbid_unknown_fields": True, **options}
         job: Any = super().__new__(cls, name, bases, namespace, **options)
         if any(isinstance(base, JobType) for base in bases):
             for field in job.__struct_fields__:
-                if hasattr(Job, field) or (field in ("handle", "handle_many", "failed") and not job.remote):
+                if hasattr(Job, field) or (
+                    field in ("handle", "handle_many", "failed") and not job.remote
+                ):
                     raise DefinitionError(
                         f"{name}.{field} is annotated, so it would be an argument, but {field} belongs to every job. "
                         "Drop the annotation to set it, or give the argument another name."
@@ -53,8 +57,12 @@ class Job(msgspec.Struct, metaclass=JobType):
     unique_by: ClassVar[Sequence[str] | None] = None
     unique_for: ClassVar[Duration | None] = None
     limits: ClassVar[Sequence[str]] = ()
-    limit_by: ClassVar[Sequence[str] | None] = None  # the arguments that make the key of `per_key` limits
-    without_overlapping: ClassVar[bool | Sequence[str]] = False  # one at a time, for each value of these arguments
+    limit_by: ClassVar[Sequence[str] | None] = (
+        None  # the arguments that make the key of `per_key` limits
+    )
+    without_overlapping: ClassVar[bool | Sequence[str]] = (
+        False  # one at a time, for each value of these arguments
+    )
     chunk: ClassVar[int | None] = None  # with the classmethod `handle_many(jobs, ctx)`
     chunk_wait: ClassVar[Duration] = 0
     schedule: ClassVar[str | Schedule | None] = None

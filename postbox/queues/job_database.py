@@ -17,7 +17,9 @@ from postbox.queues.errors import DatabaseAway
 from postbox.queues.link import ANY_TROUBLE, BROKEN, away
 
 ROLLBACK_PATIENCE = 0.2
-POOL_PATIENCE = 60  # a longer wait for a connection counts toward the timeout, since it may be a deadlock
+POOL_PATIENCE = (
+    60  # a longer wait for a connection counts toward the timeout, since it may be a deadlock
+)
 
 
 @dataclass
@@ -34,7 +36,9 @@ _innermost: ContextVar[_Transaction | None] = ContextVar("postbox transaction", 
 class JobDatabase:
     """Runs statements on the open transaction if there is one, and else on the pool."""
 
-    def __init__(self, pool: Pool, excused: Callable[[float], AbstractContextManager[object]] = nullcontext) -> None:
+    def __init__(
+        self, pool: Pool, excused: Callable[[float], AbstractContextManager[object]] = nullcontext
+    ) -> None:
         self._pool = pool
         self._excused = excused
 
@@ -70,7 +74,9 @@ class JobDatabase:
                 # PostgreSQL would answer a commit after a swallowed error with a silent rollback.
                 await connection.execute("select")
             except BaseException as error:
-                if nested or isinstance(error, Exception):  # an interrupted connection is closed instead
+                if nested or isinstance(
+                    error, Exception
+                ):  # an interrupted connection is closed instead
                     with suppress(*BROKEN):
                         await block.rollback()
                 raise
@@ -120,8 +126,13 @@ def _is_outage(error: Exception, connection: Connection) -> bool:
             return True
     except asyncpg.InterfaceError:  # the pool has taken it back, as it does with a lost one
         return True
-    if isinstance(error, asyncpg.ReadOnlySQLTransactionError):  # the handler may have asked for that itself
+    if isinstance(
+        error, asyncpg.ReadOnlySQLTransactionError
+    ):  # the handler may have asked for that itself
         settings = connection.get_settings()
-        return "on" in (getattr(settings, name, None) for name in ("in_hot_standby", "default_transaction_read_only"))
+        return "on" in (
+            getattr(settings, name, None)
+            for name in ("in_hot_standby", "default_transaction_read_only")
+        )
     # An OSError may as well come from another service that the handler called.
     return isinstance(error, UNREACHABLE) and isinstance(error, asyncpg.PostgresError)

@@ -57,7 +57,9 @@ class JobLogs:
         with self._lock:
             rows, dropped, self._dropped = self._take(), self._dropped, 0
         if dropped:
-            log.warning("%d lines of jobs' logs were not stored, since too many were waiting", dropped)
+            log.warning(
+                "%d lines of jobs' logs were not stored, since too many were waiting", dropped
+            )
         if not rows:
             return
         columns = list(zip(*rows, strict=True))
@@ -86,9 +88,13 @@ class JobLogs:
         self._size = 0
         return rows
 
-    async def of_job(self, job_id: int, *, limit: int = 1000, before: int | None = None) -> list[LogLine]:
+    async def of_job(
+        self, job_id: int, *, limit: int = 1000, before: int | None = None
+    ) -> list[LogLine]:
         """Newest first. `before` is the id of the last line of the page above."""
-        return [LogLine(**row) for row in await self._box.db.fetch(sql.of_job, job_id, before, limit)]
+        return [
+            LogLine(**row) for row in await self._box.db.fetch(sql.of_job, job_id, before, limit)
+        ]
 
 
 class _JobLogger(MaskingLogger):
@@ -97,10 +103,14 @@ class _JobLogger(MaskingLogger):
         super().__init__(extra, [member.job for member in ctx.members or (ctx,)])
         self._ctx = ctx
 
-    def log(self, level: int, msg: object, *args: object, stacklevel: int = 1, **kwargs: Any) -> None:
+    def log(
+        self, level: int, msg: object, *args: object, stacklevel: int = 1, **kwargs: Any
+    ) -> None:
         super().log(level, msg, *args, stacklevel=stacklevel + 1, **kwargs)
         # Only a claim with a lane has a worker to store its lines.
         if self._ctx.claim.lane and (level >= logging.INFO or self.isEnabledFor(level)):
-            with suppress(Exception):  # as in `logging`, a message that cannot be formatted fails nothing
+            with suppress(
+                Exception
+            ):  # as in `logging`, a message that cannot be formatted fails nothing
                 text = formatted(msg, args, kwargs.get("exc_info"))
                 self._ctx.box.logs.add(self._ctx, logging.getLevelName(level).lower(), text)

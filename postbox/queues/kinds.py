@@ -33,7 +33,9 @@ class Kind:
     def __init__(self, cls: type[Job]) -> None:
         self.cls = self.owner = cls  # a hook's owner is the job that failed
         self.name = check_name(vars(cls).get("job_name") or cls.__name__, "A job's name")
-        self.former_names = check_names(vars(cls).get("former_names", ()), self._its("former_names"))
+        self.former_names = check_names(
+            vars(cls).get("former_names", ()), self._its("former_names")
+        )
         self.queue = check_name("default" if cls.queue is None else cls.queue, self._its("queue"))
         self.priority = check_int(cls.priority, self._its("priority"))
         self.retry_for = self._seconds("retry_for")
@@ -42,10 +44,17 @@ class Kind:
         self.chunk_wait = self._seconds("chunk_wait") or 0
         self.secret = self._fields("secret", cls.secret)
         self.tags = check_names(cls.tags, self._its("tags"))
-        named = [name for tag in self.tags for _, name, _, _ in string.Formatter().parse(tag) if name is not None]
+        named = [
+            name
+            for tag in self.tags
+            for _, name, _, _ in string.Formatter().parse(tag)
+            if name is not None
+        ]
         self.tag_fields = self._fields("tags", named)
         if shown := set(self.secret).intersection(self.tag_fields):
-            raise DefinitionError(f"{self._its('tags')} would show the secret argument {min(shown)}")
+            raise DefinitionError(
+                f"{self._its('tags')} would show the secret argument {min(shown)}"
+            )
         self.schedule = Schedule(cls.schedule) if isinstance(cls.schedule, str) else cls.schedule
         self.limits = check_names(cls.limits, self._its("limits"))
         self.overlap_limit = f"{self.name}:overlap" if cls.without_overlapping else None
@@ -77,7 +86,11 @@ class Kind:
     def record(self) -> dict[str, Any]:
         """Its row of postbox.kinds, for those who do not have the class."""
         fields = msgspec.structs.fields(self.cls)
-        defaults = {field.encode_name: field.default for field in fields if field.default is not msgspec.NODEFAULT}
+        defaults = {
+            field.encode_name: field.default
+            for field in fields
+            if field.default is not msgspec.NODEFAULT
+        }
         empty = [field for field in fields if field.default_factory in (list, dict, set)]
         defaults |= {field.encode_name: field.default_factory() for field in empty}
         defaults = {name: value for name, value in defaults.items() if value is not msgspec.UNSET}
@@ -111,14 +124,26 @@ class Kind:
     def _unique_key(self) -> dict[str, Any]:
         cls = self.cls
         if cls.unique not in (True, False, "until_started"):
-            raise DefinitionError(f"{self._its('unique')} must be True, False or 'until_started', not {cls.unique!r}")
+            raise DefinitionError(
+                f"{self._its('unique')} must be True, False or 'until_started', not {cls.unique!r}"
+            )
         if not cls.unique:
             if cls.unique_by is not None or cls.unique_for is not None:
-                raise DefinitionError(f"{self.name} sets unique_by or unique_for, so it needs unique = True")
+                raise DefinitionError(
+                    f"{self.name} sets unique_by or unique_for, so it needs unique = True"
+                )
             return {}
-        fields = cls.__struct_fields__ if cls.unique_by is None else self._fields("unique_by", cls.unique_by)
+        fields = (
+            cls.__struct_fields__
+            if cls.unique_by is None
+            else self._fields("unique_by", cls.unique_by)
+        )
         frees_key = cls.unique == "until_started"
-        return {"unique_ignores": self._others(fields), "unique_for": self.unique_for, "frees_key": frees_key}
+        return {
+            "unique_ignores": self._others(fields),
+            "unique_for": self.unique_for,
+            "frees_key": frees_key,
+        }
 
     def _limit_key(self) -> dict[str, Any]:
         cls = self.cls
@@ -126,7 +151,9 @@ class Kind:
         if not isinstance(cls.without_overlapping, bool):
             keys.add(self._fields("without_overlapping", cls.without_overlapping))
         if len(keys) > 1:
-            raise DefinitionError(f"{self.name} has one key, so limit_by and without_overlapping must be the same")
+            raise DefinitionError(
+                f"{self.name} has one key, so limit_by and without_overlapping must be the same"
+            )
         return {"limit_ignores": self._others(keys.pop())} if keys else {}
 
     def _check_handler(self) -> None:
@@ -134,9 +161,15 @@ class Kind:
         if hasattr(cls, "handle_many") != bool(cls.chunk) and hasattr(
             cls, "handle_many" if not cls.chunk else "handle"
         ):
-            raise DefinitionError(f"{self.name} needs both chunk and the classmethod handle_many, or neither")
-        if cls.process and inspect.iscoroutinefunction(getattr(cls, "handle_many" if cls.chunk else "handle", None)):
-            raise DefinitionError(f"{self.name} sets process = True, so its handler must be a plain def")
+            raise DefinitionError(
+                f"{self.name} needs both chunk and the classmethod handle_many, or neither"
+            )
+        if cls.process and inspect.iscoroutinefunction(
+            getattr(cls, "handle_many" if cls.chunk else "handle", None)
+        ):
+            raise DefinitionError(
+                f"{self.name} sets process = True, so its handler must be a plain def"
+            )
         if self.schedule:
             try:
                 self.schedule.next_after(datetime.now(UTC))
@@ -154,7 +187,9 @@ class Kind:
         fields = check_names(names, self._its(setting))
         for field in fields:
             if field not in self.cls.__struct_fields__:
-                raise DefinitionError(f"{self._its(setting)}: {unknown('argument', field, self.cls.__struct_fields__)}")
+                raise DefinitionError(
+                    f"{self._its(setting)}: {unknown('argument', field, self.cls.__struct_fields__)}"
+                )
         return fields
 
     def _others(self, fields: Sequence[str]) -> list[str]:

@@ -22,7 +22,9 @@ class Limit:
     concurrency: int | None = None
     daily: int | None = None  # charges from one midnight in `timezone` to the next
     timezone: str = "UTC"
-    shares: Mapping[str, float] = field(default_factory=dict)  # percent of `daily` kept for each named use
+    shares: Mapping[str, float] = field(
+        default_factory=dict
+    )  # percent of `daily` kept for each named use
     per_key: bool = False  # count apart for each value of a job's `limit_by`
     failures: int | None = None  # so many failures within `per` hold the limit for `rest`
     rest: Duration = 300
@@ -34,15 +36,24 @@ class Limit:
         if not to_seconds(self.per, "A limit's per") or not to_seconds(self.rest, "A limit's rest"):
             raise DefinitionError("A limit's per and rest must be more than 0")
         check_timezone(self.timezone)
-        if self.shares and (self.daily is None or min(self.shares.values()) < 0 or sum(self.shares.values()) > 100):
-            raise DefinitionError("A limit's shares are percentages of its daily budget, and at most 100 in all")
+        if self.shares and (
+            self.daily is None or min(self.shares.values()) < 0 or sum(self.shares.values()) > 100
+        ):
+            raise DefinitionError(
+                "A limit's shares are percentages of its daily budget, and at most 100 in all"
+            )
 
     @property
     def rule(self) -> dict[str, Any]:
         """As stored: durations in seconds, and nothing for what is unset."""
-        rule = vars(self) | {"per": to_seconds(self.per, "per"), "rest": to_seconds(self.rest, "rest")}
+        rule = vars(self) | {
+            "per": to_seconds(self.per, "per"),
+            "rest": to_seconds(self.rest, "rest"),
+        }
         rule["shares"] = dict(self.shares)
-        return {key: value for key, value in rule.items() if value is not None and value is not False}
+        return {
+            key: value for key, value in rule.items() if value is not None and value is not False
+        }
 
 
 @dataclass(frozen=True)
@@ -62,7 +73,9 @@ class Schedule:
         try:
             return next(CronSim(self.cron, moment.astimezone(check_timezone(self.timezone))))
         except (CronSimError, StopIteration) as error:
-            raise DefinitionError(f"Bad cron line {self.cron!r}: {str(error).lower() or 'it never fires'}") from None
+            raise DefinitionError(
+                f"Bad cron line {self.cron!r}: {str(error).lower() or 'it never fires'}"
+            ) from None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,7 +111,9 @@ class Group:
         if not self.queues:
             raise DefinitionError("A worker needs at least one queue")
         if self.balance not in ("shared", "strict", "simple", "auto"):
-            raise DefinitionError(f"balance must be shared, strict, simple or auto, not {self.balance!r}")
+            raise DefinitionError(
+                f"balance must be shared, strict, simple or auto, not {self.balance!r}"
+            )
         check_int(self.concurrency, "concurrency", 1)
         check_int(self.minimum, "minimum", 0)
         if self.shift is not None:

@@ -37,7 +37,9 @@ class Setback(msgspec.Struct, omit_defaults=True):
 def setback_for(ctx: Context, error: BaseException, ran: float) -> Setback:
     kind, policy = ctx.job.__kind__, ctx.claim.policy
     setback = Setback(ctx.id, ctx.claim.started_at, "put_back", ran, retry_for=kind.retry_for)
-    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:  # from a handler's task group
+    while (
+        isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1
+    ):  # from a handler's task group
         error = error.exceptions[0]
 
     if ctx.interrupted == "cancel":
@@ -49,17 +51,29 @@ def setback_for(ctx: Context, error: BaseException, ran: float) -> Setback:
     elif isinstance(error, Release):
         setback.kind, setback.reason = "release", error.reason and storable(ctx, error.reason)
         # Time in line does not count toward retry_for, so a release without any delay would never use it up.
-        setback.delay = error.delay if kind.retry_for is None else max(error.delay, LEAST_BOUNDED_RELEASE)
+        setback.delay = (
+            error.delay if kind.retry_for is None else max(error.delay, LEAST_BOUNDED_RELEASE)
+        )
     elif isinstance(error, Held) and hasattr(error, "limit"):
         setback.held_by, setback.delay, setback.reason = error.limit, error.seconds, error.reason
     elif isinstance(error, Hold) and hasattr(error, "limit"):
-        setback.held_by, setback.delay, setback.hold = error.limit, error.seconds, storable(ctx, error.reason)
+        setback.held_by, setback.delay, setback.hold = (
+            error.limit,
+            error.seconds,
+            storable(ctx, error.reason),
+        )
     else:
         final = isinstance(error, Fail) or 0 < policy.tries <= ctx.attempt
         setback.kind = "fail" if final else "retry"
-        setback.delay = policy.backoff[min(ctx.attempt, len(policy.backoff)) - 1] * (1 + JITTER * random.random())
+        setback.delay = policy.backoff[min(ctx.attempt, len(policy.backoff)) - 1] * (
+            1 + JITTER * random.random()
+        )
         timed_out = ctx.interrupted == "timeout"
-        summary = f"TimeoutError: timed out after {policy.timeout:g} s" if timed_out else describe_error(error)
+        summary = (
+            f"TimeoutError: timed out after {policy.timeout:g} s"
+            if timed_out
+            else describe_error(error)
+        )
         setback.error = storable(ctx, summary)
         setback.traceback = storable(ctx, "".join(traceback.format_exception(error)), MAX_TRACEBACK)
         setback.breakers = kind.limits or None
@@ -71,7 +85,11 @@ def describe_error(error: BaseException) -> str:
         message = str(error)
     except Exception:
         message = "(its message cannot be printed)"
-    return message if isinstance(error, Fail) and message else f"{type(error).__name__}: {message}".removesuffix(": ")
+    return (
+        message
+        if isinstance(error, Fail) and message
+        else f"{type(error).__name__}: {message}".removesuffix(": ")
+    )
 
 
 def chunk_outcomes(returned: Any, size: int) -> list[BaseException | None]:

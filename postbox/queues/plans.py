@@ -60,24 +60,48 @@ class Plan:
         self.delay = 0.0 if delay is None else float(to_seconds(delay, "delay", DispatchError))
         self.at = at
         self.queue = None if queue is None else check_name(queue, "queue", DispatchError)
-        self.priority = None if priority is None else check_int(priority, "priority", error=DispatchError)
+        self.priority = (
+            None if priority is None else check_int(priority, "priority", error=DispatchError)
+        )
         self.tags = check_names(tags, "A tag", DispatchError) if tags else ()
 
-    def statement(self, work: list[Work], *, parent: int | None = None, first_step: int | None = None) -> Statement:
+    def statement(
+        self, work: list[Work], *, parent: int | None = None, first_step: int | None = None
+    ) -> Statement:
         """With `parent`, the work joins that flow: a batch, or from `first_step` on a chain."""
         cls = type(work[0])
-        if parent is None and isinstance(cls, JobType) and (len(work) == 1 or len(set(map(type, work))) == 1):
+        if (
+            parent is None
+            and isinstance(cls, JobType)
+            and (len(work) == 1 or len(set(map(type, work))) == 1)
+        ):
             jobs: list[Job] = work  # type: ignore[assignment]
             kind = _kind_of(cls)
             if not kind.keys and not kind.tag_fields and not kind.secret:
                 priority = kind.priority if self.priority is None else self.priority
                 tags = [*kind.tags, *self.tags] or None
                 lines = _within_limit(encode_lines(kind, jobs))
-                params = (kind.name, self.queue or kind.queue, priority, tags, self.delay, self.at, lines)
+                params = (
+                    kind.name,
+                    self.queue or kind.queue,
+                    priority,
+                    tags,
+                    self.delay,
+                    self.at,
+                    lines,
+                )
                 return Statement(sql.plain, params, brief=len(jobs) == 1)
 
         layout = _Layout(self)
-        layout.add_members(work, flow=0, root=None, depth=0, first_step=first_step, waits=False, nested=bool(parent))
+        layout.add_members(
+            work,
+            flow=0,
+            root=None,
+            depth=0,
+            first_step=first_step,
+            waits=False,
+            nested=bool(parent),
+        )
         flows_from = sum(not isinstance(item, Flow) for item in work)
         places = {False: iter(range(flows_from)), True: iter(range(flows_from, len(work)))}
         order = [next(places[isinstance(item, Flow)]) for item in work] if layout.flows else None
@@ -107,7 +131,12 @@ class _Layout:
         self.jobs: list[Job] = []
         self.routes: list[dict[str, Any]] = []
         self.flows: list[dict[str, Any]] = []
-        self.columns: dict[str, list[int]] = {"route_of": [], "flow_of": [], "step_of": [], "waits": []}
+        self.columns: dict[str, list[int]] = {
+            "route_of": [],
+            "flow_of": [],
+            "step_of": [],
+            "waits": [],
+        }
         self._kinds: set[Kind] = set()
         self._route_numbers: dict[object, int] = {}
 
@@ -135,8 +164,14 @@ class _Layout:
             self.columns["waits"] += [int(waits or place > 0) for place in steps]
 
     def plan(self) -> str:
-        arrays = {name: "{" + msgspec.json.encode(column)[1:-1].decode() + "}" for name, column in self.columns.items()}
-        timing = {"delay": self.options.delay, "at": self.options.at and self.options.at.isoformat()}
+        arrays = {
+            name: "{" + msgspec.json.encode(column)[1:-1].decode() + "}"
+            for name, column in self.columns.items()
+        }
+        timing = {
+            "delay": self.options.delay,
+            "at": self.options.at and self.options.at.isoformat(),
+        }
         lists = {"routes": self.routes, "flows": self.flows}
         if secret := [kind.record for kind in self._kinds if kind.secret]:
             lists["kinds_with_secrets"] = secret
@@ -146,18 +181,32 @@ class _Layout:
         by_class = defaultdict(list)
         for job in self.jobs:
             by_class[type(job)].append(job)
-        encoded = {cls: iter(encode_lines(cls.__kind__, jobs).split("\n")) for cls, jobs in by_class.items()}
+        encoded = {
+            cls: iter(encode_lines(cls.__kind__, jobs).split("\n"))
+            for cls, jobs in by_class.items()
+        }
         return "\n".join([next(encoded[type(job)]) for job in self.jobs])
 
-    def _add_flow(self, flow: Flow, parent: int, root: int | None, depth: int, step: int, waits: bool) -> None:
+    def _add_flow(
+        self, flow: Flow, parent: int, root: int | None, depth: int, step: int, waits: bool
+    ) -> None:
         if depth >= MAX_NESTING:
             raise DispatchError(f"Flows may be nested {MAX_NESTING} deep at most")
         number = len(self.flows) + 1
         callbacks = {
-            which: {"route": self._route(job, nested=True), "args": encode_lines(job.__kind__, [job])}
+            which: {
+                "route": self._route(job, nested=True),
+                "args": encode_lines(job.__kind__, [job]),
+            }
             for which, job in flow.callbacks.items()
         }
-        place = {"root": root or number, "parent": parent, "step": step, "depth": depth, "waits": waits}
+        place = {
+            "root": root or number,
+            "parent": parent,
+            "step": step,
+            "depth": depth,
+            "waits": waits,
+        }
         shape = {
             "kind": flow.kind,
             "name": flow.name,
@@ -167,7 +216,12 @@ class _Layout:
         self.flows.append({**place, **shape, "callbacks": callbacks})
         first_step = 0 if flow.kind == "chain" else None
         self.add_members(
-            flow.members, flow=number, root=root or number, depth=depth + 1, first_step=first_step, waits=waits
+            flow.members,
+            flow=number,
+            root=root or number,
+            depth=depth + 1,
+            first_step=first_step,
+            waits=waits,
         )
 
     def _route(self, job: Job, nested: bool) -> dict[str, Any]:
@@ -175,7 +229,11 @@ class _Layout:
         return self.options.route(job, nested)
 
     def _route_number(self, job: Job, nested: bool) -> int:
-        identity = (type(job), nested, *(str(getattr(job, field)) for field in job.__kind__.tag_fields))
+        identity = (
+            type(job),
+            nested,
+            *(str(getattr(job, field)) for field in job.__kind__.tag_fields),
+        )
         if identity not in self._route_numbers:
             self.routes.append(self._route(job, nested))
             self._route_numbers[identity] = len(self.routes)
@@ -185,7 +243,9 @@ class _Layout:
 def _kind_of(cls: Any) -> Kind:
     if not isinstance(cls, JobType) or cls is Job:
         hint = ": call the class with its arguments" if cls is JobType else ""
-        raise DispatchError(f"Only jobs, chains and batches can be dispatched, not a {cls.__name__}{hint}")
+        raise DispatchError(
+            f"Only jobs, chains and batches can be dispatched, not a {cls.__name__}{hint}"
+        )
     return cls.__kind__  # type: ignore[attr-defined, no-any-return]
 
 

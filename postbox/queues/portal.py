@@ -22,14 +22,18 @@ class Portal:
         opened: Future[Postbox] = Future()
         self._closing = asyncio.Event()
         self._thread = threading.Thread(
-            target=lambda: uvloop.run(self._serve(connecting, opened)), name="postbox client", daemon=True
+            target=lambda: uvloop.run(self._serve(connecting, opened)),
+            name="postbox client",
+            daemon=True,
         )
         self._thread.start()
         self.box = opened.result()
 
     def call(self, function: Callable[[Postbox], Awaitable[Result]]) -> Result:
         if threading.get_ident() == self._thread.ident:
-            raise RuntimeError("A blocking call from an async handler would wait for itself. Await ctx.dispatch.")
+            raise RuntimeError(
+                "A blocking call from an async handler would wait for itself. Await ctx.dispatch."
+            )
 
         # Not run_coroutine_threadsafe: its two futures and a condition cost a tenth of a dispatch.
         answers: SimpleQueue[tuple[Any, BaseException | None]] = SimpleQueue()
@@ -45,7 +49,9 @@ class Portal:
         try:
             result, error = answers.get()
         except BaseException:
-            self._loop.call_soon_threadsafe(lambda: tasks[0].cancel())  # Ctrl-C stops the work as well as the wait
+            self._loop.call_soon_threadsafe(
+                lambda: tasks[0].cancel()
+            )  # Ctrl-C stops the work as well as the wait
             raise
         if error is not None:
             raise error
@@ -58,7 +64,9 @@ class Portal:
         self.begin_closing()
         self._thread.join()
 
-    async def _serve(self, connecting: AbstractAsyncContextManager[Postbox], opened: Future[Postbox]) -> None:
+    async def _serve(
+        self, connecting: AbstractAsyncContextManager[Postbox], opened: Future[Postbox]
+    ) -> None:
         self._loop = asyncio.get_running_loop()
         try:
             async with connecting as box:

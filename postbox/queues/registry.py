@@ -42,8 +42,12 @@ class Registry:
         for name in self.limits:
             check_name(name, "A limit's name")
         self.configured_schedules = frozenset(schedules or ())
-        declared = {name: kind.schedule for name, kind in self.kinds.items() if kind.schedule} | dict(schedules or {})
-        self.schedules = {name: self._checked(name, schedule) for name, schedule in declared.items()}
+        declared = {
+            name: kind.schedule for name, kind in self.kinds.items() if kind.schedule
+        } | dict(schedules or {})
+        self.schedules = {
+            name: self._checked(name, schedule) for name, schedule in declared.items()
+        }
 
     @property
     def queues(self) -> list[str]:
@@ -61,7 +65,9 @@ class Registry:
         if kind is None or kind.name not in self.kinds:
             raise DispatchError(unknown("job", name, self.kinds))
         try:
-            return kind.decoder.decode(args if isinstance(args, bytes | str) else msgspec.json.encode(args))
+            return kind.decoder.decode(
+                args if isinstance(args, bytes | str) else msgspec.json.encode(args)
+            )
         except RecursionError:
             raise DispatchError(f"{name}: job arguments are limited to 64 levels") from None
         except (msgspec.MsgspecError, UnicodeError, TypeError) as error:
@@ -73,8 +79,14 @@ class Registry:
         for name, kind in sorted(self.kinds.items()):
             tries, timeout, backoff = self.policy(kind, kind.queue)
             retries = {"tries": tries or None, "timeout": timeout or None, "backoff": list(backoff)}
-            keys = {"unique": kind.cls.unique, "unique_for": kind.unique_for, "limits": list(kind.limits)}
-            described.append({"name": name, "queue": kind.queue, **retries, "retry_for": kind.retry_for, **keys})
+            keys = {
+                "unique": kind.cls.unique,
+                "unique_for": kind.unique_for,
+                "limits": list(kind.limits),
+            }
+            described.append(
+                {"name": name, "queue": kind.queue, **retries, "retry_for": kind.retry_for, **keys}
+            )
         return described
 
     def _add(self, cls: type[Job]) -> None:
@@ -87,7 +99,9 @@ class Registry:
         for name in (kind.name, *kind.former_names):
             if other := self.by_any_name.get(name):
                 modules = f"{other.cls.__module__} and {cls.__module__}"
-                raise DefinitionError(f"Two jobs are named {name}, in {modules}. Give one a job_name.")
+                raise DefinitionError(
+                    f"Two jobs are named {name}, in {modules}. Give one a job_name."
+                )
             self.by_any_name[name] = kind
             if hook:
                 self.by_any_name[f"{name}.failed"] = hook
@@ -95,7 +109,9 @@ class Registry:
 
     def _overlap_limits(self) -> dict[str, Limit]:
         return {
-            kind.overlap_limit: Limit(concurrency=1, per_key=kind.cls.without_overlapping is not True)
+            kind.overlap_limit: Limit(
+                concurrency=1, per_key=kind.cls.without_overlapping is not True
+            )
             for kind in self.kinds.values()
             if kind.overlap_limit
         }
@@ -123,7 +139,13 @@ def _hook_for(kind: Kind) -> Kind:
         ctx.log.debug("running the failed hook of job %s", self.id)
         await call_hook(self.job, ctx, self.error)
 
-    namespace = {"__annotations__": {"id": int, "job": kind.cls, "error": str}, "handle": handle, "queue": kind.queue}
-    hook: Any = JobType("FailedHook", (Job,), {**namespace, "job_name": f"{kind.name}.failed"[:200]})
+    namespace = {
+        "__annotations__": {"id": int, "job": kind.cls, "error": str},
+        "handle": handle,
+        "queue": kind.queue,
+    }
+    hook: Any = JobType(
+        "FailedHook", (Job,), {**namespace, "job_name": f"{kind.name}.failed"[:200]}
+    )
     hook.__kind__.owner = kind.cls
     return hook.__kind__  # type: ignore[no-any-return]

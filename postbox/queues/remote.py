@@ -49,19 +49,31 @@ class Remote:
         self, classes: Sequence[type[Job]], *, holder: str, limit: int = 1, seconds: float = 300
     ) -> list[Lease]:
         """The most urgent due jobs on these classes' own queues."""
-        tokens = {_process(token, holder): token for token in (secrets.token_urlsafe(18) for _ in range(limit))}
+        tokens = {
+            _process(token, holder): token
+            for token in (secrets.token_urlsafe(18) for _ in range(limit))
+        }
         leases = []
-        for row in await self._box.db.fetch(sql.lease, *_lanes(classes), list(tokens), holder, seconds):
+        for row in await self._box.db.fetch(
+            sql.lease, *_lanes(classes), list(tokens), holder, seconds
+        ):
             kind = self._box.registry.by_any_name[row["name"]]
             try:
                 leases.append(
-                    Lease(row["id"], tokens[row["lease"]], row["expires_at"], kind.decoder.decode(row["args"]))
+                    Lease(
+                        row["id"],
+                        tokens[row["lease"]],
+                        row["expires_at"],
+                        kind.decoder.decode(row["args"]),
+                    )
                 )
             except Exception as error:  # a class's __post_init__ may raise anything
                 claimed = await self._claimed(row["id"], row["lease"])
                 reason = escaped(misfit(kind.name, error, has_secrets=bool(kind.secret)))
                 await self._settle(
-                    row["lease"], claimed, Setback(row["id"], claimed["started_at"], "reject", 0, error=reason)
+                    row["lease"],
+                    claimed,
+                    Setback(row["id"], claimed["started_at"], "reject", 0, error=reason),
                 )
         if leases and (room := self._rooms.get(tuple(classes))):
             room.wake_one()  # there may be more
@@ -73,9 +85,13 @@ class Remote:
             self._rooms[tuple(classes)] = WaitingRoom(self._box, *_lanes(classes))
         return await self._rooms[tuple(classes)].wait(timeout)
 
-    async def extend(self, job_id: int, token: str, *, holder: str, seconds: float = 300) -> datetime:
+    async def extend(
+        self, job_id: int, token: str, *, holder: str, seconds: float = 300
+    ) -> datetime:
         process = _process(token, holder)
-        expires_at: datetime | None = await self._box.db.fetchval(sql.extend, job_id, process, seconds)
+        expires_at: datetime | None = await self._box.db.fetchval(
+            sql.extend, job_id, process, seconds
+        )
         return expires_at or await self._refuse(job_id, process)
 
     async def job(self, job_id: int, token: str, *, holder: str) -> Any:
@@ -118,7 +134,9 @@ class Remote:
             await self._refuse(job_id, process)
 
     async def _claimed(self, job_id: int, process: int) -> asyncpg.Record:
-        return await self._box.db.fetchrow(sql.claim, job_id, process) or await self._refuse(job_id, process)
+        return await self._box.db.fetchrow(sql.claim, job_id, process) or await self._refuse(
+            job_id, process
+        )
 
     def _context(self, job_id: int, process: int, claimed: asyncpg.Record) -> Context:
         kind, queue = self._box.registry.by_any_name[claimed["name"]], claimed["queue"]
@@ -127,7 +145,9 @@ class Remote:
         return Context(job_id, kind.decoder.decode(claimed["args"]), claim)
 
     async def _settle(self, process: int, claimed: asyncpg.Record, setback: Setback) -> bool:
-        became = await self._box.db.fetchval(sql.settle, process, msgspec.json.encode([setback]).decode())
+        became = await self._box.db.fetchval(
+            sql.settle, process, msgspec.json.encode([setback]).decode()
+        )
         if became:
             await self._closer.close(process, claimed, became)
         return bool(became)
@@ -161,5 +181,9 @@ def _process(token: str, holder: str) -> int:
 
 
 def _lanes(classes: Sequence[type[Job]]) -> tuple[list[str], list[str]]:
-    lanes = [(cls.__kind__.queue, name) for cls in classes for name in (cls.__kind__.name, *cls.__kind__.former_names)]
+    lanes = [
+        (cls.__kind__.queue, name)
+        for cls in classes
+        for name in (cls.__kind__.name, *cls.__kind__.former_names)
+    ]
     return [queue for queue, _ in lanes], [name for _, name in lanes]

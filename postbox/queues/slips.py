@@ -7,7 +7,9 @@ from postbox.queues.errors import DefinitionError
 
 # What other job systems call our settings, where the spelling is too far off to be found.
 MEANT = {
-    **dict.fromkeys(("trys", "max_tries", "max_retries", "max_attempts", "max_exceptions"), "tries"),
+    **dict.fromkeys(
+        ("trys", "max_tries", "max_retries", "max_attempts", "max_exceptions"), "tries"
+    ),
     **dict.fromkeys(("retry_backoff", "retry_delay"), "backoff"),
     "time_limit": "timeout",
     "rate_limit": "limits",
@@ -23,7 +25,9 @@ def refuse_slips(job: type, settings: list[str]) -> None:
             try:
                 inspect.signature(value, follow_wrapped=False).bind(*PARAMETERS[name])
             except TypeError:
-                raise DefinitionError(f"{job.__name__}.{name} must take ({', '.join(PARAMETERS[name])})") from None
+                raise DefinitionError(
+                    f"{job.__name__}.{name} must take ({', '.join(PARAMETERS[name])})"
+                ) from None
         elif _is_plain_attribute(job, name) and (meant := _setting_like(name, settings)):
             raise DefinitionError(
                 f"{job.__name__}.{name} is not a setting. Did you mean {meant}? "
@@ -39,4 +43,6 @@ def _is_plain_attribute(job: type, name: str) -> bool:
 
 
 def _setting_like(name: str, settings: list[str]) -> str | None:
-    return MEANT.get(name) or next(iter(difflib.get_close_matches(name, settings, n=1, cutoff=0.82)), None)
+    return MEANT.get(name) or next(
+        iter(difflib.get_close_matches(name, settings, n=1, cutoff=0.82)), None
+    )

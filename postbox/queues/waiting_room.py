@@ -55,7 +55,9 @@ class WaitingRoom:
         try:
             while self._waiters:
                 with suppress(DatabaseAway):
-                    if await self._box.links.surveys.fetchval(sql.any_due, self._queues, self._names):
+                    if await self._box.links.surveys.fetchval(
+                        sql.any_due, self._queues, self._names
+                    ):
                         self.wake_one()
                 if self._waiters:
                     await self._alarm.sleep(POLL)

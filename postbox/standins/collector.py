@@ -10,7 +10,11 @@ from postbox.standins.instagram import Account
 
 class ScriptedCollector:
     def __init__(
-        self, session: aiohttp.ClientSession, postbox_url: str, token: str, accounts: Mapping[str, Account]
+        self,
+        session: aiohttp.ClientSession,
+        postbox_url: str,
+        token: str,
+        accounts: Mapping[str, Account],
     ) -> None:
         self._session = session
         self._url = f"{postbox_url.rstrip('/')}/api/collector/jobs"
@@ -31,9 +35,13 @@ class ScriptedCollector:
     async def answer(self, job: Mapping[str, Any]) -> int:
         """Completes the job, or fails it as not found, and returns the reply's status."""
         if account := self._accounts.get(job["payload"]["handle"]):
-            request = self.post(f"{job['id']}/complete", {"lease": job["lease"], "result": to_result(account)})
+            request = self.post(
+                f"{job['id']}/complete", {"lease": job["lease"], "result": to_result(account)}
+            )
         else:
-            request = self.post(f"{job['id']}/fail", {"lease": job["lease"], "error_code": "not_found"})
+            request = self.post(
+                f"{job['id']}/fail", {"lease": job["lease"], "error_code": "not_found"}
+            )
         async with request as response:
             await response.read()
             return response.status

@@ -13,7 +13,9 @@ from postbox.standins.gemini_guesses import guess
 Json = dict[str, Any]
 
 REQUEST_FIELDS = frozenset({"contents", "systemInstruction", "generationConfig", "safetySettings"})
-CONFIG_FIELDS = frozenset({"responseMimeType", "responseJsonSchema", "maxOutputTokens", "thinkingConfig"})
+CONFIG_FIELDS = frozenset(
+    {"responseMimeType", "responseJsonSchema", "maxOutputTokens", "thinkingConfig"}
+)
 THINKING_TOKENS = 90
 CHARACTERS_PER_TOKEN = 4
 
@@ -44,12 +46,15 @@ class GeminiStandIn:
         self.arrivals.append(time.monotonic())
         body = await request.json()
         refusal = self._refuse_caller(request) or _refuse_body(body) or self._refuse_load()
-        refusal = refusal or next((error for word, error in self.errors_by_word.items() if word in str(body)), None)
+        refusal = refusal or next(
+            (error for word, error in self.errors_by_word.items() if word in str(body)), None
+        )
         await asyncio.sleep(self.delay)
         if refusal:
             return web.json_response({"error": refusal}, status=refusal["code"])
         return web.json_response(
-            self._reply(body) | {"modelVersion": "stand-in-1", "responseId": f"r{len(self.arrivals)}"}
+            self._reply(body)
+            | {"modelVersion": "stand-in-1", "responseId": f"r{len(self.arrivals)}"}
         )
 
     def _refuse_caller(self, request: web.Request) -> Json | None:
@@ -57,7 +62,9 @@ class GeminiStandIn:
         if not key:
             return _error(403, "PERMISSION_DENIED", "The request has no API key.")
         if key != self.api_key:
-            return _error(400, "INVALID_ARGUMENT", "Bad API key.", ErrorInfo={"reason": "API_KEY_INVALID"})
+            return _error(
+                400, "INVALID_ARGUMENT", "Bad API key.", ErrorInfo={"reason": "API_KEY_INVALID"}
+            )
         if not self.has_credit:
             return _error(402, "RESOURCE_EXHAUSTED", "The prepaid credit is spent.")
         if request.match_info["model"] not in self.models:
@@ -66,14 +73,23 @@ class GeminiStandIn:
 
     def _refuse_load(self) -> Json | None:
         this_minute = sum(arrival > self.arrivals[-1] - 60 for arrival in self.arrivals)
-        quotas = {"Minute": (this_minute, self.per_minute), "Day": (len(self.arrivals), self.per_day)}
+        quotas = {
+            "Minute": (this_minute, self.per_minute),
+            "Day": (len(self.arrivals), self.per_day),
+        }
         violations = [
-            {"quotaId": f"GenerateRequestsPer{period}PerProjectPerModel-FreeTier", "quotaValue": str(allowed)}
+            {
+                "quotaId": f"GenerateRequestsPer{period}PerProjectPerModel-FreeTier",
+                "quotaValue": str(allowed),
+            }
             for period, (used, allowed) in quotas.items()
             if allowed is not None and used > allowed
         ]
         if violations:
-            details: Json = {"QuotaFailure": {"violations": violations}, "RetryInfo": {"retryDelay": "27.5s"}}
+            details: Json = {
+                "QuotaFailure": {"violations": violations},
+                "RetryInfo": {"retryDelay": "27.5s"},
+            }
             return _error(429, "RESOURCE_EXHAUSTED", "The quota is spent.", **details)
         if self.overloads:
             self.overloads -= 1
@@ -99,8 +115,14 @@ class GeminiStandIn:
             "content": {"role": "model", "parts": parts},
             "finishReason": "STOP" if written == text else "MAX_TOKENS",
         }
-        usage |= {"thoughtsTokenCount": THINKING_TOKENS, "candidatesTokenCount": len(written) // CHARACTERS_PER_TOKEN}
-        return {"candidates": [candidate], "usageMetadata": usage | {"totalTokenCount": sum(usage.values())}}
+        usage |= {
+            "thoughtsTokenCount": THINKING_TOKENS,
+            "candidatesTokenCount": len(written) // CHARACTERS_PER_TOKEN,
+        }
+        return {
+            "candidates": [candidate],
+            "usageMetadata": usage | {"totalTokenCount": sum(usage.values())},
+        }
 
 
 def _refuse_body(body: Json) -> Json | None:
@@ -113,5 +135,10 @@ def _refuse_body(body: Json) -> Json | None:
 
 
 def _error(code: int, status: str, message: str, **details: Json) -> Json:
-    typed = [{"@type": f"type.googleapis.com/google.rpc.{name}", **detail} for name, detail in details.items()]
-    return {"code": code, "message": message, "status": status} | ({"details": typed} if typed else {})
+    typed = [
+        {"@type": f"type.googleapis.com/google.rpc.{name}", **detail}
+        for name, detail in details.items()
+    ]
+    return {"code": code, "message": message, "status": status} | (
+        {"details": typed} if typed else {}
+    )

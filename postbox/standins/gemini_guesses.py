@@ -33,18 +33,29 @@ def guess(subjects: list[Json], definitions: Json) -> list[Json]:
     if "Translations" in definitions:
         languages = definitions["Translations"]["properties"]
         return [
-            {"id": one["id"], "translations": {language: f"[{language}] {one['summary']}" for language in languages}}
+            {
+                "id": one["id"],
+                "translations": {
+                    language: f"[{language}] {one['summary']}" for language in languages
+                },
+            }
             for one in subjects
         ]
     if "Quality" in definitions:
-        return [{"id": one["id"], "quality": min(10, 1 + len(one["summary"]) // 8)} for one in subjects]
+        return [
+            {"id": one["id"], "quality": min(10, 1 + len(one["summary"]) // 8)} for one in subjects
+        ]
     return [_detection(one) for one in subjects]
 
 
 def _detection(profile: Json) -> Json:
     bio = profile["bio"].lower()
-    language, country = next((key for key, sign in LANGUAGE_SIGNS.items() if re.search(sign, bio)), ("en", None))
-    category = next((name for name, sign in CATEGORY_SIGNS.items() if re.search(sign, bio)), "other")
+    language, country = next(
+        (key for key, sign in LANGUAGE_SIGNS.items() if re.search(sign, bio)), ("en", None)
+    )
+    category = next(
+        (name for name, sign in CATEGORY_SIGNS.items() if re.search(sign, bio)), "other"
+    )
     keywords = list(dict.fromkeys(re.findall(r"(?<![\w/.@])[^\W\d_]{5,30}(?![\w:/])", bio)))[:5]
     return {
         "id": profile["id"],

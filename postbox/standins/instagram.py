@@ -11,7 +11,12 @@ from msgspec import Struct
 Trouble = Literal["login_wall", "throttled", "logged_out", "checkpoint", "fault"]
 
 # The signed-in user, who is on every page and must never reach Postbox.
-VIEWER = {"pk": "1", "username": "signed.in.user", "follower_count": 7, "email": "viewer@example.org"}
+VIEWER = {
+    "pk": "1",
+    "username": "signed.in.user",
+    "follower_count": 7,
+    "email": "viewer@example.org",
+}
 SESSION_COOKIE = "sessionid"
 
 
@@ -38,7 +43,9 @@ class Account(Struct, kw_only=True):
 class Instagram:
     def __init__(self) -> None:
         self.accounts: dict[str, Account] = {}
-        self.embeds_data = True  # False: pages are empty shells, and only the older endpoint has data
+        self.embeds_data = (
+            True  # False: pages are empty shells, and only the older endpoint has data
+        )
         self.trouble: Trouble | None = None
         self.stall: anyio.Event | None = None  # profile pages wait for it
         self.visits: list[str] = []
@@ -74,19 +81,30 @@ class Instagram:
         if "X-IG-App-ID" not in request.headers:
             raise web.HTTPBadRequest
         account = self.accounts.get(request.query["username"])
-        return web.json_response({"status": "ok", "data": {"user": account and _legacy_shape(account)}})
+        return web.json_response(
+            {"status": "ok", "data": {"user": account and _legacy_shape(account)}}
+        )
 
     async def _account_by_id(self, request: web.Request) -> web.Response:
         for account in self.accounts.values():
             if account.id == request.match_info["id"]:
-                return web.json_response({"status": "ok", "user": {"pk": account.id, "username": account.username}})
+                return web.json_response(
+                    {"status": "ok", "user": {"pk": account.id, "username": account.username}}
+                )
         raise web.HTTPNotFound
 
 
 def _page(documents: list[dict[str, Any]]) -> web.Response:
-    encoded = (json.dumps({"require": [{"result": document}]}).replace("<", "\\u003c") for document in documents)
-    scripts = "".join(f'<script type="application/json" data-sjs>{text}</script>' for text in encoded)
-    response = web.Response(text=f"<!doctype html><title>Stand-in</title>{scripts}", content_type="text/html")
+    encoded = (
+        json.dumps({"require": [{"result": document}]}).replace("<", "\\u003c")
+        for document in documents
+    )
+    scripts = "".join(
+        f'<script type="application/json" data-sjs>{text}</script>' for text in encoded
+    )
+    response = web.Response(
+        text=f"<!doctype html><title>Stand-in</title>{scripts}", content_type="text/html"
+    )
     response.set_cookie(SESSION_COOKIE, "made-up-session")
     return response
 
@@ -96,13 +114,19 @@ def _refusal(trouble: Trouble) -> web.Response:
         case "login_wall":
             raise web.HTTPFound("/accounts/login/")
         case "throttled":
-            return web.Response(status=429, text="<!doctype html>Please wait", content_type="text/html")
+            return web.Response(
+                status=429, text="<!doctype html>Please wait", content_type="text/html"
+            )
         case "logged_out":
             return web.json_response({"require_login": True, "status": "fail"}, status=401)
         case "checkpoint":
-            return web.json_response({"message": "checkpoint_required", "status": "fail"}, status=400)
+            return web.json_response(
+                {"message": "checkpoint_required", "status": "fail"}, status=400
+            )
         case "fault":
-            return web.json_response({"message": "ig_business_category_subvertical", "status": "fail"}, status=400)
+            return web.json_response(
+                {"message": "ig_business_category_subvertical", "status": "fail"}, status=400
+            )
 
 
 def _identity(account: Account) -> dict[str, Any]:
@@ -134,7 +158,11 @@ def _current_shape(account: Account) -> list[dict[str, Any]]:
         }
         for post in account.posts
     ]
-    timeline = {"xdt_api__v1__feed__user_timeline_graphql_connection": {"edges": [{"node": node} for node in nodes]}}
+    timeline = {
+        "xdt_api__v1__feed__user_timeline_graphql_connection": {
+            "edges": [{"node": node} for node in nodes]
+        }
+    }
     return [{"data": timeline}, {"data": {"user": user}}]
 
 
@@ -155,5 +183,8 @@ def _legacy_shape(account: Account) -> dict[str, Any]:
         **_identity(account),
         "edge_followed_by": {"count": account.followers},
         "edge_follow": {"count": account.following},
-        "edge_owner_to_timeline_media": {"count": len(nodes), "edges": [{"node": node} for node in nodes]},
+        "edge_owner_to_timeline_media": {
+            "count": len(nodes),
+            "edges": [{"node": node} for node in nodes],
+        },
     }

@@ -33,7 +33,9 @@ class Mailbox:
 
 
 @asynccontextmanager
-async def serve_mailbox(implicit_tls: SSLContext | None = None, **smtp_options: Any) -> AsyncIterator[Mailbox]:
+async def serve_mailbox(
+    implicit_tls: SSLContext | None = None, **smtp_options: Any
+) -> AsyncIterator[Mailbox]:
     mailbox = Mailbox()
     server = await asyncio.get_running_loop().create_server(
         lambda: SMTP(mailbox, hostname="localhost", enable_SMTPUTF8=True, **smtp_options),

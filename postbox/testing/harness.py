@@ -46,7 +46,9 @@ class Harness(BlockingPostbox):
         """An async client with the same database and jobs. Its `drain` runs handlers on the caller's loop."""
         return Postbox.connect(self.url, **self._options | options)
 
-    def drain(self, *queues: str, wait: bool = False, schedules: bool = False, allow_errors: bool = False) -> None:
+    def drain(
+        self, *queues: str, wait: bool = False, schedules: bool = False, allow_errors: bool = False
+    ) -> None:
         """Run jobs, one at a time, until none is due. With `wait`, time jumps past delays, backoffs and limits.
 
         A job that raises, and has not succeeded by the end, fails the test unless `allow_errors` is set.
@@ -57,20 +59,30 @@ class Harness(BlockingPostbox):
         if failed and not allow_errors:
             attempts = self.call(lambda box: box.jobs.attempts(failed[0].id))
             trace = (attempts and attempts[-1].traceback) or failed[0].error
-            raise AssertionError(f"{failed[0]} failed. If it should, drain with allow_errors=True.\n\n{trace}")
+            raise AssertionError(
+                f"{failed[0]} failed. If it should, drain with allow_errors=True.\n\n{trace}"
+            )
 
     def travel(self, duration: Duration) -> None:
         """Move the database's clock forward. Python's own clock stays: handlers should ask `ctx.now()`."""
         self.call(lambda box: box.travel(duration))
 
-    def dispatched(self, job: Job | type[Job] | None = None, **conditions: Unpack[Conditions]) -> list[Dispatched]:
+    def dispatched(
+        self, job: Job | type[Job] | None = None, **conditions: Unpack[Conditions]
+    ) -> list[Dispatched]:
         """The jobs that match, oldest first, whether or not they have run. Members of flows are among them."""
         if unknown := conditions.keys() - Conditions.__annotations__.keys():
-            raise TypeError(f"Unknown condition {min(unknown)}. To check arguments, give a job or use where=.")
+            raise TypeError(
+                f"Unknown condition {min(unknown)}. To check arguments, give a job or use where=."
+            )
         if job is None and "where" in conditions:
             raise TypeError("where= needs a job class")
         jobs, _ = self.call(read)
-        return [each for each in jobs if (job is None or matches(job, each)) and _meets(each, job, conditions)]
+        return [
+            each
+            for each in jobs
+            if (job is None or matches(job, each)) and _meets(each, job, conditions)
+        ]
 
     def assert_dispatched(
         self, pattern: Pattern, *, times: int | None = None, **conditions: Unpack[Conditions]
@@ -97,11 +109,17 @@ class Harness(BlockingPostbox):
             raise AssertionError(f"Expected no jobs.{listing}")
 
     def _in_error(self) -> dict[tuple[int, int], Dispatched]:
-        return {(job.id, job.attempts): job for job in self.dispatched() if job.error and job.state != "cancelled"}
+        return {
+            (job.id, job.attempts): job
+            for job in self.dispatched()
+            if job.error and job.state != "cancelled"
+        }
 
     def _listing(self) -> str:
         jobs, flows = self.call(read)
-        lines = [f"{flow!s:.300}" for flow in flows if not flow.parent] + [_line(job) for job in jobs]
+        lines = [f"{flow!s:.300}" for flow in flows if not flow.parent] + [
+            _line(job) for job in jobs
+        ]
         more = [f"and {len(lines) - SHOWN} more"] if len(lines) > SHOWN else []
         return "\n  ".join([" Dispatched so far:", *lines[:SHOWN], *more]) if lines else ""
 
@@ -125,14 +143,23 @@ def _meets(found: Dispatched, job: Job | type[Job] | None, conditions: Condition
         "queue": lambda queue: queue == found.queue,
         "state": lambda state: state == found.state,
         "priority": lambda priority: priority == found.priority,
-        "delay": lambda delay: found.delay is not None and abs(to_seconds(delay, "delay") - found.delay) < DELAY_SLACK,
+        "delay": lambda delay: (
+            found.delay is not None and abs(to_seconds(delay, "delay") - found.delay) < DELAY_SLACK
+        ),
         "tag": lambda tag: tag in found.tags,
         "error": lambda part: part in (found.error or ""),
-        "where": lambda where: job is not None and where(job.__kind__.decoder.decode(found.args_text)),
+        "where": lambda where: (
+            job is not None and where(job.__kind__.decoder.decode(found.args_text))
+        ),
     }
     return all(checks[name](value) for name, value in conditions.items())
 
 
 def _line(found: Dispatched) -> str:
-    details = [f"queue={found.queue}", found.state, found.delay and f"delay={found.delay:g}", found.error]
+    details = [
+        f"queue={found.queue}",
+        found.state,
+        found.delay and f"delay={found.delay:g}",
+        found.error,
+    ]
     return f"{found!s:.200}: {', '.join(str(detail) for detail in details if detail)}"

@@ -22,14 +22,20 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 @pytest.fixture(scope="session")
-def _postbox_databases(pytestconfig: pytest.Config, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Databases]:
+def _postbox_databases(
+    pytestconfig: pytest.Config, tmp_path_factory: pytest.TempPathFactory
+) -> Iterator[Databases]:
     from contextlib import closing, nullcontext
 
     from postbox.database.private import PrivateServer
     from postbox.testing.databases import Databases
 
     given = pytestconfig.getoption("--postbox-server")
-    server = nullcontext(given) if given else PrivateServer(tmp_path_factory.mktemp("postbox"), durable=False).running()
+    server = (
+        nullcontext(given)
+        if given
+        else PrivateServer(tmp_path_factory.mktemp("postbox"), durable=False).running()
+    )
     with server as url, closing(Databases(url)) as databases:
         yield databases
 

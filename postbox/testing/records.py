@@ -65,11 +65,19 @@ class DispatchedFlow:
 async def read(box: Postbox) -> tuple[list[Dispatched], list[DispatchedFlow]]:
     async with box.db.acquire() as connection, connection.transaction(isolation="repeatable_read"):
         job_rows, flow_rows = await connection.fetch(sql.jobs), await connection.fetch(sql.flows)
-    jobs = [Dispatched(**{**row, "result": msgspec.json.decode(row["result"] or "null")}) for row in job_rows]
-    flows = {row["id"]: DispatchedFlow(**{**row, "callbacks": _callbacks(row["callbacks"])}) for row in flow_rows}
+    jobs = [
+        Dispatched(**{**row, "result": msgspec.json.decode(row["result"] or "null")})
+        for row in job_rows
+    ]
+    flows = {
+        row["id"]: DispatchedFlow(**{**row, "callbacks": _callbacks(row["callbacks"])})
+        for row in flow_rows
+    }
     for job in jobs:
         if job.flow in flows:
-            (flows[job.flow].called_back if (job.step or 0) < 0 else flows[job.flow].members).append(job)
+            (
+                flows[job.flow].called_back if (job.step or 0) < 0 else flows[job.flow].members
+            ).append(job)
     for flow in flows.values():
         if flow.parent:
             flows[flow.parent].members.append(flow)
@@ -86,7 +94,9 @@ def matches(pattern: Pattern, found: Stored | DispatchedFlow) -> bool:
         return False
     # Through JSON on both sides, which is how a handler would get them.
     decode = kind.decoder.decode
-    return isinstance(pattern, type) or decode(found.args_text) == decode(msgspec.json.encode(pattern))
+    return isinstance(pattern, type) or decode(found.args_text) == decode(
+        msgspec.json.encode(pattern)
+    )
 
 
 def describe(pattern: Pattern) -> str:
@@ -97,7 +107,10 @@ def describe(pattern: Pattern) -> str:
 
 
 def _callbacks(stored: str) -> dict[str, Stored]:
-    return {which: Stored(its["route"]["name"], its["args"]) for which, its in msgspec.json.decode(stored).items()}
+    return {
+        which: Stored(its["route"]["name"], its["args"])
+        for which, its in msgspec.json.decode(stored).items()
+    }
 
 
 def _flow_matches(pattern: Flow, flow: DispatchedFlow) -> bool:
@@ -113,7 +126,9 @@ def _flow_matches(pattern: Flow, flow: DispatchedFlow) -> bool:
     if flow.kind == "chain":
         return all(map(matches, pattern.members, flow.members))
     left = list(flow.members)
-    for member in sorted(pattern.members, key=lambda member: isinstance(member, type)):  # the particular ones first
+    for member in sorted(
+        pattern.members, key=lambda member: isinstance(member, type)
+    ):  # the particular ones first
         found = next((candidate for candidate in left if matches(member, candidate)), None)
         if found is None:
             return False

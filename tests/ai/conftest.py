@@ -18,7 +18,9 @@ async def start_ai(start_service, gemini):
     async with serve(gemini.app) as url:
 
         async def start(limits=UNLIMITED, work=False, jobs=(), **settings):
-            return await start_service(gemini=gemini.settings(url) | settings, limits=limits, work=work, jobs=jobs)
+            return await start_service(
+                gemini=gemini.settings(url) | settings, limits=limits, work=work, jobs=jobs
+            )
 
         yield start
 

@@ -11,11 +11,18 @@ BIO = "Ich backe jeden Tag Brot mit Sauerteig"
 async def run(service, ids, job=DetectProfileLanguage):
     job_ids = await service.box.dispatch_many([job(profile_id=id) for id in ids])
     await service.drain()
-    return await service.db.fetch("select * from postbox.jobs where id = any($1) order by id", job_ids)
+    return await service.db.fetch(
+        "select * from postbox.jobs where id = any($1) order by id", job_ids
+    )
 
 
 async def detected(db):
-    return [row["id"] for row in await db.fetch("select id from creators.profiles where language = 'de' order by id")]
+    return [
+        row["id"]
+        for row in await db.fetch(
+            "select id from creators.profiles where language = 'de' order by id"
+        )
+    ]
 
 
 async def insights(service, id):
@@ -30,11 +37,15 @@ async def test_detection_stores_its_findings_with_the_model_and_its_version(serv
     found = await insights(service, id)
     assert (found["language"], found["country"], found["category"]) == ("de", "DE", "food")
     assert found["tags"] == ["backe", "jeden", "sauerteig"]
-    assert [(a["model"], a["model_version"]) for a in found["answers"]] == [("gemini-3.5-flash-lite", "stand-in-1")]
+    assert [(a["model"], a["model_version"]) for a in found["answers"]] == [
+        ("gemini-3.5-flash-lite", "stand-in-1")
+    ]
 
 
 @pytest.mark.parametrize(("per_request", "sizes"), [(10, [2, 10]), (1, [1] * 12)])
-async def test_profiles_share_requests_unless_they_are_to_go_singly(start_ai, gemini, add_profiles, per_request, sizes):
+async def test_profiles_share_requests_unless_they_are_to_go_singly(
+    start_ai, gemini, add_profiles, per_request, sizes
+):
     service = await start_ai(profiles_per_request=per_request)
     ids = await add_profiles(*[BIO] * 12)
     await run(service, ids)
@@ -45,9 +56,14 @@ async def test_profiles_share_requests_unless_they_are_to_go_singly(start_ai, ge
 async def test_empty_and_unchanged_text_is_not_sent(service, gemini, add_profiles):
     ids = await add_profiles(BIO, BIO, " \n", None)
     await run(service, ids)
-    await service.db.execute("update creators.profiles set description = 'Guitar lessons' where id = $1", ids[1])
+    await service.db.execute(
+        "update creators.profiles set description = 'Guitar lessons' where id = $1", ids[1]
+    )
     await run(service, ids)
-    assert [[profile["id"] for profile in prompt] for prompt in gemini.prompts] == [ids[:2], [ids[1]]]
+    assert [[profile["id"] for profile in prompt] for prompt in gemini.prompts] == [
+        ids[:2],
+        [ids[1]],
+    ]
 
 
 async def test_a_blocked_bio_fails_alone_and_every_split_is_charged(start_ai, gemini, add_profiles):
@@ -58,7 +74,9 @@ async def test_a_blocked_bio_fails_alone_and_every_split_is_charged(start_ai, ge
     assert await detected(service.db) == ids[:9]
     assert [job["state"] for job in jobs] == ["succeeded"] * 9 + ["failed"]
     assert "PROHIBITED_CONTENT" in jobs[9]["error"]
-    used = await service.db.fetchval("select used from postbox.limit_use where name = 'ai-detection'")
+    used = await service.db.fetchval(
+        "select used from postbox.limit_use where name = 'ai-detection'"
+    )
     assert used == len(gemini.arrivals) == 9
 
     await service.box.dispatch(QueueLanguageDetection())
@@ -66,7 +84,9 @@ async def test_a_blocked_bio_fails_alone_and_every_split_is_charged(start_ai, ge
     assert len(gemini.arrivals) == 9
 
 
-async def test_an_answer_cut_off_by_thinking_is_split_and_never_stored_in_part(start_ai, gemini, add_profiles):
+async def test_an_answer_cut_off_by_thinking_is_split_and_never_stored_in_part(
+    start_ai, gemini, add_profiles
+):
     service = await start_ai(max_output_tokens=256)
     ids = await add_profiles(*[BIO] * 4)
     await run(service, ids)
@@ -74,8 +94,16 @@ async def test_an_answer_cut_off_by_thinking_is_split_and_never_stored_in_part(s
     assert await detected(service.db) == ids
 
 
-async def test_answers_outside_the_schema_or_the_lists_or_given_twice_are_not_stored(service, gemini, add_profiles):
-    faults = [{"language": "german"}, {"country": "ZZ"}, {"category": "cooking"}, {"confidence": 7}, {"summary": None}]
+async def test_answers_outside_the_schema_or_the_lists_or_given_twice_are_not_stored(
+    service, gemini, add_profiles
+):
+    faults = [
+        {"language": "german"},
+        {"country": "ZZ"},
+        {"category": "cooking"},
+        {"confidence": 7},
+        {"summary": None},
+    ]
     *faulty, twice, good, unasked = await add_profiles(*[BIO] * 8)
     fault_of = dict(zip(faulty, faults, strict=True))
     gemini.edit_answers = lambda answers: [
@@ -105,9 +133,25 @@ async def test_a_nul_in_an_answer_does_not_sink_it(service, gemini, add_profiles
         ({"has_credit": False}, "credit is spent", 900),
         ({"models": set()}, "does not serve the model gemini-3.5-flash-lite", 900),
         ({"per_minute": 0}, "quota for this minute", 27.5),
-        ({"errors_by_word": {"": {"code": 429, "details": [{"retryDelay": "soon"}]}}}, "for this minute", 60),
-        ({"errors_by_word": {"": {"code": 400, "status": "FAILED_PRECONDITION", "message": "Not here"}}}, "here", 900),
-        ({"errors_by_word": {"": {"code": 400, "message": "Thinking level MINIMAL is refused"}}}, "MINIMAL", 900),
+        (
+            {"errors_by_word": {"": {"code": 429, "details": [{"retryDelay": "soon"}]}}},
+            "for this minute",
+            60,
+        ),
+        (
+            {
+                "errors_by_word": {
+                    "": {"code": 400, "status": "FAILED_PRECONDITION", "message": "Not here"}
+                }
+            },
+            "here",
+            900,
+        ),
+        (
+            {"errors_by_word": {"": {"code": 400, "message": "Thinking level MINIMAL is refused"}}},
+            "MINIMAL",
+            900,
+        ),
     ],
 )
 async def test_trouble_with_the_account_holds_the_limit_and_spends_no_try(
@@ -148,7 +192,9 @@ async def test_an_overload_is_retried_after_a_minute(service, gemini, add_profil
 
 
 @pytest.mark.parametrize("code", [400, 500])
-async def test_a_bio_that_makes_gemini_answer_an_error_fails_alone(service, gemini, add_profiles, code):
+async def test_a_bio_that_makes_gemini_answer_an_error_fails_alone(
+    service, gemini, add_profiles, code
+):
     gemini.errors_by_word = {"[fatal]": {"code": code, "message": f"Not with {gemini.api_key}"}}
     ids = await add_profiles("[fatal]", BIO, BIO)
     await run(service, ids)
@@ -157,7 +203,10 @@ async def test_a_bio_that_makes_gemini_answer_an_error_fails_alone(service, gemi
         await service.drain()
 
     assert await detected(service.db) == ids[1:]
-    (error,) = [row["error"] for row in await service.db.fetch("select * from postbox.jobs where state = 'failed'")]
+    (error,) = [
+        row["error"]
+        for row in await service.db.fetch("select * from postbox.jobs where state = 'failed'")
+    ]
     assert f"answered {code}: Not with [key]" in error
 
 
@@ -171,10 +220,15 @@ async def test_the_requests_of_a_chunk_do_not_share_one_timeout(start_ai, gemini
     gemini.edit_answers = lambda answers: deadlines.append(contexts[0].deadline) or answers
     await run(service, await add_profiles(*[BIO] * 3), Watched)
     assert len(deadlines) == 3
-    assert deadlines[1] > gemini.arrivals[0] + Watched.timeout and deadlines[2] > gemini.arrivals[1] + Watched.timeout
+    assert (
+        deadlines[1] > gemini.arrivals[0] + Watched.timeout
+        and deadlines[2] > gemini.arrivals[1] + Watched.timeout
+    )
 
 
-async def test_a_failure_keeps_the_earlier_answers_model_and_a_command_asks_again(service, add_profiles):
+async def test_a_failure_keeps_the_earlier_answers_model_and_a_command_asks_again(
+    service, add_profiles
+):
     (id,) = await add_profiles(BIO)
     await run(service, [id])
     await service.db.execute("update creators.profiles set description = '[blocked]'")
@@ -183,10 +237,14 @@ async def test_a_failure_keeps_the_earlier_answers_model_and_a_command_asks_agai
     (answer,) = (await insights(service, id))["answers"]
     assert (answer["model"], answer["model_version"]) == ("gemini-3.5-flash-lite", "stand-in-1")
     assert "blocked" in answer["error"]
-    assert await DetectProfileLanguage.due(service.db, service.deps, 10) == [DetectProfileLanguage(profile_id=id)]
+    assert await DetectProfileLanguage.due(service.db, service.deps, 10) == [
+        DetectProfileLanguage(profile_id=id)
+    ]
 
 
-async def test_the_key_is_in_no_error_when_gemini_is_unreachable(start_ai, gemini, add_profiles, free_tcp_port, caplog):
+async def test_the_key_is_in_no_error_when_gemini_is_unreachable(
+    start_ai, gemini, add_profiles, free_tcp_port, caplog
+):
     service = await start_ai(api_url=f"http://127.0.0.1:{free_tcp_port}/v1beta")
     (job,) = await run(service, await add_profiles(BIO))
     assert "unreachable" in job["error"]
@@ -198,28 +256,41 @@ async def test_without_a_key_the_job_waits_and_says_why(start_ai, add_profiles):
     (id,) = await add_profiles(BIO)
     job_id = await service.box.dispatch(DetectProfileLanguage(profile_id=id))
     with anyio.fail_after(10):
-        while "GEMINI_API_KEY" not in await service.box.jobs.why(job_id):  # until the worker has announced itself
+        while "GEMINI_API_KEY" not in await service.box.jobs.why(
+            job_id
+        ):  # until the worker has announced itself
             await anyio.lowlevel.checkpoint()
     assert (await service.box.jobs.get(job_id)).state == "ready"
 
 
-async def test_the_schedule_queues_the_largest_profiles_that_the_limit_can_serve(start_ai, add_profiles):
+async def test_the_schedule_queues_the_largest_profiles_that_the_limit_can_serve(
+    start_ai, add_profiles
+):
     service = await start_ai(limits={"ai-detection": FAST | {"daily": 2}})
     ids = await add_profiles(*[BIO] * 30, "")
     await service.box.dispatch(QueueLanguageDetection())
     await service.drain()
     assert await detected(service.db) == ids[10:30]
-    assert await service.db.fetchval("select count(*) from postbox.jobs where name = 'DetectProfileLanguage'") == 20
+    assert (
+        await service.db.fetchval(
+            "select count(*) from postbox.jobs where name = 'DetectProfileLanguage'"
+        )
+        == 20
+    )
 
 
-async def test_quality_and_translations_are_stored_and_go_when_the_description_changes(start_ai, add_profiles):
+async def test_quality_and_translations_are_stored_and_go_when_the_description_changes(
+    start_ai, add_profiles
+):
     service = await start_ai(languages=["de", "pt-BR"])
     ids = await add_profiles(BIO)
     for job in (DetectProfileLanguage, AssessDescriptionQuality, TranslateProfileDescription):
         await run(service, ids, job)
     found = await insights(service, ids[0])
     assert found["quality"] == 1 + len(found["summary"]) // 8
-    assert found["translations"] == {language: f"[{language}] {found['summary']}" for language in ("de", "pt-BR")}
+    assert found["translations"] == {
+        language: f"[{language}] {found['summary']}" for language in ("de", "pt-BR")
+    }
 
     await service.db.execute("update creators.profiles set description = 'Guitar lessons'")
     await run(service, ids)

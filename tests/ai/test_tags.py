@@ -15,9 +15,13 @@ async def consolidate(service, job=None):
     return {alias["name"]: alias["alias_of"] for alias in await tags.aliases(service.db)}
 
 
-async def test_spellings_merge_and_a_merge_that_was_undone_stays_undone(service, gemini, add_profiles):
+async def test_spellings_merge_and_a_merge_that_was_undone_stays_undone(
+    service, gemini, add_profiles
+):
     first, second = await add_profiles("a", "b")
-    await tags.tag_profiles(service.db, {first: ["Sourdough", "#Recipes"], second: ["sour dough", "recipe"]})
+    await tags.tag_profiles(
+        service.db, {first: ["Sourdough", "#Recipes"], second: ["sour dough", "recipe"]}
+    )
     assert await consolidate(service) == {"sourdough": "sour dough", "recipes": "recipe"}
     await consolidate(service)
     assert len(gemini.prompts) == 1
@@ -31,12 +35,20 @@ async def test_spellings_merge_and_a_merge_that_was_undone_stays_undone(service,
 async def test_merges_make_no_cycle_and_stay_within_their_chunk(service, gemini, add_profiles):
     (profile,) = await add_profiles("a")
     await tags.tag_profiles(service.db, {profile: list("abcdef")})
-    a, b, c, d, e, f = [row["id"] for row in await service.db.fetch("select id from creators.tags order by name")]
+    a, b, c, d, e, f = [
+        row["id"] for row in await service.db.fetch("select id from creators.tags order by name")
+    ]
     merges = [(a, b), (b, c), (c, a), (d, d), (e, f), (f, e)]
     gemini.edit_answers = lambda _: [{"id": id, "same_as": target} for id, target in merges]
 
-    assert await consolidate(service, ConsolidateTagChunk(tag_ids=[a, b, c, d, e])) == {"a": "b", "b": "c"}
-    assert await service.db.fetchval("select name from creators.canonical_tags where tag_id = $1", a) == "c"
+    assert await consolidate(service, ConsolidateTagChunk(tag_ids=[a, b, c, d, e])) == {
+        "a": "b",
+        "b": "c",
+    }
+    assert (
+        await service.db.fetchval("select name from creators.canonical_tags where tag_id = $1", a)
+        == "c"
+    )
 
 
 async def test_a_blocked_tag_does_not_sink_its_chunk(service, add_profiles):
@@ -49,7 +61,9 @@ async def test_a_chunk_is_charged_to_both_limits(service, gemini, add_profiles):
     (profile,) = await add_profiles("a")
     await tags.tag_profiles(service.db, {profile: ["song", "songs"]})
     await consolidate(service)
-    used = await service.db.fetch("select name, used from postbox.limit_use where used > 0 order by name")
+    used = await service.db.fetch(
+        "select name, used from postbox.limit_use where used > 0 order by name"
+    )
     assert [tuple(row) for row in used] == [("ai-detection", 1), ("tag-consolidation", 1)]
 
 
@@ -60,7 +74,9 @@ async def test_the_commands_queue_what_is_due_and_the_tag_cache_counts_aliases(
     monkeypatch.setattr("postbox.logs.configure_logging", lambda settings: None)
 
     async def command(*words):
-        invoke = partial(CliRunner().invoke, build_commands(), words, env={"DATABASE_URL": database_url})
+        invoke = partial(
+            CliRunner().invoke, build_commands(), words, env={"DATABASE_URL": database_url}
+        )
         result = await anyio.to_thread.run_sync(invoke)
         await service.drain()
         return result.output

@@ -29,7 +29,10 @@ class Logged(Job):
     def logged(cls, ctx):
         def log(event):
             os.write(
-                ctx.deps, "".join(f"{event} {cls.__name__} {job} {time.monotonic()}\n" for job in ctx.ids).encode()
+                ctx.deps,
+                "".join(
+                    f"{event} {cls.__name__} {job} {time.monotonic()}\n" for job in ctx.ids
+                ).encode(),
             )
 
         log("start")

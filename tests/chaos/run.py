@@ -45,7 +45,10 @@ class Chaos:
 
     async def run(self, job_count, fault_count, kinds=FAULTS):
         with self.server.running() as url:
-            async with Proxy(url).running() as self.proxy, Postbox.connect(url, jobs=jobs.JOBS) as self.box:
+            async with (
+                Proxy(url).running() as self.proxy,
+                Postbox.connect(url, jobs=jobs.JOBS) as self.box,
+            ):
                 await self.prepare()
                 supervisor = asyncio.create_task(self.supervise())
                 try:
@@ -68,7 +71,9 @@ class Chaos:
         await self.box.db.execute("select postbox.dispatch('Stranger')")
         if self.sabotage in SABOTAGE:
             function, *edits = SABOTAGE[self.sabotage]
-            source = await self.box.db.fetchval("select pg_get_functiondef($1::text::regproc)", function)
+            source = await self.box.db.fetchval(
+                "select pg_get_functiondef($1::text::regproc)", function
+            )
             for old, new in zip(edits[::2], edits[1::2], strict=True):
                 assert old in source
                 source = source.replace(old, new)
@@ -89,7 +94,9 @@ class Chaos:
                         str(self.sabotage),
                     ]
                     with (self.folder / "stderr").open("a") as errors:
-                        self.workers[place] = subprocess.Popen(command, cwd=Path(__file__).parents[2], stderr=errors)
+                        self.workers[place] = subprocess.Popen(
+                            command, cwd=Path(__file__).parents[2], stderr=errors
+                        )
             await asyncio.sleep(0.05)
 
     async def produce(self, count, fault_count):
@@ -120,10 +127,16 @@ class Chaos:
             await asyncio.sleep(0.05)
         for kind in plan:
             await asyncio.sleep(self.rng.uniform(0.3, 1))
-            worker = await self.amid_an_effect() if self.sabotage == "fencing" else self.rng.choice(self.workers)
+            worker = (
+                await self.amid_an_effect()
+                if self.sabotage == "fencing"
+                else self.rng.choice(self.workers)
+            )
             began = time.monotonic()
             long_enough_to_lose_a_lease = self.rng.random() < 0.4 or self.sabotage == "fencing"
-            await getattr(self, kind)(worker, jobs.LEASE * (1.7 if long_enough_to_lose_a_lease else 0.2))
+            await getattr(self, kind)(
+                worker, jobs.LEASE * (1.7 if long_enough_to_lose_a_lease else 0.2)
+            )
             self.evidence.faults.append(Fault(kind, worker.pid, began, time.monotonic()))
 
     async def amid_an_effect(self):
@@ -166,7 +179,11 @@ class Chaos:
         """Waits for as long as jobs keep ending."""
         fewest, since = float("inf"), time.monotonic()
         while time.monotonic() - since < 30:
-            if not (left := await self.box.db.fetchval("select count(*) from postbox.live where name <> 'Stranger'")):
+            if not (
+                left := await self.box.db.fetchval(
+                    "select count(*) from postbox.live where name <> 'Stranger'"
+                )
+            ):
                 return
             if left < fewest:
                 fewest, since = left, time.monotonic()
@@ -178,7 +195,11 @@ def nested_flow(flow):
         return jobs.Link(flow=flow, label=label)
 
     middle = batch(
-        link("b"), chain(link("c"), link("d")), then=link("then"), catch=link("catch"), finally_=link("finally")
+        link("b"),
+        chain(link("c"), link("d")),
+        then=link("then"),
+        catch=link("catch"),
+        finally_=link("finally"),
     )
     return chain(link("a"), middle, link("e"))
 
@@ -189,15 +210,21 @@ if __name__ == "__main__":
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument(
-        "--sabotage", choices=["fencing", *SABOTAGE], help="break the engine, to see the checker object"
+        "--sabotage",
+        choices=["fencing", *SABOTAGE],
+        help="break the engine, to see the checker object",
     )
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         chaos = Chaos(Path(folder), args.seed, args.sabotage)
         found = uvloop.run(chaos.run(args.jobs, args.faults))
         faults = Counter(fault.kind for fault in chaos.evidence.faults)
-        print(f"{len(chaos.evidence.accepted):,} jobs and {len(chaos.evidence.flows):,} flows through {dict(faults)}")
-        errors = Counter(line for line in Path(folder, "stderr").read_text().splitlines() if line[:1].isalpha())
+        print(
+            f"{len(chaos.evidence.accepted):,} jobs and {len(chaos.evidence.flows):,} flows through {dict(faults)}"
+        )
+        errors = Counter(
+            line for line in Path(folder, "stderr").read_text().splitlines() if line[:1].isalpha()
+        )
         print(*(f"workers said {count} times: {line}" for line, count in errors.items()), sep="\n")
     print(*found[:30] or ["every promise held"], sep="\n")
     sys.exit(bool(found))

@@ -13,14 +13,18 @@ from tests.project import wait_until
 
 
 def get(host, path, token):
-    with urlopen(Request(host.url + path, headers={"Authorization": f"Bearer {token}"})) as response:
+    with urlopen(
+        Request(host.url + path, headers={"Authorization": f"Bearer {token}"})
+    ) as response:
         return json.load(response)
 
 
 def test_a_private_database_serves_every_command_and_survives_kill_9(project):
     host = project.serve()
     log = host.log.read_text()
-    assert all(words in log for words in (host.url, str(project.folder / ".postbox"), "token:create"))
+    assert all(
+        words in log for words in (host.url, str(project.folder / ".postbox"), "token:create")
+    )
     assert "pbx_" not in log
     token = project.output("token:create", "--scope", "read")
     job_id = project.output("dispatch", "Greet", '{"name": "Ada"}', "--delay", "3600")
@@ -29,7 +33,10 @@ def test_a_private_database_serves_every_command_and_survives_kill_9(project):
     host = project.serve()
     assert get(host, f"/api/jobs/{job_id}", token)["state"] == "scheduled"
 
-    os.kill(int((project.folder / ".postbox/data/postmaster.pid").read_text().split()[0]), signal.SIGKILL)
+    os.kill(
+        int((project.folder / ".postbox/data/postmaster.pid").read_text().split()[0]),
+        signal.SIGKILL,
+    )
     host.wait_for("started again")
     project.output("dispatch", "Greet", '{"name": "Grace"}')
     host.wait_for("hello Grace")
@@ -38,7 +45,9 @@ def test_a_private_database_serves_every_command_and_survives_kill_9(project):
 
 
 @pytest.mark.parametrize("schemas", [()])
-def test_the_first_start_shows_a_terminal_its_token_and_builds_no_more_than_asked(project, database_url):
+def test_the_first_start_shows_a_terminal_its_token_and_builds_no_more_than_asked(
+    project, database_url
+):
     screen, terminal = pty.openpty()
     host = project.serve(stdout=terminal, DATABASE_URL=database_url)
     token = re.search(r"pbx_[\w-]+", os.read(screen, 4096).decode())[0]
@@ -54,11 +63,15 @@ def test_the_first_start_shows_a_terminal_its_token_and_builds_no_more_than_aske
 
 def test_sigterm_lets_a_running_job_finish_and_the_log_is_json(project, database_url):
     host = project.serve(DATABASE_URL=database_url)
-    job_id = project.output("dispatch", "Greet", '{"name": "Ada", "until": "go"}', DATABASE_URL=database_url)
+    job_id = project.output(
+        "dispatch", "Greet", '{"name": "Ada", "until": "go"}', DATABASE_URL=database_url
+    )
     with psycopg.connect(database_url, autocommit=True, prepare_threshold=None) as connection:
 
         def state():
-            return connection.execute("select state from postbox.jobs where id = %s", [int(job_id)]).fetchone()[0]
+            return connection.execute(
+                "select state from postbox.jobs where id = %s", [int(job_id)]
+            ).fetchone()[0]
 
         wait_until(lambda: state() == "running")
         host.process.terminate()
@@ -78,4 +91,6 @@ def test_ctrl_c_which_also_reaches_child_processes_does_not_fail_their_jobs(proj
         "    def handle(self, ctx): signal.raise_signal(signal.SIGINT)\n"
     )
     job = project.output("dispatch", "Render", DATABASE_URL=database_url)
-    assert f"Render {job} succeeded" in project.output("queue:work", "--once", DATABASE_URL=database_url)
+    assert f"Render {job} succeeded" in project.output(
+        "queue:work", "--once", DATABASE_URL=database_url
+    )

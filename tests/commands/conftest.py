@@ -53,7 +53,9 @@ class Started(subprocess.Popen):
         self.log = log
         with log.open("w") as file:
             arguments = [COMMAND, *shlex.split(line)]
-            super().__init__(arguments, cwd=project.folder, env=project.environ, stdout=file, stderr=file)
+            super().__init__(
+                arguments, cwd=project.folder, env=project.environ, stdout=file, stderr=file
+            )
 
     def wait_for(self, text, times=1):
         wait_until(lambda: self.log.read_text().count(text) >= times or self.poll() is not None)

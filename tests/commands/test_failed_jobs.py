@@ -41,9 +41,19 @@ def test_retry_says_what_it_could_not_do_and_does_the_rest(run, box):
     plain, single, done = fail(box, Brittle(), Single(), Say())
     holder = box.dispatch(Single())
     output = run(f"queue:retry {plain} {single} {done} 999", status=1)
-    for words in ("Queued 1 job ", "There is no job 999", "its state is succeeded", f"job {holder} holds its unique"):
+    for words in (
+        "Queued 1 job ",
+        "There is no job 999",
+        "its state is succeeded",
+        f"job {holder} holds its unique",
+    ):
         assert words in output
-    for line in ("queue:retry", "queue:retry five", "queue:retry --range=5-1", f"queue:retry {2**63}"):
+    for line in (
+        "queue:retry",
+        "queue:retry five",
+        "queue:retry --range=5-1",
+        f"queue:retry {2**63}",
+    ):
         run(line, status=2)
     assert failed(box) == [single]
 

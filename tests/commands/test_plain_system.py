@@ -12,7 +12,16 @@ from postbox.http.app import find_routes
 from tests.commands.shop import Say
 
 # These run until they are stopped, or start other programs.
-LASTING = {"serve", "demo", "horizon", "horizon:listen", "queue:work", "queue:listen", "database:shell", "health"}
+LASTING = {
+    "serve",
+    "demo",
+    "horizon",
+    "horizon:listen",
+    "queue:work",
+    "queue:listen",
+    "database:shell",
+    "health",
+}
 
 
 @pytest.mark.parametrize("schemas", [()])
@@ -41,7 +50,9 @@ def test_every_command_works_or_says_in_plain_words_why_not(run, project):
         for parameter in commands.commands[name].params:
             value = str(getattr(parameter.type, "choices", ["1"])[0])
             if parameter.required:
-                arguments += [value] if isinstance(parameter, click.Argument) else [parameter.opts[0], value]
+                arguments += (
+                    [value] if isinstance(parameter, click.Argument) else [parameter.opts[0], value]
+                )
         output = CliRunner().invoke(commands, arguments, env=environ).output
         if re.search("traceback|does not exist", output, re.IGNORECASE):
             unplanned[name] = output
@@ -51,14 +62,20 @@ def test_every_command_works_or_says_in_plain_words_why_not(run, project):
 
 async def test_the_job_pages_answer_and_the_creators_pages_are_gone(start_service):
     service = await start_service(jobs=[Say], creators={"enabled": False})
-    async with service.client.post("/api/jobs", json={"name": "Say", "args": {"text": "hi"}}) as reply:
+    async with service.client.post(
+        "/api/jobs", json={"name": "Say", "args": {"text": "hi"}}
+    ) as reply:
         job = (await reply.json())["id"]
     await service.drain()
     assert await service.box.result(job) == "hi"
 
     expected, found, links = {}, {}, set()
     for routes in find_routes():
-        for path in (route.plain_path for route in routes.table if route.method == "GET" and "{" not in route.path):
+        for path in (
+            route.plain_path
+            for route in routes.table
+            if route.method == "GET" and "{" not in route.path
+        ):
             async with service.client.get(path) as reply:
                 expected[path], found[path] = 404 if routes.creators else 200, reply.status
                 links |= set(re.findall(r'href="(/[^"?#]*)', await reply.text()))

@@ -18,7 +18,10 @@ def test_clear_empties_one_queue_after_asking(run, box):
     box.dispatch(Say(), queue="emails")
     assert "Delete 4 jobs from default?" in run("queue:clear", answer="no\n", status=1)
     assert "Deleted 4 jobs" in run("queue:clear", answer="yes\n")
-    assert [(job.queue, job.state) for job in box.dispatched()] == [("default", "failed"), ("emails", "ready")]
+    assert [(job.queue, job.state) for job in box.dispatched()] == [
+        ("default", "failed"),
+        ("emails", "ready"),
+    ]
     assert "Did you mean 'emails'?" in run("queue:clear --queue=emials --force")
     run("queue:clear --queue=emails --force")
     box.assert_not_dispatched(Say)
@@ -66,7 +69,9 @@ def test_pause_resume_and_resize_show_in_the_status_and_the_audit_trail(run, box
     assert "Did you mean 'default'?" in run("queue:pause defualt")
     for line in ("queue:pause", "queue:resize default", "queue:resize default 0"):
         run(line, status=2)
-    actions = box.call(lambda box: box.db.fetchval("select array_agg(action order by id) from access.audit"))
+    actions = box.call(
+        lambda box: box.db.fetchval("select array_agg(action order by id) from access.audit")
+    )
     assert actions == ["queue:pause", "queue:resize", "queue:resume", "queue:resize", "queue:pause"]
 
 
@@ -75,7 +80,10 @@ def test_monitor_exits_with_1_when_a_queue_has_reached_the_size(run, box):
     box.dispatch(Say(), delay=60)
     assert "ALERT" not in run("queue:monitor database:default,api --max=3")
     rows = json.loads(run("queue:monitor default,api --max=2 --json", status=1))
-    assert [(row["queue"], row["size"], row["status"]) for row in rows] == [("default", 2, "ALERT"), ("api", 0, "OK")]
+    assert [(row["queue"], row["size"], row["status"]) for row in rows] == [
+        ("default", 2, "ALERT"),
+        ("api", 0, "OK"),
+    ]
 
 
 def test_a_limit_can_be_held_lifted_set_and_reset(run, box):

@@ -15,9 +15,14 @@ def reaches(box, job, state):
 
 
 def test_queues_are_served_in_strict_order_whatever_their_jobs_priority(project, box):
-    ids = {queue: box.dispatch_many([Say()] * 3, queue=queue) for queue in ("default", "high", "critical", "other")}
+    ids = {
+        queue: box.dispatch_many([Say()] * 3, queue=queue)
+        for queue in ("default", "high", "critical", "other")
+    }
     ids["low"] = box.dispatch_many([Say()] * 3, queue="low", priority=9)
-    output = project.output("queue:work", "database", "--queue=critical,high,default,low", "--stop-when-empty")
+    output = project.output(
+        "queue:work", "database", "--queue=critical,high,default,low", "--stop-when-empty"
+    )
     assert succeeded(output) == ids["critical"] + ids["high"] + ids["default"] + ids["low"]
     box.assert_dispatched(Say, queue="other", state="ready", times=3)
 
@@ -58,7 +63,12 @@ def test_only_a_lasting_worker_runs_schedules(run, box):
 def test_a_queues_few_slots_bound_the_pool_that_it_joins(start, run, project, box):
     (project.folder / "config.toml").write_text("[queues.careful]\nconcurrency = 2")
     start("queue:work --queue=careful,default")
-    assert wait_until(lambda: sum(worker["slots"] for worker in json.loads(run("queue:workers --json")))) == 2
+    assert (
+        wait_until(
+            lambda: sum(worker["slots"] for worker in json.loads(run("queue:workers --json")))
+        )
+        == 2
+    )
 
 
 def test_quiet_prints_nothing_and_too_much_memory_exits_with_12(project, box):
@@ -85,7 +95,9 @@ def test_a_worker_finishes_its_job_before_it_exits(start, run, project, box, how
 
 
 def test_horizon_runs_supervisors_and_obeys_its_commands(start, run, project, box):
-    supervisor = '[supervisors.main]\nqueues = ["high", "default"]\nbalance = "simple"\nconcurrency = 6'
+    supervisor = (
+        '[supervisors.main]\nqueues = ["high", "default"]\nbalance = "simple"\nconcurrency = 6'
+    )
     (project.folder / "config.toml").write_text(f'jobs = ["shop"]\n{supervisor}')
     assert "inactive" in run("horizon:status", status=2)
     horizon, job = start("horizon"), box.dispatch(Linger(), queue="high")
@@ -93,7 +105,9 @@ def test_horizon_runs_supervisors_and_obeys_its_commands(start, run, project, bo
 
     assert "running" in run("horizon:status")
     assert [process["pid"] for process in json.loads(run("horizon:list --json"))] == [horizon.pid]
-    pools = wait_until(lambda: {pool["name"]: pool for pool in json.loads(run("horizon:supervisors --json"))})
+    pools = wait_until(
+        lambda: {pool["name"]: pool for pool in json.loads(run("horizon:supervisors --json"))}
+    )
     assert [share["slots"] for share in pools["main"]["queues"]] == [3, 3] and "api" in pools
     run(f"queue:cancel {job}")
     reaches(box, Linger, "cancelled")
@@ -127,8 +141,12 @@ def test_listen_runs_the_newest_code_and_outlives_a_broken_edit(start, project, 
 
 def test_a_job_from_make_job_can_be_dispatched_and_run_at_once(project, run):
     (project.folder / "config.toml").write_text('jobs = ["shop"]  # ours\n[worker]\ngrace = 1\n')
-    assert "jobs/sync_user_to_external_crm.py" in project.output("make:job", "SyncUserToExternalCRM")
-    assert (project.folder / "config.toml").read_text() == 'jobs = ["shop", "jobs"]  # ours\n[worker]\ngrace = 1\n'
+    assert "jobs/sync_user_to_external_crm.py" in project.output(
+        "make:job", "SyncUserToExternalCRM"
+    )
+    assert (
+        project.folder / "config.toml"
+    ).read_text() == 'jobs = ["shop", "jobs"]  # ours\n[worker]\ngrace = 1\n'
     job = int(project.output("dispatch", "SyncUserToExternalCRM"))
     assert succeeded(project.output("queue:work", "--once")) == [job]
     assert "exists already" in run("make:job SyncUserToExternalCRM", status=1)
@@ -137,7 +155,12 @@ def test_a_job_from_make_job_can_be_dispatched_and_run_at_once(project, run):
 
 @pytest.mark.parametrize("schemas", [()])
 def test_laravels_words_that_do_not_apply_say_what_does(run):
-    for line in ("queue:work redis", "queue:listen redis", "queue:clear redis", "queue:monitor redis:default"):
+    for line in (
+        "queue:work redis",
+        "queue:listen redis",
+        "queue:clear redis",
+        "queue:monitor redis:default",
+    ):
         assert "Postbox keeps its queues in PostgreSQL" in run(line, status=2)
     assert "--queue=emails" in run("queue:work emails", status=2)
     assert "--config production.toml" in run("horizon --environment=production", status=2)

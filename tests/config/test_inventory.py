@@ -21,11 +21,15 @@ def test_a_job_beats_its_queue_which_beats_its_supervisor():
     supervisors = {"main": {"queues": ["night_shift"], "tries": 9, "timeout": 99}}
     for queues, tries in (({}, 9), ({"night-shift": {"tries": 7, "timeout": 77}}, 7)):
         described = inventory(supervisors=supervisors, queues=queues).registry().describe()
-        assert [(job["tries"], job["timeout"]) for job in described if job["name"] == "Report"] == [(tries, 5)]
+        assert [(job["tries"], job["timeout"]) for job in described if job["name"] == "Report"] == [
+            (tries, 5)
+        ]
 
 
 def test_each_queue_is_in_one_pool_and_priority_twins_go_first():
-    found = inventory(supervisors={"main": {"queues": ["high", "default"]}}, queues={"emails": {"concurrency": 3}})
+    found = inventory(
+        supervisors={"main": {"queues": ["high", "default"]}}, queues={"emails": {"concurrency": 3}}
+    )
     queues = found.registry().queues
     groups = {group.name: group for group in found.groups(queues)}
     assert sorted(queue for group in groups.values() for queue in group.queues) == sorted(queues)
@@ -37,7 +41,11 @@ def test_each_queue_is_in_one_pool_and_priority_twins_go_first():
 def test_a_configured_limit_keeps_the_keys_that_it_leaves_out():
     registry = inventory(limits={"youtube-data": {"daily": 50_000}}).registry()
     limit = registry.limits["youtube-data"]
-    assert (limit.daily, limit.timezone, limit.shares["pushes"]) == (50_000, "America/Los_Angeles", 20)
+    assert (limit.daily, limit.timezone, limit.shares["pushes"]) == (
+        50_000,
+        "America/Los_Angeles",
+        20,
+    )
     assert registry.configured_limits == {"youtube-data"}
     assert registry.limits["ai-detection"].rate == 15
 
@@ -56,7 +64,11 @@ def test_a_misspelt_schedule_is_refused():
 
 def test_without_creators_only_your_jobs_and_queues_are_left():
     registry = inventory(creators={"enabled": False}).registry()
-    assert (list(registry.kinds), registry.queues, registry.limits) == (["Report"], ["default", "night_shift"], {})
+    assert (list(registry.kinds), registry.queues, registry.limits) == (
+        ["Report"],
+        ["default", "night_shift"],
+        {},
+    )
 
 
 async def test_lifespan_may_take_the_box_to_add_middleware(start_service, tmp_path, monkeypatch):

@@ -66,7 +66,9 @@ def test_a_value_that_is_not_toml_gets_a_hint(load, text):
 
 def test_secrets_come_from_files_and_stay_out_of_reprs(load, tmp_path):
     (tmp_path / "key").write_text("from-a-file\n")
-    settings = load(GEMINI_API_KEY_FILE=str(tmp_path / "key"), POSTBOX_MAIL__PASSWORD_FILE=str(tmp_path / "key"))
+    settings = load(
+        GEMINI_API_KEY_FILE=str(tmp_path / "key"), POSTBOX_MAIL__PASSWORD_FILE=str(tmp_path / "key")
+    )
     assert list(secrets_of(settings)) == ["from-a-file"] * 2
     assert "from-a-file" not in f"{settings} {settings.gemini!r}"
 
@@ -88,7 +90,11 @@ def test_a_file_saved_by_notepad_is_read(load):
         ("[http]\nport = '80'", {}, "http.port: Expected `int`, got `str`"),
         ("[worker]\ngrace = inf", {}, "worker.grace: it must be a finite number"),
         ("[log]\nlevel = 'loud'", {}, "Choose from: 'debug', 'info'"),
-        ("[supervisors.main]\nqueues = ['a', 'b']\nconcurrency = 1", {}, "supervisors.main: concurrency is too small"),
+        (
+            "[supervisors.main]\nqueues = ['a', 'b']\nconcurrency = 1",
+            {},
+            "supervisors.main: concurrency is too small",
+        ),
         ("[http]\npublic_url = 'example.com'", {}, "http.public_url must look like"),
         ("http = 1", {}, "http must be a table"),
         ("[http\n", {}, "line 1"),
@@ -96,7 +102,11 @@ def test_a_file_saved_by_notepad_is_read(load):
         ("", {"POSTBOX_HTTP__PROT": "1"}, "(from POSTBOX_HTTP__PROT). Did you mean http.port?"),
         ("", {"POSTBOX_HTTP__PORT": "eighty"}, "http.port (from POSTBOX_HTTP__PORT)"),
         ("", {"DATABASE_URL": "mysql://me:hunter2@host"}, "database.url must look like"),
-        ("", {"DATABASE_URL_FILE": "/no/such/file"}, "DATABASE_URL_FILE: cannot read /no/such/file"),
+        (
+            "",
+            {"DATABASE_URL_FILE": "/no/such/file"},
+            "DATABASE_URL_FILE: cannot read /no/such/file",
+        ),
     ],
 )
 def test_a_mistake_is_named_in_one_line(load, text, environ, expected):

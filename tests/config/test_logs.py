@@ -7,7 +7,9 @@ import pytest
 from postbox.access.tokens import new_secret
 from postbox.logs import Formatter, Masker
 
-MASKER = Masker(["AIza-key/1", "https://example.com/hooks/abc", "postgresql://me:p%40ssword@db/app"])
+MASKER = Masker(
+    ["AIza-key/1", "https://example.com/hooks/abc", "postgresql://me:p%40ssword@db/app"]
+)
 
 
 def record(message, **fields):
@@ -33,13 +35,17 @@ def test_secrets_are_masked_in_messages_fields_and_tracebacks(text, secret):
     try:
         raise RuntimeError(text)
     except RuntimeError:
-        line = Formatter(MASKER, as_json=True).format(record(text, url=[text], exc_info=sys.exc_info()))
+        line = Formatter(MASKER, as_json=True).format(
+            record(text, url=[text], exc_info=sys.exc_info())
+        )
     assert secret not in line
     assert line.count("***") == 3
 
 
 def test_json_lines_carry_extra_fields():
-    entry = json.loads(Formatter(MASKER, as_json=True).format(record("half a pair \ud83d", job_id=7)))
+    entry = json.loads(
+        Formatter(MASKER, as_json=True).format(record("half a pair \ud83d", job_id=7))
+    )
     assert (entry["level"], entry["job_id"], entry["message"]) == ("info", 7, "half a pair ?")
 
 

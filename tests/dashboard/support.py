@@ -12,7 +12,10 @@ class Operator:
         self.page, self.url, self.faults = page, url, []
         page.on("pageerror", lambda error: self.faults.append(str(error)))
         page.on("console", self._hear)
-        page.on("request", lambda request: request.url.startswith(url) or self.faults.append(request.url))
+        page.on(
+            "request",
+            lambda request: request.url.startswith(url) or self.faults.append(request.url),
+        )
         self.main, self.dialog = page.locator("main"), page.get_by_role("dialog")
 
     def _hear(self, message):
@@ -68,4 +71,6 @@ class Operator:
             await self.visit(path)
             assert text in await self.main.text_content(), path
             assert await self.page.locator("#injected").count() == 0, path
-            assert await self.page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], path
+            assert (
+                await self.page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+            ), path

@@ -19,7 +19,17 @@ async def test_schemathesis_finds_no_server_error_and_no_reply_that_differs_from
     command = [
         *(Path(sys.executable).with_name("schemathesis"), "run", f"{service.url}/openapi.json"),
         *("--header", f"Authorization: Bearer {await service.token('admin')}", "--checks", CHECKS),
-        *("--phases", "fuzzing", "--max-examples", "4", "--seed", "1", "--no-shrink", "--suppress-health-check", "all"),
+        *(
+            "--phases",
+            "fuzzing",
+            "--max-examples",
+            "4",
+            "--seed",
+            "1",
+            "--no-shrink",
+            "--suppress-health-check",
+            "all",
+        ),
         *("--exclude-path", "/api/collector/jobs/lease"),  # it waits for work, as it should
     ]
     result = await anyio.run_process(command, cwd=tmp_path, check=False)

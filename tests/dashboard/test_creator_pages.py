@@ -22,7 +22,9 @@ def youtube():
 @pytest.fixture
 async def service(start_service, youtube):
     async with serve(youtube.app) as url:
-        yield await start_service(youtube=youtube.settings(url), http={"public_url": "{url}"}, limits=UNPACED)
+        yield await start_service(
+            youtube=youtube.settings(url), http={"public_url": "{url}"}, limits=UNPACED
+        )
 
 
 @pytest.fixture
@@ -65,7 +67,9 @@ async def test_every_page_says_what_to_do_while_it_is_empty(operator):
 
 async def test_the_pipelines_figures_show_with_markup_as_text(service, operator):
     profile = await store_growing_channel(service, description=MARKUP)
-    await service.db.execute("update creators.watcher_profiles set added_at = added_at - interval '40 days'")
+    await service.db.execute(
+        "update creators.watcher_profiles set added_at = added_at - interval '40 days'"
+    )
     await post(service, "/api/schedules/RunPipeline/run")
     await get(service, "/api/owners/1/snapshot")
     await service.drain(["pipeline", "default"])
@@ -87,7 +91,9 @@ async def test_pasted_and_uploaded_imports_show_their_progress(service, youtube,
     await operator.visit("/imports")
     await operator.press("Import")
     await operator.sees("Either paste some addresses or choose a file.")
-    await operator.main.get_by_label("Paste them").fill(f"youtube.com/@baker\nyoutube.com/@nobody\n{MARKUP}")
+    await operator.main.get_by_label("Paste them").fill(
+        f"youtube.com/@baker\nyoutube.com/@nobody\n{MARKUP}"
+    )
     await operator.press("Import")
     await operator.sees("1 of 3 ended")
     await service.drain()
@@ -103,7 +109,9 @@ async def test_pasted_and_uploaded_imports_show_their_progress(service, youtube,
 
 
 async def test_a_profiles_buttons_queue_jobs_and_its_links_are_reviewed(service, operator):
-    profile = await store_growing_channel(service, "https://youtube.com/@friend and https://example.org/shop")
+    profile = await store_growing_channel(
+        service, "https://youtube.com/@friend and https://example.org/shop"
+    )
     await operator.visit(f"/profiles/{profile}")
     for button in ("Refresh", "Sync videos", "Full sync", "Find related"):
         await operator.press(button)
@@ -126,7 +134,12 @@ async def test_an_owner_and_their_workspace_are_added_changed_and_removed(servic
     await operator.visit("/owners")
     await operator.press("New owner")
     await operator.answer(
-        {"Name": "Studio", "Time zone": "Europe/Berlin", "Quiet from": "22:00", "Quiet until": "07:00"}
+        {
+            "Name": "Studio",
+            "Time zone": "Europe/Berlin",
+            "Quiet from": "22:00",
+            "Quiet until": "07:00",
+        }
     )
     await operator.sees("Europe/Berlin · quiet 22:00 to 07:00")
     await operator.press("Edit")
@@ -159,7 +172,13 @@ async def test_profiles_are_linked_to_watchers_and_taken_off_them(service, youtu
     await operator.press("New watcher")
     await operator.answer({"Name": "Bakers"})
     await operator.sees("Bakers", "tracked")
-    await operator.tour({"/watchers": MARKUP, "/watchers/99": "There is no watcher 99.", "/watchers?q=BAK": "Bakers"})
+    await operator.tour(
+        {
+            "/watchers": MARKUP,
+            "/watchers/99": "There is no watcher 99.",
+            "/watchers?q=BAK": "Bakers",
+        }
+    )
     await expect(operator.main.locator("tbody tr")).to_have_count(1)
     await operator.follow("Bakers")
     await operator.press("Unlink")
@@ -180,7 +199,9 @@ async def test_profiles_are_linked_to_watchers_and_taken_off_them(service, youtu
 
 
 async def test_an_owner_who_unsubscribed_is_resubscribed(service, operator):
-    await service.db.execute("insert into creators.mail_recipients (owner_id, unsubscribed_at) values (1, now())")
+    await service.db.execute(
+        "insert into creators.mail_recipients (owner_id, unsubscribed_at) values (1, now())"
+    )
     await operator.visit("/owners/1")
     await operator.sees("and get no mail")
     await operator.press("Resubscribe")

@@ -21,10 +21,16 @@ async def operator(service, sign_in):
     return await sign_in(service)
 
 
-async def test_every_page_shows_markup_as_text_and_fits_a_phone_under_a_prefix(start_service, sign_in):
+async def test_every_page_shows_markup_as_text_and_fits_a_phone_under_a_prefix(
+    start_service, sign_in
+):
     service = await start_service(**PLAIN, http={"public_url": "{url}/ops"})
-    greeting, flaky = await service.box.dispatch_many([Greet(who=MARKUP + "x" * 300), Flaky(note=MARKUP)], queue=MARKUP)
-    flow = await service.box.dispatch(chain(Greet(who="a"), batch(Greet(who="b"), name="inner"), name=MARKUP))
+    greeting, flaky = await service.box.dispatch_many(
+        [Greet(who=MARKUP + "x" * 300), Flaky(note=MARKUP)], queue=MARKUP
+    )
+    flow = await service.box.dispatch(
+        chain(Greet(who="a"), batch(Greet(who="b"), name="inner"), name=MARKUP)
+    )
     await service.drain()
     await service.box.limits.hold("meter", MARKUP)
     operator = await sign_in(service, prefix="/ops")
@@ -47,7 +53,9 @@ async def test_every_page_shows_markup_as_text_and_fits_a_phone_under_a_prefix(s
         }
     )
     await operator.page.get_by_role("button", name="Menu").click()
-    await expect(operator.page.get_by_role("navigation", name="Pages").get_by_role("link")).to_have_count(10)
+    await expect(
+        operator.page.get_by_role("navigation", name="Pages").get_by_role("link")
+    ).to_have_count(10)
     assert (await service.client.get("/profiles")).status == 404
 
 
@@ -55,7 +63,15 @@ async def test_a_read_token_sees_jobs_with_secrets_masked_and_no_actions(service
     job = await service.box.dispatch(Charge(order=7, problem="declined"))
     await service.drain()
     reader = await sign_in(service, "read")
-    for path in ("/jobs", f"/jobs/{job}", "/failures", "/monitoring", "/queues", "/limits", "/schedules"):
+    for path in (
+        "/jobs",
+        f"/jobs/{job}",
+        "/failures",
+        "/monitoring",
+        "/queues",
+        "/limits",
+        "/schedules",
+    ):
         await reader.visit(path)
         assert set(await reader.main.get_by_role("button").all_inner_texts()) <= {"Search"}, path
         assert "4111" not in await reader.page.content()
@@ -123,7 +139,9 @@ async def test_bulk_actions_take_the_selection_or_else_all_that_matches(service,
 
 async def test_failures_are_listed_retried_and_deleted_by_cause(service, operator):
     problems = ["timeout 1", "timeout 2", "declined"]
-    *timeouts, _ = await service.box.dispatch_many([Charge(order=1, problem=each) for each in problems])
+    *timeouts, _ = await service.box.dispatch_many(
+        [Charge(order=1, problem=each) for each in problems]
+    )
     await service.drain()
     await operator.visit("/failures")
     await operator.follow("timeout #")
@@ -162,11 +180,17 @@ async def test_queues_are_paused_and_resized_and_workers_restarted(start_service
     for button, paused in (("Pause", True), ("Resume", False)):
         await operator.press(button, row="billing")
         await operator.is_told("is paused" if paused else "running again")
-        assert await service.db.fetchval("select paused from postbox.queues where name = 'billing'") == paused
+        assert (
+            await service.db.fetchval("select paused from postbox.queues where name = 'billing'")
+            == paused
+        )
     await operator.press("Resize", row="billing")
     await operator.answer({"Slots": "3"})
     await operator.is_told("resized")
-    assert await service.db.fetchval("select concurrency from postbox.queues where name = 'billing'") == 3
+    assert (
+        await service.db.fetchval("select concurrency from postbox.queues where name = 'billing'")
+        == 3
+    )
     await operator.press("Restart all")
     await operator.answer()
     await operator.is_told("Asked 1 worker")
@@ -216,7 +240,9 @@ async def test_a_page_says_when_it_is_out_of_date_and_recovers(operator):
     await operator.visit("/queues")
     await page.context.set_offline(True)
     await page.clock.fast_forward(60_000)
-    await expect(page.get_by_role("alert")).to_have_text("This page is out of date. Postbox cannot be reached.")
+    await expect(page.get_by_role("alert")).to_have_text(
+        "This page is out of date. Postbox cannot be reached."
+    )
     await operator.sees("billing")
     await page.context.set_offline(False)
     await page.clock.fast_forward(60_000)
@@ -239,5 +265,10 @@ async def test_the_keyboard_reads_charts_and_the_theme_is_remembered(service, op
 
 async def test_only_the_dashboards_own_assets_are_served(service):
     stranger = await service.client_with(None)
-    for name, status in {"main.js": 200, "pages/jobs.js": 200, "..%2Fpages.py": 404, "lib": 404}.items():
+    for name, status in {
+        "main.js": 200,
+        "pages/jobs.js": 200,
+        "..%2Fpages.py": 404,
+        "lib": 404,
+    }.items():
         assert (await stranger.get(f"/assets/{name}")).status == status

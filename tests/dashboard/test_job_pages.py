@@ -42,14 +42,18 @@ async def test_a_job_is_edited_before_it_starts(service, operator):
     due = (await service.box.jobs.get(job_id)).ready_at
     await operator.visit(f"/jobs/{job_id}")
     await operator.press("Edit")
-    await operator.answer({"Arguments": '{"order": 2, "card": "********"}', "Queue": "urgent", "Priority": "5"})
+    await operator.answer(
+        {"Arguments": '{"order": 2, "card": "********"}', "Queue": "urgent", "Priority": "5"}
+    )
     await operator.is_told("is changed")
     job = await service.box.jobs.get(job_id)
     assert (job.args["order"], job.queue, job.priority, job.ready_at) == (2, "urgent", 5, due)
     await operator.press("Edit")
     await operator.answer({"Due": "2099-06-15T12:00"})
     await operator.sees("due at 2099-06-1")
-    assert (await service.box.jobs.get(job_id)).ready_at == datetime(2099, 6, 15, 12).astimezone(UTC)
+    assert (await service.box.jobs.get(job_id)).ready_at == datetime(2099, 6, 15, 12).astimezone(
+        UTC
+    )
 
 
 async def test_a_jobs_page_has_each_attempts_log_and_folds_a_long_result(service, operator):
@@ -66,7 +70,9 @@ async def test_a_jobs_page_has_each_attempts_log_and_folds_a_long_result(service
 
 async def test_a_monitored_tag_counts_its_jobs_for_every_operator(service, operator, sign_in):
     tag = f"../{MARKUP}"
-    await service.box.dispatch_many([Greet(who="Ada"), Charge(order=1, problem="declined")], tags=[tag])
+    await service.box.dispatch_many(
+        [Greet(who="Ada"), Charge(order=1, problem="declined")], tags=[tag]
+    )
     await service.drain()
     await operator.visit("/monitoring")
     await operator.press("Monitor a tag")

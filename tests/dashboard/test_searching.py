@@ -12,7 +12,9 @@ def schemas():
     return "postbox", "access"
 
 
-async def test_a_long_search_shows_how_far_it_is_and_goes_on_by_itself(start_service, sign_in, monkeypatch):
+async def test_a_long_search_shows_how_far_it_is_and_goes_on_by_itself(
+    start_service, sign_in, monkeypatch
+):
     service = await start_service(**PLAIN)
     ids = await service.box.dispatch_many([Greet(who="needle"), *[Greet(who="hay")] * 20])
     operator, seen = await sign_in(service), asyncio.Event()

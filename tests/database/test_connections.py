@@ -16,7 +16,9 @@ SO_ATTACH_FILTER, RETURN = 26, 6
 def drop_every_packet(line):
     """Makes one of our own sockets deaf, so that the kernel no longer even acknowledges."""
     keep_no_bytes = ctypes.create_string_buffer(struct.pack("HBBI", RETURN, 0, 0, 0))
-    line.setsockopt(socket.SOL_SOCKET, SO_ATTACH_FILTER, struct.pack("HP", 1, ctypes.addressof(keep_no_bytes)))
+    line.setsockopt(
+        socket.SOL_SOCKET, SO_ATTACH_FILTER, struct.pack("HP", 1, ctypes.addressof(keep_no_bytes))
+    )
 
 
 @pytest.fixture
@@ -51,7 +53,9 @@ async def test_statements_end_when_the_other_end_vanishes_and_the_pool_recovers(
     async with pool.acquire() as holder, pool.acquire() as waiter, pool.acquire() as idle:
         await holder.execute("select pg_advisory_lock(48151623)")
         under_way = asyncio.create_task(waiter.execute("select pg_advisory_lock(48151623)"))
-        while not await idle.fetchval("select count(*) from pg_locks where objid = 48151623 and not granted"):
+        while not await idle.fetchval(
+            "select count(*) from pg_locks where objid = 48151623 and not granted"
+        ):
             await asyncio.sleep(0.01)
         for line in lines[1:]:
             drop_every_packet(line)

@@ -15,13 +15,20 @@ def doubler(groups, error):
 
 async def test_a_bad_item_fails_alone():
     commits = doubler(groups := [], error := ValueError())
-    assert await asyncio.gather(*map(commits.submit, range(4)), return_exceptions=True) == [0, 2, 4, error]
+    assert await asyncio.gather(*map(commits.submit, range(4)), return_exceptions=True) == [
+        0,
+        2,
+        4,
+        error,
+    ]
     assert groups == [[0, 1, 2, 3], [0, 1], [2, 3], [2], [3]]
 
 
 async def test_after_any_other_error_nothing_is_written_again():
     commits = doubler(groups := [], error := OSError())
-    assert await asyncio.gather(*map(commits.submit, range(4)), return_exceptions=True) == [error] * 4
+    assert (
+        await asyncio.gather(*map(commits.submit, range(4)), return_exceptions=True) == [error] * 4
+    )
     assert len(groups) == 1
 
 

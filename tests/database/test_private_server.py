@@ -22,7 +22,9 @@ with PrivateServer(pathlib.Path(sys.argv[1])).running():
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     """In a folder that only we may enter, with a path far too long for a socket."""
-    return PrivateServer(tmp_path_factory.mktemp("private") / ("a long name, with spaces " * 6) / ".postbox")
+    return PrivateServer(
+        tmp_path_factory.mktemp("private") / ("a long name, with spaces " * 6) / ".postbox"
+    )
 
 
 def ask(url, query):
@@ -37,10 +39,20 @@ def server_pid(server):
 
 def test_it_is_durable_and_closed_to_other_users(server):
     with server.running() as url:
-        names = ("fsync", "synchronous_commit", "full_page_writes", "listen_addresses", "unix_socket_directories")
-        *durability, addresses, sockets = ask(url, "select " + ", ".join(f"current_setting('{n}')" for n in names))
+        names = (
+            "fsync",
+            "synchronous_commit",
+            "full_page_writes",
+            "listen_addresses",
+            "unix_socket_directories",
+        )
+        *durability, addresses, sockets = ask(
+            url, "select " + ", ".join(f"current_setting('{n}')" for n in names)
+        )
         assert (durability, addresses) == (["on"] * 3, "")
-        assert {stat.S_IMODE(Path(path).stat().st_mode) for path in (sockets, server.folder)} == {0o700}
+        assert {stat.S_IMODE(Path(path).stat().st_mode) for path in (sockets, server.folder)} == {
+            0o700
+        }
 
 
 def test_the_last_user_to_leave_stops_it(server):

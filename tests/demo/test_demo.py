@@ -27,18 +27,28 @@ async def test_the_demo_runs_every_built_in_job_and_leaves_nothing_behind(tmp_pa
             output += line
         url, token = re.search(r"Dashboard: (\S+)\nAdmin token: (\S+)", output).groups()
 
-        async with aiohttp.ClientSession(url, headers={"Authorization": f"Bearer {token}"}) as client:
+        async with aiohttp.ClientSession(
+            url, headers={"Authorization": f"Bearer {token}"}
+        ) as client:
 
             async def items(path, **query):
-                return (await (await client.get(path, params=query, raise_for_status=True)).json())["items"]
+                return (await (await client.get(path, params=query, raise_for_status=True)).json())[
+                    "items"
+                ]
 
-            assert [name for name in CATALOGUE if not await items("/api/jobs", name=name, state="succeeded")] == []
+            assert [
+                name
+                for name in CATALOGUE
+                if not await items("/api/jobs", name=name, state="succeeded")
+            ] == []
             failed = await items("/api/jobs", state="failed")
             assert [job["name"] for job in failed] == ["ChargeCard"] * 2  # on purpose
             assert await until(lambda: items(f"/api/jobs/{failed[0]['id']}/logs"))
             assert [tag["failed"] for tag in await items("/api/monitored-tags")] == [1]
             assert len(await items("/api/workspaces/1/rollups")) >= 60
-            languages = {profile["handle"]: profile["language"] for profile in await items("/api/profiles")}
+            languages = {
+                profile["handle"]: profile["language"] for profile in await items("/api/profiles")
+            }
             assert languages["mirabackt"] == languages["mira.backt"] == "de"
     finally:
         demo.send_signal(signal.SIGINT)

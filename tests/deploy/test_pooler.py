@@ -38,15 +38,22 @@ async def test_an_ordinary_role_migrates_and_works_through_pgbouncer(urls, liste
             return bool(host.storage.applied)
 
     assert any(await asyncio.gather(migrate(), migrate()))
-    async with open_service(settings, jobs=[Count]) as service, service.box.db.acquire() as connection:
+    async with (
+        open_service(settings, jobs=[Count]) as service,
+        service.box.db.acquire() as connection,
+    ):
         assert await is_pooled(connection)
         assert await connection.fetchval("select current_setting('is_superuser')") == "off"
         await connection.execute("create table counted (number int)")
         working = asyncio.create_task(service.work())
-        await service.box.dispatch(chain(batch(*(Count(number=n) for n in range(50))), Count(number=50)))
+        await service.box.dispatch(
+            chain(batch(*(Count(number=n) for n in range(50))), Count(number=50))
+        )
         async with asyncio.timeout(90):
             while not await connection.fetchval("select count(*) from counted where number = 50"):
                 await asyncio.sleep(0.02)
         working.cancel()
         await asyncio.wait([working])
-        assert await connection.fetchval("select array_agg(number order by number) from counted") == list(range(51))
+        assert await connection.fetchval(
+            "select array_agg(number order by number) from counted"
+        ) == list(range(51))

@@ -30,7 +30,9 @@ def public_url(tmp_path, ports, require_program):
     site = SITE.read_text().replace("listen 80", f"listen 127.0.0.1:{port}")
     for number, host_port in enumerate(ports, 1):
         site = site.replace(f"10.0.0.{number}:8080", f"127.0.0.1:{host_port}")
-    folders = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    folders = "".join(
+        f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    )
     (tmp_path / "nginx.conf").write_text(
         f"daemon off; master_process off; pid nginx.pid; events {{}} http {{ access_log off; {folders}\n{site} }}"
     )
@@ -52,7 +54,9 @@ class Traffic:
 
     async def call(self, method, path, status, scope=None, headers=(), **options):
         headers = {"Authorization": f"Bearer {self.tokens[scope]}"} if scope else dict(headers)
-        async with self.session.request(method, self.url + path, headers=headers, **options) as response:
+        async with self.session.request(
+            method, self.url + path, headers=headers, **options
+        ) as response:
             assert response.status == status, f"{path}: {await response.text()}"
             return await response.json() if response.content_type == "application/json" else None
 
@@ -62,19 +66,30 @@ class Traffic:
             self.done[client.__name__] += 1
 
     async def push(self, number):
-        body = PUSH.format(video=f"{number:011}", channel=CHANNEL, now=datetime.now(UTC).isoformat()).encode()
+        body = PUSH.format(
+            video=f"{number:011}", channel=CHANNEL, now=datetime.now(UTC).isoformat()
+        ).encode()
         signature = {"X-Hub-Signature": "sha1=" + hmac.new(b"secret", body, "sha1").hexdigest()}
         await self.call("POST", "/websub/callback", 204, headers=signature, data=body)
 
     async def dispatch(self, number):
-        await self.call("POST", "/api/jobs", 201, "admin", json={"name": "Greet", "args": {"name": str(number)}})
+        await self.call(
+            "POST", "/api/jobs", 201, "admin", json={"name": "Greet", "args": {"name": str(number)}}
+        )
 
     async def collect(self, number):
         job = {"name": "InstagramScrape", "args": {"username": f"user{number}"}}
         await self.call("POST", "/api/jobs", 201, "admin", json=job)
-        (leased,) = (await self.call("POST", "/api/collector/jobs/lease", 200, "collector", json={}))["jobs"]
-        result = {"lease": leased["lease"], "result": {"id": str(number + 1), "username": leased["payload"]["handle"]}}
-        await self.call("POST", f"/api/collector/jobs/{leased['id']}/complete", 200, "collector", json=result)
+        (leased,) = (
+            await self.call("POST", "/api/collector/jobs/lease", 200, "collector", json={})
+        )["jobs"]
+        result = {
+            "lease": leased["lease"],
+            "result": {"id": str(number + 1), "username": leased["payload"]["handle"]},
+        }
+        await self.call(
+            "POST", f"/api/collector/jobs/{leased['id']}/complete", 200, "collector", json=result
+        )
 
     async def browse(self, number):
         await self.call("GET", "/" if number % 2 else "/api/session", 200, allow_redirects=False)
@@ -112,7 +127,9 @@ async def test_two_hosts_behind_nginx_lose_no_request_in_a_rolling_restart(
 
     async with aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True)) as session:
         traffic, stop = Traffic(session, public_url, tokens), asyncio.Event()
-        await traffic.call("POST", "/login", 303, data={"token": tokens["admin"]}, allow_redirects=False)
+        await traffic.call(
+            "POST", "/login", 303, data={"token": tokens["admin"]}, allow_redirects=False
+        )
         async with asyncio.TaskGroup() as tasks:
             for client in (traffic.push, traffic.dispatch, traffic.collect, traffic.browse):
                 tasks.create_task(traffic.repeat(client, stop))

@@ -18,7 +18,10 @@ def schemas():
 
 
 async def row_counts(db):
-    return {name: await db.fetchval(f"select count(*) from {name}") for (name,) in await db.fetch(sql.tables)}
+    return {
+        name: await db.fetchval(f"select count(*) from {name}")
+        for (name,) in await db.fetch(sql.tables)
+    }
 
 
 def test_there_is_a_stored_dump():
@@ -26,13 +29,23 @@ def test_there_is_a_stored_dump():
 
 
 @pytest.mark.parametrize("dump", sorted(DUMPS.glob("*.dump.xz")), ids=lambda path: path.name)
-async def test_a_stored_dump_upgrades_keeps_its_rows_and_finishes_its_jobs(dump, postgres, database_url, db):
-    restore = [postgres.programs() / "pg_restore", "--no-owner", "--single-transaction", "--dbname", database_url]
+async def test_a_stored_dump_upgrades_keeps_its_rows_and_finishes_its_jobs(
+    dump, postgres, database_url, db
+):
+    restore = [
+        postgres.programs() / "pg_restore",
+        "--no-owner",
+        "--single-transaction",
+        "--dbname",
+        database_url,
+    ]
     subprocess.run(restore, input=lzma.decompress(dump.read_bytes()), check=True)
     before = await row_counts(db)
     assert all(before.values())
     for schema, folder in SCHEMA_FOLDERS.items():
-        for name, digest in await db.fetch(f"select name, digest from {schema}.migrations where name <> 'functions'"):
+        for name, digest in await db.fetch(
+            f"select name, digest from {schema}.migrations where name <> 'functions'"
+        ):
             script = (folder / "migrations" / f"{name}.sql").read_text(encoding="utf-8")
             assert Step(name, script).digest == digest, f"{schema}/{name} {EDITED}"
 
@@ -43,7 +56,9 @@ async def test_a_stored_dump_upgrades_keeps_its_rows_and_finishes_its_jobs(dump,
         assert [name for name, count in before.items() if after.get(name, 0) < count] == []
         await service.box.travel(60)
         await service.box.drain(["stored"])
-    states = dict(await db.fetch("select args ->> 'label', state from postbox.jobs where name = 'Stored'"))
+    states = dict(
+        await db.fetch("select args ->> 'label', state from postbox.jobs where name = 'Stored'")
+    )
     assert states == {"fails": "failed"} | dict.fromkeys(
         ("succeeds", "scheduled", "first", "then", "last"), "succeeded"
     )

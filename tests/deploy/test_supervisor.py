@@ -10,11 +10,19 @@ from tests.project import COMMAND, free_port, wait_until
 UNIT = Path(__file__).parents[2] / "deploy" / "supervisor.conf"
 
 
-def test_supervisor_restarts_a_killed_service_and_stops_it_gracefully(project, database_url, require_program):
+def test_supervisor_restarts_a_killed_service_and_stops_it_gracefully(
+    project, database_url, require_program
+):
     folder, log = project.folder, project.folder / "postbox.log"
     (folder / "database-url").write_text(f"{database_url}\n")
-    unit = UNIT.read_text().replace("/opt/postbox/bin/postbox", COMMAND).replace("/etc/postbox", str(folder))
-    unit = unit.replace("/var/log/postbox.log", str(log)).replace("user=postbox", f"user={getpass.getuser()}")
+    unit = (
+        UNIT.read_text()
+        .replace("/opt/postbox/bin/postbox", COMMAND)
+        .replace("/etc/postbox", str(folder))
+    )
+    unit = unit.replace("/var/log/postbox.log", str(log)).replace(
+        "user=postbox", f"user={getpass.getuser()}"
+    )
     (folder / "supervisord.conf").write_text(f"[supervisord]\nnodaemon=true\nsilent=true\n{unit}")
     log.touch()
     environ = project.environ | {"POSTBOX_HTTP__PORT": str(free_port())}
@@ -25,7 +33,12 @@ def test_supervisor_restarts_a_killed_service_and_stops_it_gracefully(project, d
             wait_until(lambda: "Listening" in log.read_text())
             assert project.output("health", **environ) == "ready"
             os.kill(
-                int(re.search(r"'postbox' with pid (\d+)", (folder / "supervisord.log").read_text())[1]), signal.SIGKILL
+                int(
+                    re.search(
+                        r"'postbox' with pid (\d+)", (folder / "supervisord.log").read_text()
+                    )[1]
+                ),
+                signal.SIGKILL,
             )
             project.output("dispatch", "Greet", '{"name": "Ada"}', DATABASE_URL=database_url)
             wait_until(lambda: "hello Ada" in log.read_text())

@@ -33,7 +33,9 @@ async def collector(service):
 def add_profile(db):
     async def add(handle, description="", *, platform="instagram", watched=False, **details):
         details.setdefault("external_id", f"id-{handle}")
-        snapshot = ProfileSnapshot(platform=platform, handle=handle, description=description, **details)
+        snapshot = ProfileSnapshot(
+            platform=platform, handle=handle, description=description, **details
+        )
         profile_id = await store_profile(db, snapshot)
         await digest_profiles(db, [profile_id])
         if watched:

@@ -13,7 +13,9 @@ def postbox(project, database_url):
 
 async def test_a_dry_run_lists_what_sanitizing_then_deactivates(service, db, add_profile, postbox):
     await add_profile("low.value", followers=3)
-    await db.execute("update creators.profiles set last_post_at = '2020-01-01', first_seen_at = '2020-01-01'")
+    await db.execute(
+        "update creators.profiles set last_post_at = '2020-01-01', first_seen_at = '2020-01-01'"
+    )
 
     listed = json.loads(postbox("profiles:sanitize", "--dry-run", "--json"))
     await service.drain()
@@ -35,4 +37,6 @@ async def test_recalculating_takes_in_what_changed_since(service, add_profile, p
     postbox("related:recalculate")
     await service.drain()
 
-    assert [relation["score"] for relation in await items(service, f"/api/profiles/{mira}/related")] == [30]
+    assert [
+        relation["score"] for relation in await items(service, f"/api/profiles/{mira}/related")
+    ] == [30]

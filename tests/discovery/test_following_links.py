@@ -22,7 +22,9 @@ async def watched(db):
     return dict(map(tuple, await db.fetch("select handle, watched from creators.profiles")))
 
 
-async def test_approving_a_youtube_link_imports_the_channel_with_one_watcher(service, db, youtube, add_profile):
+async def test_approving_a_youtube_link_imports_the_channel_with_one_watcher(
+    service, db, youtube, add_profile
+):
     youtube.add_channel("ovens")
     await add_profile("mira", "youtube.com/@ovens")
 
@@ -36,7 +38,9 @@ async def test_approving_a_youtube_link_imports_the_channel_with_one_watcher(ser
     assert (relation["handle"], relation["reasons"][0]["signal"]) == ("mira", "approved_link")
 
 
-async def test_approving_an_instagram_link_watches_it_once_a_collector_has_read_it(service, db, collector, add_profile):
+async def test_approving_an_instagram_link_watches_it_once_a_collector_has_read_it(
+    service, db, collector, add_profile
+):
     await add_profile("ovens", "Instagram: @mira", platform="youtube")
     await review(service, "@mira", "approve")
 
@@ -46,7 +50,9 @@ async def test_approving_an_instagram_link_watches_it_once_a_collector_has_read_
     assert await watched(db) == {"ovens": False, "mira": True}
 
 
-async def test_a_link_rejected_while_a_collector_reads_it_gets_no_watcher(service, db, collector, add_profile):
+async def test_a_link_rejected_while_a_collector_reads_it_gets_no_watcher(
+    service, db, collector, add_profile
+):
     await add_profile("jon", "@mira")
     await review(service, "@mira", "approve")
     await review(service, "@mira", "reject")
@@ -69,18 +75,24 @@ async def test_an_approval_lifts_a_scrape_that_was_leased_before(service, collec
     assert handles(await collector.lease(limit=2)) == ["mira", "other"]
 
 
-async def test_a_link_that_leaves_a_bio_stops_counting_unless_approved(service, collector, add_profile):
+async def test_a_link_that_leaves_a_bio_stops_counting_unless_approved(
+    service, collector, add_profile
+):
     for handle in ("approved", "written", "listed"):
         await add_profile(handle)
     await start_import(service, "mira")
-    await collector.scrape(biography="@approved @written @unknown", links=["https://instagram.com/listed"])
+    await collector.scrape(
+        biography="@approved @written @unknown", links=["https://instagram.com/listed"]
+    )
     mira = (await review(service, "@approved", "approve")).body["profile_id"]
 
     async def related_after(**result):
         await queue_scrapes(service, "mira")
         await collector.scrape(**result)
         await service.drain()
-        return {relation["handle"] for relation in await items(service, f"/api/profiles/{mira}/related")}
+        return {
+            relation["handle"] for relation in await items(service, f"/api/profiles/{mira}/related")
+        }
 
     assert await related_after() == {"approved", "written", "listed"}
     assert await related_after(biography="") == {"approved", "listed"}
@@ -88,7 +100,9 @@ async def test_a_link_that_leaves_a_bio_stops_counting_unless_approved(service, 
     await discover(service)
     assert await collector.lease() == []
     await related_after(biography="@written")
-    assert [link["value"] for link in await items(service, "/api/links") if not link["removed_at"]] == ["@written"]
+    assert [
+        link["value"] for link in await items(service, "/api/links") if not link["removed_at"]
+    ] == ["@written"]
 
 
 async def test_a_link_that_leaves_a_channel_stops_counting_within_the_hour(service, add_profile):
@@ -122,7 +136,9 @@ async def test_without_an_api_key_a_youtube_link_waits_and_says_why(start_servic
     assert (job["attempts"], "YOUTUBE_API_KEY" in job["wait_reason"]) == (0, True)
 
 
-async def test_discovery_stops_one_step_from_a_watched_profile(service, db, youtube, collector, add_profile):
+async def test_discovery_stops_one_step_from_a_watched_profile(
+    service, db, youtube, collector, add_profile
+):
     youtube.add_channel("ovens", description="instagram.com/far.away")
     await add_profile("mira", "@jon @spam youtube.com/@ovens", watched=True)
     await review(service, "@spam", "reject")
@@ -136,7 +152,9 @@ async def test_discovery_stops_one_step_from_a_watched_profile(service, db, yout
     assert await collector.lease() == []
 
 
-async def test_a_link_that_leads_nowhere_says_so_and_is_not_followed_again(service, collector, add_profile):
+async def test_a_link_that_leads_nowhere_says_so_and_is_not_followed_again(
+    service, collector, add_profile
+):
     await add_profile("mira", "@nobody youtube.com/@nothing", watched=True)
     await discover(service)
     jobs = await collector.lease(limit=10)

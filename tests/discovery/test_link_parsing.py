@@ -14,15 +14,27 @@ MIRA = "https://www.instagram.com/mira.backt"
         ("See https://Shop.example/Bread.", [("url", "https://shop.example/Bread")]),
         ("(at https://shop.example/a) now", [("url", "https://shop.example/a")]),
         ("https://wiki.example/Rye_(grain)", [("url", "https://wiki.example/Rye_(grain)")]),
-        ("linktr.ee/mira or mira.com!", [("url", "https://linktr.ee/mira"), ("url", "https://mira.com")]),
+        (
+            "linktr.ee/mira or mira.com!",
+            [("url", "https://linktr.ee/mira"), ("url", "https://mira.com")],
+        ),
         ("詳細はhttps://shop.example/a。どうぞ", [("url", "https://shop.example/a")]),
         ("https://shop.example/a🍞fresh", [("url", "https://shop.example/a")]),
         ("instagram.com/Mira.Backt/?igsh=abc", [("profile", MIRA)]),
-        ("https://www.youtube.com/redirect?q=https%3A%2F%2Finstagram.com%2Fmira.backt", [("profile", MIRA)]),
-        ("https://l.instagram.com/?u=https%3A%2F%2Fshop.example%2F&e=x", [("url", "https://shop.example")]),
+        (
+            "https://www.youtube.com/redirect?q=https%3A%2F%2Finstagram.com%2Fmira.backt",
+            [("profile", MIRA)],
+        ),
+        (
+            "https://l.instagram.com/?u=https%3A%2F%2Fshop.example%2F&e=x",
+            [("url", "https://shop.example")],
+        ),
         ("https://youtube.com/@Mira/videos", [("profile", "https://www.youtube.com/@mira")]),
         ("https://youtu.be/abcdefghijk", [("url", "https://youtu.be/abcdefghijk")]),
-        ("https://instagram.com.evil.example/mira", [("url", "https://instagram.com.evil.example/mira")]),
+        (
+            "https://instagram.com.evil.example/mira",
+            [("url", "https://instagram.com.evil.example/mira")],
+        ),
         ("Mail: Mira.B+ads@Mail.example.", [("email", "mira.b+ads@mail.example")]),
         ("with @Mira.Backt.", [("mention", "@mira.backt")]),
         ("@mira.com", [("mention", "@mira.com")]),
@@ -57,7 +69,10 @@ def test_listed_urls_are_kept_only_if_they_are_web_or_mail_addresses():
         "http://[broken",
         "https://a.example/" + "x" * 600,
     ]
-    assert [link.value for link in parse_links("", "instagram", urls)] == ["mira@mail.example", "https://mira.com"]
+    assert [link.value for link in parse_links("", "instagram", urls)] == [
+        "mira@mail.example",
+        "https://mira.com",
+    ]
 
 
 def test_a_flood_of_links_is_cut_off():

@@ -12,7 +12,9 @@ async def test_an_import_finds_relations_on_both_platforms(service, collector, a
     await collector.scrape(biography=BAKING)
     await service.drain()
 
-    profile_id = await service.db.fetchval("select id from creators.profiles where external_id = '9001'")
+    profile_id = await service.db.fetchval(
+        "select id from creators.profiles where external_id = '9001'"
+    )
     related = await items(service, f"/api/profiles/{profile_id}/related")
     assert [(relation["platform"], relation["reasons"]) for relation in related] == [
         ("instagram", [{"signal": "keywords", "points": 24, "detail": "rye, sourdough, spelt"}]),
@@ -31,7 +33,11 @@ async def test_a_click_searches_at_once_and_relations_come_in_pages(service, add
 
     first = await get(service, path, limit=2)
     listed = first["items"] + await items(service, path, cursor=first["next"])
-    assert [(relation["handle"], relation["score"]) for relation in listed] == [("cat", 25), ("ann", 20), ("bob", 20)]
+    assert [(relation["handle"], relation["score"]) for relation in listed] == [
+        ("cat", 25),
+        ("ann", 20),
+        ("bob", 20),
+    ]
     assert (await post(service, "/api/profiles/999/related")).status == 404
 
 
@@ -55,7 +61,10 @@ async def test_the_schedule_searches_for_each_tracked_profile_once_a_week(servic
         await service.travel(seconds)
         await service.box.dispatch(QueueRelatedSearches())
         await service.drain()
-        return [job["args"] for job in await items(service, "/api/jobs", name="FindRelatedInstagramProfiles")]
+        return [
+            job["args"]
+            for job in await items(service, "/api/jobs", name="FindRelatedInstagramProfiles")
+        ]
 
     assert await searches_after(0) == [{"profile_id": mira}]
     assert len(await searches_after(6 * DAY)) == 1

@@ -71,7 +71,9 @@ async def test_a_link_does_not_count_for_a_namesake_on_another_platform(db, add_
 async def test_rarity_falls_with_use_and_common_keywords_drop_out(db, add_profile):
     crowd = [
         ProfileSnapshot(
-            platform="instagram", external_id=str(n), description="lifestyle baking" if n < 60 else "lifestyle"
+            platform="instagram",
+            external_id=str(n),
+            description="lifestyle baking" if n < 60 else "lifestyle",
         )
         for n in range(2000)
     ]

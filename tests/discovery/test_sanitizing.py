@@ -23,7 +23,9 @@ def add_silent_profile(db, add_profile):
     return add
 
 
-async def test_only_a_profile_that_meets_every_condition_is_deactivated(service, db, add_silent_profile):
+async def test_only_a_profile_that_meets_every_condition_is_deactivated(
+    service, db, add_silent_profile
+):
     await add_silent_profile("low.value")
     await add_silent_profile("watched", watched=True)
     await add_silent_profile("followed", followers=100)
@@ -40,7 +42,9 @@ async def test_only_a_profile_that_meets_every_condition_is_deactivated(service,
     assert [tuple(row) for row in await db.fetch(INACTIVE)] == [("low.value", reason)]
 
 
-async def test_a_profile_that_gained_a_watcher_after_being_queued_stays_active(service, db, add_silent_profile):
+async def test_a_profile_that_gained_a_watcher_after_being_queued_stays_active(
+    service, db, add_silent_profile
+):
     wanted, _ = await add_silent_profile("wanted"), await add_silent_profile("unwanted")
     await service.box.dispatch_many(batches_of(await low_value_profiles(db, DiscoverySettings())))
 

@@ -41,10 +41,14 @@ def test_the_closer_the_name_the_more_points(other, points):
 
 
 @pytest.mark.parametrize(
-    ("followers", "points"), [(3000, 10), (9999, 7), (10_000, 4), (11, 2), (100_000, 0), (0, 0), (None, 0)]
+    ("followers", "points"),
+    [(3000, 10), (9999, 7), (10_000, 4), (11, 2), (100_000, 0), (0, 0), (None, 0)],
 )
 def test_the_follower_gap_is_scored_in_half_powers_of_ten(followers, points):
-    assert score(Traits(followers=1000), Traits(followers=followers), links=["parsed"]).points == 25 + points
+    assert (
+        score(Traits(followers=1000), Traits(followers=followers), links=["parsed"]).points
+        == 25 + points
+    )
 
 
 def test_keywords_count_by_rarity_up_to_their_ceiling():
@@ -65,7 +69,9 @@ def test_evidence_under_the_threshold_makes_no_relation():
 
 def test_the_score_stops_at_100_and_keeps_every_reason():
     mira = Traits(handle="mira", category="food", language="de", followers=1000)
-    result = score(mira, mira, links=["approved", "mention"], shared_keywords=dict.fromkeys("abcde", 1))
+    result = score(
+        mira, mira, links=["approved", "mention"], shared_keywords=dict.fromkeys("abcde", 1)
+    )
     assert result.points == 100
     assert {reason.signal: reason.points for reason in result.reasons} == {
         "approved_link": 30,

@@ -26,7 +26,9 @@ def main():
     for number, sample in enumerate(samples):
         (corpus / f"sample-{number}").write_bytes(sample)
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
-    atheris.Setup([sys.argv[0], *DEFAULTS, f"-artifact_prefix={folder}/", *options, str(corpus)], check)
+    atheris.Setup(
+        [sys.argv[0], *DEFAULTS, f"-artifact_prefix={folder}/", *options, str(corpus)], check
+    )
     atheris.Fuzz()
 
 

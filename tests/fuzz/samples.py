@@ -81,7 +81,9 @@ RESULT = json.dumps(
             "follower_count": -1,
             "is_private": False,
             "links": ["https://l.instagram.com/?u=youtube.com%2Fc%2Fname"],
-            "posts": [{"id": "1", "code": "a", "taken_at": "2020-01-02T03:04:05+23:00", "like_count": 10}],
+            "posts": [
+                {"id": "1", "code": "a", "taken_at": "2020-01-02T03:04:05+23:00", "like_count": 10}
+            ],
             "scraped_at": "2029-12-31T00:00:00Z",
         },
     }

@@ -58,7 +58,9 @@ def sheets(data):
 def feeds(data):
     with suppress(MalformedFeed):
         for entry in parse_feed(data, samples.CHANNEL).entries:
-            assert len(entry.video_id) == 11 and clean_text(entry.title or "") == (entry.title or "")
+            assert len(entry.video_id) == 11 and clean_text(entry.title or "") == (
+                entry.title or ""
+            )
             assert entry.published_at is None or entry.published_at.tzinfo is UTC
 
 
@@ -70,7 +72,10 @@ def results(data):
         return
     assert "\\u0000" not in to_json(result).replace("\\\\", "")
     check_links(result.biography or "", "instagram", result.links or ())
-    for word in (*extract_keywords(result.biography, result.full_name), name_key(result.full_name) or ""):
+    for word in (
+        *extract_keywords(result.biography, result.full_name),
+        name_key(result.full_name) or "",
+    ):
         assert clean_text(word) == word
 
 

@@ -38,5 +38,7 @@ def test_a_damaged_workbook_is_refused(damage):
 
 
 def test_a_far_off_empty_cell_does_not_count():
-    found = read_file(samples.workbook(b'<row><c t="s"><v>0</v></c><c r="XFD1048576" s="1"/></row>'))
+    found = read_file(
+        samples.workbook(b'<row><c t="s"><v>0</v></c><c r="XFD1048576" s="1"/></row>')
+    )
     assert [item.target.value for item in found.items] == [samples.CHANNEL]

@@ -17,7 +17,9 @@ def example(project, database_url):
 
     def copy(name):
         ignored = shutil.ignore_patterns(".postbox", "outbox", "watermarked")
-        shutil.copytree(DOCS.parent / "examples" / name, project.folder, ignore=ignored, dirs_exist_ok=True)
+        shutil.copytree(
+            DOCS.parent / "examples" / name, project.folder, ignore=ignored, dirs_exist_ok=True
+        )
         project.environ["DATABASE_URL"] = database_url
         del project.environ["POSTBOX_CREATORS__ENABLED"]
 
@@ -25,7 +27,12 @@ def example(project, database_url):
 
 
 def python(project, *arguments, **environ):
-    options = {"cwd": project.folder, "env": project.environ | environ, "capture_output": True, "text": True}
+    options = {
+        "cwd": project.folder,
+        "env": project.environ | environ,
+        "capture_output": True,
+        "text": True,
+    }
     result = subprocess.run([sys.executable, *arguments], timeout=90, **options)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout.strip()
@@ -33,10 +40,19 @@ def python(project, *arguments, **environ):
 
 @pytest.mark.parametrize(
     ("name", "line"),
-    [("orders", "confirm_order.py a 2"), ("signup", "register.py a b"), ("ebooks", "buy_book.py 7 1 a")],
+    [
+        ("orders", "confirm_order.py a 2"),
+        ("signup", "register.py a b"),
+        ("ebooks", "buy_book.py 7 1 a"),
+    ],
 )
 def test_an_example_without_a_database_url_says_how_to_set_it(name, line):
-    options = {"cwd": DOCS.parent / "examples" / name, "env": {}, "capture_output": True, "text": True}
+    options = {
+        "cwd": DOCS.parent / "examples" / name,
+        "env": {},
+        "capture_output": True,
+        "text": True,
+    }
     result = subprocess.run([sys.executable, *line.split()], **options)
     assert (result.returncode, result.stderr) == (1, "Set DATABASE_URL=$(postbox database:url)\n")
 
@@ -49,7 +65,9 @@ def test_an_order_is_fulfilled_and_one_past_the_stock_is_reported(example, proje
 
     with psycopg.connect(database_url) as connection:
         events = dict(
-            connection.execute("select order_id, array_agg(what order by id) from order_events group by 1").fetchall()
+            connection.execute(
+                "select order_id, array_agg(what order by id) from order_events group by 1"
+            ).fetchall()
         )
         assert connection.execute("select units from stock").fetchall() == [(8,)]
     assert sorted(events[1]) == ["confirmed", "invoiced", "paid", "ready", "sent to the warehouse"]
@@ -73,7 +91,9 @@ async def test_a_registration_sends_its_mail_by_the_queue_or_inline(example, pro
 def test_a_bought_book_is_watermarked_sealed_and_linked(example, project):
     example("ebooks")
     assert project.output("database:url") == project.environ["DATABASE_URL"]
-    with subprocess.Popen([COMMAND, "horizon", "--quiet"], cwd=project.folder, env=project.environ) as horizon:
+    with subprocess.Popen(
+        [COMMAND, "horizon", "--quiet"], cwd=project.folder, env=project.environ
+    ) as horizon:
         try:
             link = python(project, "buy_book.py", "7", "1", "A-1001")
         finally:
@@ -82,9 +102,21 @@ def test_a_bought_book_is_watermarked_sealed_and_linked(example, project):
     assert "user 7, order A-1001" in (project.folder / "watermarked" / "7_1.txt").read_text()
 
 
-def test_the_tests_of_the_ebook_example_and_of_the_testing_guide_pass_on_a_private_server(example, project):
+def test_the_tests_of_the_ebook_example_and_of_the_testing_guide_pass_on_a_private_server(
+    example, project
+):
     example("ebooks")
     (project.folder / "test_guide.py").write_text("".join(blocks(DOCS / "testing.md", "python")))
     # Loading only the plugins in use saves seconds.
-    output = python(project, "-m", "pytest", "-q", "-p", "postbox", "-p", "anyio", PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
+    output = python(
+        project,
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "postbox",
+        "-p",
+        "anyio",
+        PYTEST_DISABLE_PLUGIN_AUTOLOAD="1",
+    )
     assert "7 passed" in output

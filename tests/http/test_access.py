@@ -26,16 +26,22 @@ def may_call(route):
     return {"admin", "dispatch"} if queues_work else {"admin"}
 
 
-async def test_every_route_outside_the_open_set_refuses_a_missing_token_and_every_wrong_scope(start_service):
+async def test_every_route_outside_the_open_set_refuses_a_missing_token_and_every_wrong_scope(
+    start_service,
+):
     service = await start_service()
     clients = {scope: await service.client_with(scope) for scope in (None, *SCOPES)}
     closed = [route for route in ROUTES if not OPEN.fullmatch(route.plain_path)]
     assert len(closed) > 20
     for route in closed:
         path = re.sub(r"{\w+}", "1", route.plain_path)
-        expected = {None: 401} | dict.fromkeys((SCOPES - may_call(route)) | (SCOPES - set(route.scopes)), 403)
+        expected = {None: 401} | dict.fromkeys(
+            (SCOPES - may_call(route)) | (SCOPES - set(route.scopes)), 403
+        )
         for scope, status in expected.items():
-            async with clients[scope].request(route.method, path, allow_redirects=False) as response:
+            async with clients[scope].request(
+                route.method, path, allow_redirects=False
+            ) as response:
                 assert response.status == status, f"{route.method} {route.path} with scope {scope}"
 
 
@@ -43,7 +49,9 @@ async def test_nothing_is_served_past_the_route_table(start_service):
     from postbox.http.app import create_app
 
     service = await start_service()
-    served = {route.resource.canonical for route in create_app(service.box, service.deps).router.routes()}
+    served = {
+        route.resource.canonical for route in create_app(service.box, service.deps).router.routes()
+    }
     assert served == {route.plain_path for route in ROUTES}
 
 
@@ -71,10 +79,16 @@ async def browser(start_service):
 async def test_revoking_a_token_ends_it_and_its_sign_ins_at_once(browser):
     service = browser.service
     client, _ = await browser()
-    assert [(await each.get("/api/session")).status for each in (client, service.client)] == [200, 200]
+    assert [(await each.get("/api/session")).status for each in (client, service.client)] == [
+        200,
+        200,
+    ]
     for token in await list_tokens(service.db):
         await revoke_token(service.db, token.id)
-    assert [(await each.get("/api/session")).status for each in (client, service.client)] == [401, 401]
+    assert [(await each.get("/api/session")).status for each in (client, service.client)] == [
+        401,
+        401,
+    ]
 
 
 async def test_any_host_serves_a_sign_in_until_it_expires(browser, start_service):
@@ -89,7 +103,9 @@ async def test_any_host_serves_a_sign_in_until_it_expires(browser, start_service
 async def test_a_browser_changes_nothing_without_its_csrf_token(browser):
     client, _ = await browser()
     other, _ = await browser()
-    own, foreign = [(await (await each.get("/api/session")).json())["csrf_token"] for each in (client, other)]
+    own, foreign = [
+        (await (await each.get("/api/session")).json())["csrf_token"] for each in (client, other)
+    ]
     for attempt in ({}, {"headers": {"X-CSRF-Token": foreign}}, {"data": {"csrf": "é"}}):
         assert (await client.post("/logout", allow_redirects=False, **attempt)).status == 403
     assert (await client.post("/logout", data={"csrf": own}, allow_redirects=False)).status == 303
@@ -97,7 +113,11 @@ async def test_a_browser_changes_nothing_without_its_csrf_token(browser):
 
 
 async def test_signing_in_needs_a_token_that_may_look(browser):
-    for options, status in (({"token": "pbx_wrong"}, 401), ({"scope": "collector"}, 403), ({"scope": "read"}, 303)):
+    for options, status in (
+        ({"token": "pbx_wrong"}, 401),
+        ({"scope": "collector"}, 403),
+        ({"scope": "read"}, 303),
+    ):
         _, response = await browser(**options)
         assert (response.status, bool(response.cookies)) == (status, status == 303)
 
@@ -118,11 +138,22 @@ async def test_another_site_cannot_sign_a_browser_in(start_service):
     ("proxies", "address", "location", "secure"),
     [([], "127.0.0.1", "/", False), (["127.0.0.0/8"], "192.0.2.7", "/inner/", True)],
 )
-async def test_forwarded_headers_count_only_from_named_proxies(start_service, proxies, address, location, secure):
+async def test_forwarded_headers_count_only_from_named_proxies(
+    start_service, proxies, address, location, secure
+):
     service = await start_service(http={"trusted_proxies": proxies})
-    headers = {"X-Forwarded-For": "192.0.2.1, 192.0.2.7", "X-Forwarded-Proto": "https", "X-Forwarded-Prefix": "/inner"}
+    headers = {
+        "X-Forwarded-For": "192.0.2.1, 192.0.2.7",
+        "X-Forwarded-Proto": "https",
+        "X-Forwarded-Prefix": "/inner",
+    }
     form = {"token": await service.token("read")}
-    response = await service.client.post("/login", data=form, headers=headers, allow_redirects=False)
-    assert (response.headers["Location"], bool(response.cookies["postbox_sign_in"]["secure"])) == (location, secure)
+    response = await service.client.post(
+        "/login", data=form, headers=headers, allow_redirects=False
+    )
+    assert (response.headers["Location"], bool(response.cookies["postbox_sign_in"]["secure"])) == (
+        location,
+        secure,
+    )
     (entry,) = (await (await service.client.get("/api/audit")).json())["items"]
     assert (entry["actor"], entry["action"], entry["address"]) == ("read", "POST /login", address)

@@ -12,13 +12,17 @@ class Charge(Job):
 
     async def handle(self, ctx):
         if self.note == "leak":
-            raise RuntimeError(f"refused with {ctx.deps.settings.gemini.api_key} at {ctx.deps.settings.database.url}")
+            raise RuntimeError(
+                f"refused with {ctx.deps.settings.gemini.api_key} at {ctx.deps.settings.database.url}"
+            )
         return len(self.note)
 
 
 @pytest.fixture
 async def service(start_service):
-    return await start_service(jobs=[Charge], creators={"enabled": False}, gemini={"api_key": "the-gemini-key"})
+    return await start_service(
+        jobs=[Charge], creators={"enabled": False}, gemini={"api_key": "the-gemini-key"}
+    )
 
 
 async def post(service, note="", **body):
@@ -47,7 +51,10 @@ async def test_the_list_filters_and_pages(service):
     await post(service)
     first = await get(service, "/api/jobs", state="scheduled", queue="slow", name="Charge", limit=2)
     second = await get(service, "/api/jobs", state="scheduled", cursor=first["next"])
-    assert ([job["id"] for job in first["items"] + second["items"]], second["next"]) == (later[::-1], None)
+    assert ([job["id"] for job in first["items"] + second["items"]], second["next"]) == (
+        later[::-1],
+        None,
+    )
     assert "state" in (await get(service, "/api/jobs", state="sleeping"))["detail"]
 
 
@@ -75,13 +82,19 @@ async def test_requests_that_arrive_together_each_get_their_own_outcome(service)
     replies = await asyncio.gather(*(post(service, note) for note in notes))
     assert [status for status, _ in replies] == [422 if note == "\0" else 201 for note in notes]
     stored = {job["id"]: job["args"]["note"] for job in (await get(service, "/api/jobs"))["items"]}
-    assert stored == {reply["id"]: note for note, (status, reply) in zip(notes, replies, strict=True) if status == 201}
+    assert stored == {
+        reply["id"]: note
+        for note, (status, reply) in zip(notes, replies, strict=True)
+        if status == 201
+    }
 
 
 async def test_configured_secrets_stay_out_of_stored_errors(service):
     await post(service, "leak")
     await service.drain()
-    stored = await service.db.fetchval("select e::text || j.error from postbox.errors e, postbox.jobs j")
+    stored = await service.db.fetchval(
+        "select e::text || j.error from postbox.errors e, postbox.jobs j"
+    )
     assert "refused with ***" in stored and "the-gemini-key" not in stored
 
 
@@ -93,7 +106,10 @@ async def test_readiness_follows_the_database_and_liveness_does_not(service, pos
 
     name = await service.db.fetchval("select current_database()")
     administer(postgres, f"alter database {name} allow_connections false")
-    administer(postgres, f"select pg_terminate_backend(pid, 30000) from pg_stat_activity where datname = '{name}'")
+    administer(
+        postgres,
+        f"select pg_terminate_backend(pid, 30000) from pg_stat_activity where datname = '{name}'",
+    )
     assert await statuses() == [200, 503]
     assert (await post(service))[0] == 503
     administer(postgres, f"alter database {name} allow_connections true")
@@ -110,7 +126,9 @@ async def test_a_stalled_dispatch_does_not_hold_up_later_ones(service):
     async with service.db.acquire() as holder, holder.transaction():
         await holder.execute("select pg_advisory_xact_lock(7)")
         stalled = asyncio.create_task(post(service, "stall"))
-        while not await holder.fetchval("select count(*) from pg_locks where objid = 7 and not granted"):
+        while not await holder.fetchval(
+            "select count(*) from pg_locks where objid = 7 and not granted"
+        ):
             await asyncio.sleep(0.01)
         assert (await post(service))[0] == 201
         assert not stalled.done()

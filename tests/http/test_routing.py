@@ -61,7 +61,9 @@ def body_timeout():
 
 @pytest.fixture
 async def client(db, body_timeout):
-    settings = build_settings({"http": {"body_timeout": body_timeout, "public_url": "http://127.0.0.1/under/here"}})
+    settings = build_settings(
+        {"http": {"body_timeout": body_timeout, "public_url": "http://127.0.0.1/under/here"}}
+    )
     listener = listen(HttpSettings(port=0))
     url = settings.http.local_url(listener.getsockname()[1])
     headers = {"Authorization": f"Bearer {(await create_token(db, 'admin', 'ops'))[1]}"}
@@ -88,7 +90,9 @@ async def in_chunks(body):
 
 async def test_cursors_walk_a_list_with_and_without_the_prefix(client):
     first = await (await client.get("/numbers?limit=5&below=11")).json()
-    second = await (await client.get(f"/under/here/numbers?limit=5&below=11&cursor={first['next']}")).json()
+    second = await (
+        await client.get(f"/under/here/numbers?limit=5&below=11&cursor={first['next']}")
+    ).json()
     assert (first["items"], second) == ([1, 2, 3, 4, 5], {"items": [6, 7, 8, 9, 10], "next": None})
 
 
@@ -120,7 +124,11 @@ async def test_other_mistakes_are_problems_too(client, caplog):
         (client.post("/notes/1", data=b'{"x":' + b"[" * 200_000), 422, "nested"),
         (client.post("/notes/1", data=b"x", headers={"Content-Encoding": "br"}), 415, "gzip"),
         (client.post("/notes/1", data=b"x", headers={"Content-Encoding": "gzip"}), 400, "gzip"),
-        (client.post("/upload", data=b"x", headers={"Content-Type": "multipart/form-data"}), 400, "form"),
+        (
+            client.post("/upload", data=b"x", headers={"Content-Type": "multipart/form-data"}),
+            400,
+            "form",
+        ),
         (client.get("/broken"), 500, "The log has the cause"),
     ]:
         found = await refusal(request)
@@ -130,11 +138,18 @@ async def test_other_mistakes_are_problems_too(client, caplog):
 
 @pytest.mark.parametrize(
     ("encode", "encoding"),
-    [(bytes, "identity"), (in_chunks, "identity"), (gzip.compress, "gzip"), (zlib.compress, "deflate")],
+    [
+        (bytes, "identity"),
+        (in_chunks, "identity"),
+        (gzip.compress, "gzip"),
+        (zlib.compress, "deflate"),
+    ],
 )
 async def test_a_body_may_reach_its_limit_but_not_pass_it(client, encode, encoding):
     def post(size):
-        return client.post("/notes/1", data=encode(note_of_size(size)), headers={"Content-Encoding": encoding})
+        return client.post(
+            "/notes/1", data=encode(note_of_size(size)), headers={"Content-Encoding": encoding}
+        )
 
     assert await (await post(LIMIT)).json() == LIMIT - 11
     for size in (LIMIT + 1, LIMIT * 3):
@@ -167,13 +182,21 @@ async def test_changes_are_audited_and_refusals_are_not(client, db):
     await client.post("/notes/8")
     await client.get("/numbers")
     entries = await list_audit(db, before=None, limit=10)
-    assert [(entry.actor, entry.action, entry.detail) for entry in entries] == [("ops", "POST /notes/7", {})]
+    assert [(entry.actor, entry.action, entry.detail) for entry in entries] == [
+        ("ops", "POST /notes/7", {})
+    ]
 
 
 def test_the_api_description_follows_from_the_types():
     paths = describe(routes.table)["paths"]
     post = paths["/notes/{id}"]["post"]
-    assert post["requestBody"]["content"]["application/json"]["schema"] == {"$ref": "#/components/schemas/Note"}
+    assert post["requestBody"]["content"]["application/json"]["schema"] == {
+        "$ref": "#/components/schemas/Note"
+    }
     assert {"201", "401", "403", "413", "422"} <= post["responses"].keys()
-    assert [parameter["name"] for parameter in paths["/numbers"]["get"]["parameters"]] == ["below", "limit", "cursor"]
+    assert [parameter["name"] for parameter in paths["/numbers"]["get"]["parameters"]] == [
+        "below",
+        "limit",
+        "cursor",
+    ]
     assert paths["/broken"]["get"]["security"] == []

@@ -12,13 +12,18 @@ ONE, TWO = "UCa1B2c3D4e5F6g7H8i9J_-Q", "UCz9Y8x7W6v5U4t3S2r1Q0pA"
 
 
 def takeout(header, separator=",", newline="\n", titles=("Tea", "Cat")):
-    rows = [[id, f"http://www.youtube.com/channel/{id}", title] for id, title in zip((ONE, TWO), titles, strict=True)]
+    rows = [
+        [id, f"http://www.youtube.com/channel/{id}", title]
+        for id, title in zip((ONE, TWO), titles, strict=True)
+    ]
     return newline.join(separator.join(row) for row in [header, *rows, [], []])
 
 
 def summary(data, platform=None):
     found = read_file(data.encode() if isinstance(data, str) else data, platform)
-    return [(item.row, item.target.value) for item in found.items], [problem.row for problem in found.problems]
+    return [(item.row, item.target.value) for item in found.items], [
+        problem.row for problem in found.problems
+    ]
 
 
 @pytest.mark.parametrize(
@@ -33,8 +38,13 @@ def summary(data, platform=None):
         (["Channel Id", "Channel Url", "Channel Title"], "utf-16-le", "\t", "\n"),
     ],
 )
-def test_a_takeout_export_is_read_in_any_language_encoding_and_separator(header, encoding, separator, newline):
-    assert summary(takeout(header, separator, newline).encode(encoding)) == ([(2, ONE), (3, TWO)], [])
+def test_a_takeout_export_is_read_in_any_language_encoding_and_separator(
+    header, encoding, separator, newline
+):
+    assert summary(takeout(header, separator, newline).encode(encoding)) == (
+        [(2, ONE), (3, TWO)],
+        [],
+    )
 
 
 def test_a_title_and_empty_rows_are_skipped_but_counted():
@@ -47,7 +57,9 @@ def test_a_bad_first_row_is_reported_and_not_taken_for_a_header():
     assert summary(f"Name,URL\nTea,unknown\nCat,{ONE}") == ([(3, ONE)], [2])
 
 
-@pytest.mark.parametrize("bad", ["not a url, sorry\n", "Name,URL\nYouTube,unknown\nCat,", "see youtube.com/results\n"])
+@pytest.mark.parametrize(
+    "bad", ["not a url, sorry\n", "Name,URL\nYouTube,unknown\nCat,", "see youtube.com/results\n"]
+)
 def test_a_bad_row_that_resembles_a_heading_is_still_reported(bad):
     row = bad.count("\n")
     assert summary(bad + ONE) == ([(row + 1, ONE)], [row])
@@ -60,7 +72,10 @@ def test_a_title_may_mention_youtube_but_one_that_names_a_channel_is_imported():
 
 @pytest.mark.parametrize("handle", ["müller", "españa", "coração"])
 def test_a_handle_keeps_its_accents_in_a_file_that_excel_saved(handle):
-    assert summary(f"Name;URL\r\nTV;https://www.youtube.com/@{handle}\r\n".encode("cp1252")) == ([(2, handle)], [])
+    assert summary(f"Name;URL\r\nTV;https://www.youtube.com/@{handle}\r\n".encode("cp1252")) == (
+        [(2, handle)],
+        [],
+    )
 
 
 def test_brackets_typographic_quotes_and_invisible_rows_are_ignored():
@@ -69,7 +84,11 @@ def test_brackets_typographic_quotes_and_invisible_rows_are_ignored():
 
 def test_a_bad_row_is_reported_with_its_text_and_reason():
     (problem,) = read_file(f"{ONE}\nTea,https://youtube.com/results?q=tea\n{TWO}".encode()).problems
-    assert problem == (2, "Tea,https://youtube.com/results?q=tea", "YouTube's /results page names no channel")
+    assert problem == (
+        2,
+        "Tea,https://youtube.com/results?q=tea",
+        "YouTube's /results page names no channel",
+    )
 
 
 def test_a_row_gives_its_surest_item_and_duplicates_collapse():
@@ -121,5 +140,8 @@ def test_a_dry_run_needs_no_database_and_estimates_quota(tmp_path, monkeypatch):
 
 def test_rows_between_two_stray_quotes_are_reported_but_a_descriptions_links_are_not():
     found = read_file(b'youtube.com/@one,"Al\nyoutube.com/@two,Bo\nyoutube.com/@three,Cy"\n')
-    assert ([item.row for item in found.items], [problem.row for problem in found.problems]) == ([1], [2, 3])
+    assert ([item.row for item in found.items], [problem.row for problem in found.problems]) == (
+        [1],
+        [2, 3],
+    )
     assert read_file(b'youtube.com/@one,"Follow me:\nhttps://instagram.com/one"\n').problems == []

@@ -25,7 +25,9 @@ async def test_watchers_decide_what_is_tracked_and_removing_them_keeps_history(t
         return profile["tracked"], profile["priority"]
 
     owner = await create("owners", name="Pro", pro=True, timezone="Europe/Berlin")
-    watcher = await create("watchers", name="Teas", workspace_id=await create("workspaces", name="W", owner_id=owner))
+    watcher = await create(
+        "watchers", name="Teas", workspace_id=await create("workspaces", name="W", owner_id=owner)
+    )
     await tube.start_import([tube.add_channel("tea").id], watcher_id=watcher)
     assert await flags() == (True, True)
     plain = await create("watchers", name="Plain", profile_ids=[1])
@@ -49,21 +51,34 @@ async def test_wrong_records_are_refused(start_service):
         ("GET", "profiles/9/videos", None, 404),
         ("GET", "imports/9", None, 404),
     ]:
-        assert (path, (await client.request(method, f"/api/{path}", json=body)).status) == (path, status)
+        assert (path, (await client.request(method, f"/api/{path}", json=body)).status) == (
+            path,
+            status,
+        )
 
 
 async def test_exported_text_stays_text_in_a_spreadsheet(tube):
-    profile_id = await tube.track(tube.add_channel("tea", title='=HYPERLINK("x");=1', subscribers=None))
+    profile_id = await tube.track(
+        tube.add_channel("tea", title='=HYPERLINK("x");=1', subscribers=None)
+    )
     response = await tube.service.client.get(f"/api/profiles/{profile_id}/history.csv")
     (row,) = csv.DictReader(io.StringIO((await response.read()).decode("utf-8-sig")))
-    assert (row["day"], row["title"], row["followers"]) == (str(tube.now().date()), '\'=HYPERLINK("x");=1', "")
+    assert (row["day"], row["title"], row["followers"]) == (
+        str(tube.now().date()),
+        '\'=HYPERLINK("x");=1',
+        "",
+    )
 
 
 async def test_videos_are_paged_newest_first_with_undated_ones_last(tube):
     profile_id = await tube.track(tube.add_channel("tea"))
     times = {"a": None, "b": tube.now(), "c": None, "d": tube.now() - timedelta(days=1)}
     await store_videos(
-        tube.db, [VideoSnapshot(profile_id=profile_id, external_id=i, published_at=t) for i, t in times.items()]
+        tube.db,
+        [
+            VideoSnapshot(profile_id=profile_id, external_id=i, published_at=t)
+            for i, t in times.items()
+        ],
     )
     seen, cursor = "", ""
     while cursor is not None:
@@ -76,21 +91,29 @@ async def test_a_handle_follows_its_latest_holder_and_a_late_snapshot_only_fills
     async def store(external_id, day, followers):
         at = datetime(2031, 1, day, tzinfo=UTC)
         seen = ProfileSnapshot(
-            platform="youtube", external_id=external_id, handle="Tea", followers=followers, observed_at=at
+            platform="youtube",
+            external_id=external_id,
+            handle="Tea",
+            followers=followers,
+            observed_at=at,
         )
         await store_profile(db, seen)
 
     await store("old", 2, 20)
     await store("new", 3, 5)
     await store("old", 1, 10)
-    profiles = await db.fetch("select external_id, handle, followers from creators.profiles order by id")
+    profiles = await db.fetch(
+        "select external_id, handle, followers from creators.profiles order by id"
+    )
     assert list(map(tuple, profiles)) == [("old", None, 20), ("new", "tea", 5)]
     assert await db.fetchval("select count(*) from creators.profile_metrics") == 3
 
 
 async def test_a_profile_that_another_connection_is_just_making_is_still_found(db):
     def seen(day):
-        return ProfileSnapshot(platform="youtube", external_id="tea", observed_at=datetime(2031, 1, day, tzinfo=UTC))
+        return ProfileSnapshot(
+            platform="youtube", external_id="tea", observed_at=datetime(2031, 1, day, tzinfo=UTC)
+        )
 
     async with db.acquire() as connection, connection.transaction():
         profile_id = await store_profile(connection, seen(2))
@@ -102,10 +125,14 @@ async def test_a_profile_that_another_connection_is_just_making_is_still_found(d
     assert await earlier == profile_id
 
 
-async def test_the_command_line_imports_into_a_new_workspace_and_shows_each_outcome(tube, database_url, tmp_path):
+async def test_the_command_line_imports_into_a_new_workspace_and_shows_each_outcome(
+    tube, database_url, tmp_path
+):
     async def postbox(*arguments):
         environment = os.environ | {"DATABASE_URL": database_url}
-        done = await anyio.run_process([sys.executable, "-m", "postbox", *arguments], env=environment, cwd=tmp_path)
+        done = await anyio.run_process(
+            [sys.executable, "-m", "postbox", *arguments], env=environment, cwd=tmp_path
+        )
         assert b"not set up" not in done.stderr
         return done.stdout.decode("utf-8-sig").strip()
 

@@ -17,20 +17,31 @@ async def progress(tube, run_id):
 
 
 async def test_an_import_gives_a_watched_profile_with_its_latest_videos_and_a_subscription(tube):
-    channel = tube.add_channel("TeaCat", title="Tea & Cat", subscribers=12_345, description="Green tea")
+    channel = tube.add_channel(
+        "TeaCat", title="Tea & Cat", subscribers=12_345, description="Green tea"
+    )
     video = tube.add_video(channel, "Sencha")
 
     run_id = await tube.start_import(["https://www.youtube.com/@teacat"])
 
     assert await progress(tube, run_id) == ("finished", 1, 1, 0)
     (profile,) = (await tube.get("/api/profiles"))["items"]
-    expected = {"external_id": channel.id, "handle": "teacat", "title": "Tea & Cat", "followers": 12_300}
+    expected = {
+        "external_id": channel.id,
+        "handle": "teacat",
+        "title": "Tea & Cat",
+        "followers": 12_300,
+    }
     assert profile.items() >= (expected | {"active": True, "tracked": True}).items()
     (stored,) = (await tube.get(f"/api/profiles/{profile['id']}/videos"))["items"]
     assert (stored["external_id"], stored["title"]) == (video.id, "Sencha")
     assert (tube.api.calls["videos"], await tube.notifications()) == (0, 0)
     assert len(tube.hub.subscriptions(channel.id)) == 1
-    assert len(await tube.jobs("DetectProfileLanguage")) == len(await tube.jobs("SendNotificationEmail")) == 1
+    assert (
+        len(await tube.jobs("DetectProfileLanguage"))
+        == len(await tube.jobs("SendNotificationEmail"))
+        == 1
+    )
 
 
 async def test_every_kind_of_url_leads_to_the_same_profile_and_one_watcher(tube):
@@ -52,7 +63,9 @@ async def test_every_kind_of_url_leads_to_the_same_profile_and_one_watcher(tube)
     await tube.track(channel)
 
     (watcher,) = (await tube.get("/api/watchers"))["items"]
-    assert [[item["profile_id"]] for item in await outcomes(tube, run_id)] == [watcher["profile_ids"]] * 6
+    assert [[item["profile_id"]] for item in await outcomes(tube, run_id)] == [
+        watcher["profile_ids"]
+    ] * 6
 
 
 async def test_ids_are_looked_up_fifty_to_a_call(tube):
@@ -75,13 +88,17 @@ async def test_bad_rows_are_reported_and_stop_nothing(tube):
     channel = tube.add_channel("tea")
     form = aiohttp.FormData({"platform": "youtube"})
     form.add_field(
-        "file", f"URL\n{UNKNOWN}\nnon\0sense\n@tea\n{channel.id}\n{channel.id}".encode("utf-16"), filename="a.txt"
+        "file",
+        f"URL\n{UNKNOWN}\nnon\0sense\n@tea\n{channel.id}\n{channel.id}".encode("utf-16"),
+        filename="a.txt",
     )
     run_id = (await (await tube.service.client.post("/api/imports", data=form)).json())["id"]
     await tube.service.drain()
 
     assert await progress(tube, run_id) == ("finished", 4, 2, 2)
-    assert [(item["row"], item["text"], item["reason"]) for item in (await outcomes(tube, run_id))[:2]] == [
+    assert [
+        (item["row"], item["text"], item["reason"]) for item in (await outcomes(tube, run_id))[:2]
+    ] == [
         (2, UNKNOWN, f"YouTube has no channel {UNKNOWN}"),
         (3, "nonsense", "no YouTube or Instagram URL, channel id or @handle in this row"),
     ]
@@ -105,9 +122,13 @@ async def test_without_a_key_youtube_items_wait_while_instagram_ones_reach_a_col
     tube = await start_tube(api_key="")
     run_id = await tube.start_import([UNKNOWN, "instagram.com/tea"])
     collector = await tube.service.client_with("collector")
-    (job,) = (await (await collector.post("/api/collector/jobs/lease", json={"wait": 0})).json())["jobs"]
+    (job,) = (await (await collector.post("/api/collector/jobs/lease", json={"wait": 0})).json())[
+        "jobs"
+    ]
     result = {"lease": job["lease"], "result": {"id": "17", "username": "tea"}}
-    assert (await collector.post(f"/api/collector/jobs/{job['id']}/complete", json=result)).status == 200
+    assert (
+        await collector.post(f"/api/collector/jobs/{job['id']}/complete", json=result)
+    ).status == 200
 
     assert await progress(tube, run_id) == ("running", 2, 1, 0)
     (waiting,) = await tube.jobs("ImportWatcherFromUrl")

@@ -61,7 +61,11 @@ def test_every_form_gives_its_target(target, texts):
 
 
 def test_a_post_under_its_owners_name_gives_the_owner():
-    assert parse_target("https://www.instagram.com/tea.cat/p/C0de_1/") == ("instagram", "handle", "tea.cat")
+    assert parse_target("https://www.instagram.com/tea.cat/p/C0de_1/") == (
+        "instagram",
+        "handle",
+        "tea.cat",
+    )
 
 
 @pytest.mark.parametrize(
@@ -99,7 +103,10 @@ def test_a_bare_handle_belongs_to_the_named_platform(platform):
 
 
 @settings(max_examples=200, derandomize=True, deadline=None, database=None)
-@given(st.sampled_from(["", "@", "youtube.com/", "youtube.com/@", "instagram.com/", "https://"]), st.text())
+@given(
+    st.sampled_from(["", "@", "youtube.com/", "youtube.com/@", "instagram.com/", "https://"]),
+    st.text(),
+)
 def test_any_text_gives_a_storable_target_or_a_reason(prefix, text):
     try:
         value = parse_target(prefix + text, "youtube").value

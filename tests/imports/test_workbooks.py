@@ -24,7 +24,9 @@ def xlsx(*sheets):
     for cells in sheets:
         sheet = book.create_sheet()
         for place, value in cells.items():
-            sheet[place], sheet[place].hyperlink = value if isinstance(value, tuple) else (value, None)
+            sheet[place], sheet[place].hyperlink = (
+                value if isinstance(value, tuple) else (value, None)
+            )
     return saved(book)
 
 
@@ -49,7 +51,9 @@ def ods(*sheets):
 
     def table(number, cells):
         rows, text, last_row = {}, "", 0
-        for (row, column), value in sorted((coordinate_to_tuple(place), value) for place, value in cells.items()):
+        for (row, column), value in sorted(
+            (coordinate_to_tuple(place), value) for place, value in cells.items()
+        ):
             rows.setdefault(row, {})[column] = value
         for row, values in rows.items():
             text += gap("row", "rows", row - last_row - 1) + "<table:table-row>"

@@ -31,7 +31,9 @@ class Collector:
         return await self.post(f"{job['id']}/complete", lease=job["lease"], result=result)
 
     async def fail(self, job, code, message=None):
-        return await self.post(f"{job['id']}/fail", lease=job["lease"], error_code=code, error_message=message)
+        return await self.post(
+            f"{job['id']}/fail", lease=job["lease"], error_code=code, error_message=message
+        )
 
     async def extend(self, job):
         return await self.post(f"{job['id']}/extend", lease=job["lease"])
@@ -63,7 +65,9 @@ async def queue_scrapes(service, *handles):
 
 
 async def start_import(service, *handles):
-    reply = await post(service, "/api/imports", urls=[f"https://instagram.com/{handle}" for handle in handles])
+    reply = await post(
+        service, "/api/imports", urls=[f"https://instagram.com/{handle}" for handle in handles]
+    )
     await service.drain()
     return reply.body["id"]
 

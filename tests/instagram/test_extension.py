@@ -17,7 +17,10 @@ from postbox.standins.server import serve
 from tests.instagram.support import get, items, queue_scrapes, start_import
 
 EXTENSION = Path(__file__).parents[2] / "extension"
-OFFLINE = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+OFFLINE = [
+    "--disable-background-networking",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
 PATIENCE = 20
 
 MIRA = Account(
@@ -29,8 +32,19 @@ MIRA = Account(
     following=80,
     links=["https://shop.example"],
     posts=[
-        Post(id="3100000000000000001", taken_at=datetime(2021, 5, 1, tzinfo=UTC), caption="Pinned", likes=None),
-        Post(id="3100000000000000002", taken_at=datetime(2024, 5, 1, tzinfo=UTC), caption="Rye", likes=40, comments=4),
+        Post(
+            id="3100000000000000001",
+            taken_at=datetime(2021, 5, 1, tzinfo=UTC),
+            caption="Pinned",
+            likes=None,
+        ),
+        Post(
+            id="3100000000000000002",
+            taken_at=datetime(2024, 5, 1, tzinfo=UTC),
+            caption="Rye",
+            likes=40,
+            comments=4,
+        ),
     ],
 )
 
@@ -42,16 +56,24 @@ class Browser:
         self._playwright, self._executable, self._folder = playwright, executable, folder
         self._extension = shutil.copytree(EXTENSION, folder / "extension")
         manifest = json.loads((EXTENSION / "manifest.json").read_text())
-        (self._extension / "manifest.json").write_text(json.dumps(manifest | {"host_permissions": [f"{site}/*"]}))
+        (self._extension / "manifest.json").write_text(
+            json.dumps(manifest | {"host_permissions": [f"{site}/*"]})
+        )
 
     async def start(self):
         self.context = await self._playwright.chromium.launch_persistent_context(
             self._folder / "profile",
             executable_path=self._executable,
             chromium_sandbox=os.geteuid() != 0,
-            args=[*OFFLINE, f"--disable-extensions-except={self._extension}", f"--load-extension={self._extension}"],
+            args=[
+                *OFFLINE,
+                f"--disable-extensions-except={self._extension}",
+                f"--load-extension={self._extension}",
+            ],
         )
-        worker = (self.context.service_workers or [await self.context.wait_for_event("serviceworker")])[0]
+        worker = (
+            self.context.service_workers or [await self.context.wait_for_event("serviceworker")]
+        )[0]
         self._base = worker.url.removesuffix("background.js")
         self.popup = await self.open("popup.html")
 
@@ -102,14 +124,18 @@ class Relay:
     async def _forward(self, request):
         body = await request.read()
         self.requests.append((request.method, request.path, dict(request.headers), body))
-        reply = await self._client.request(request.method, request.path, headers=request.headers, data=body)
+        reply = await self._client.request(
+            request.method, request.path, headers=request.headers, data=body
+        )
         if self.loses_receipts and request.method == "POST" and request.path.endswith("complete"):
             raise web.HTTPBadGateway
         return web.Response(status=reply.status, headers=reply.headers, body=await reply.read())
 
     def posted(self, action):
         return [
-            json.loads(body) for method, path, _, body in self.requests if method == "POST" and path.endswith(action)
+            json.loads(body)
+            for method, path, _, body in self.requests
+            if method == "POST" and path.endswith(action)
         ]
 
 
@@ -144,10 +170,17 @@ async def test_a_user_sets_it_up_pauses_it_and_sees_an_import_arrive(service, br
     await browser.shows("Stored @mira.backt")
     assert (await get(service, f"/api/imports/{import_id}"))["done"] == 1
     assert [profile["followers"] for profile in await items(service, "/api/profiles")] == [1200]
-    assert await browser.popup.evaluate("async () => (await chrome.storage.local.get()).nextAt - Date.now()") > 30_000
+    assert (
+        await browser.popup.evaluate(
+            "async () => (await chrome.storage.local.get()).nextAt - Date.now()"
+        )
+        > 30_000
+    )
 
 
-async def test_both_shapes_give_the_protocols_fields_and_nothing_of_the_user(service, browser, instagram, relay):
+async def test_both_shapes_give_the_protocols_fields_and_nothing_of_the_user(
+    service, browser, instagram, relay
+):
     instagram.add(Account(id="9002", username="shy", private=True, followers=5, posts=MIRA.posts))
     await browser.connect(relay.url, await service.token("collector"))
     for rounds, embeds_data in enumerate((True, False), start=1):
@@ -172,8 +205,22 @@ async def test_both_shapes_give_the_protocols_fields_and_nothing_of_the_user(ser
     }
     fields = ("id", "code", "taken_at", "caption", "like_count", "comment_count")
     posts = [
-        ("3100000000000000001", "Fake3100000000000000001", "2021-05-01T00:00:00.000Z", "Pinned", None, 0),
-        ("3100000000000000002", "Fake3100000000000000002", "2024-05-01T00:00:00.000Z", "Rye", 40, 4),
+        (
+            "3100000000000000001",
+            "Fake3100000000000000001",
+            "2021-05-01T00:00:00.000Z",
+            "Pinned",
+            None,
+            0,
+        ),
+        (
+            "3100000000000000002",
+            "Fake3100000000000000002",
+            "2024-05-01T00:00:00.000Z",
+            "Rye",
+            40,
+            4,
+        ),
     ]
     assert results[0]["posts"] == [dict(zip(fields, post, strict=True)) for post in posts]
     assert (results[1]["is_private"], results[1]["posts"]) == (True, [])
@@ -184,13 +231,17 @@ async def test_both_shapes_give_the_protocols_fields_and_nothing_of_the_user(ser
     assert VIEWER["username"] not in repr(relay.requests)
 
 
-async def test_a_renamed_account_is_followed_by_its_id_even_if_its_handle_was_taken(service, browser, instagram):
+async def test_a_renamed_account_is_followed_by_its_id_even_if_its_handle_was_taken(
+    service, browser, instagram
+):
     await browser.connect(service.url, await service.token("collector"))
     await queue_scrapes(service, "mira.backt")
     await browser.shows("1 stored")
 
     async def rename(old, new, *others):
-        instagram.accounts = {account.username: account for account in (replace(MIRA, username=new), *others)}
+        instagram.accounts = {
+            account.username: account for account in (replace(MIRA, username=new), *others)
+        }
         await queue_scrapes(service, old)
 
     await rename("mira.backt", "mira.kocht")
@@ -199,10 +250,16 @@ async def test_a_renamed_account_is_followed_by_its_id_even_if_its_handle_was_ta
     await browser.shows("3 stored")
 
     [profile] = await items(service, "/api/profiles")
-    assert (profile["external_id"], profile["handle"], profile["followers"]) == ("9001", "mira.brot", 1200)
+    assert (profile["external_id"], profile["handle"], profile["followers"]) == (
+        "9001",
+        "mira.brot",
+        1200,
+    )
 
 
-async def test_instagrams_refusals_rest_the_collector_and_never_blame_the_profile(service, browser, instagram):
+async def test_instagrams_refusals_rest_the_collector_and_never_blame_the_profile(
+    service, browser, instagram
+):
     codes = {
         "login_wall": "login_required",
         "throttled": "throttled",
@@ -222,7 +279,9 @@ async def test_instagrams_refusals_rest_the_collector_and_never_blame_the_profil
     await browser.shows("1 stored")
 
 
-async def test_restarts_in_mid_lease_lose_nothing_and_store_once(service, browser, instagram, relay):
+async def test_restarts_in_mid_lease_lose_nothing_and_store_once(
+    service, browser, instagram, relay
+):
     instagram.stall, relay.loses_receipts = anyio.Event(), True
     await queue_scrapes(service, "mira.backt")
     await browser.connect(relay.url, await service.token("collector"))

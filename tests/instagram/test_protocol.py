@@ -78,7 +78,9 @@ async def test_only_the_same_answer_counts_as_a_repeat(service, collector):
 
     assert await collector.fail(missing, "not_found") == (200, {"outcome": "repeated"})
     assert (await collector.complete(missing)).status == 409
-    assert {(await collector.fail(found, code)).status for code in ("not_found", "throttled", "error")} == {409}
+    assert {
+        (await collector.fail(found, code)).status for code in ("not_found", "throttled", "error")
+    } == {409}
 
 
 async def test_results_that_arrive_together_are_each_counted_and_leave_no_lease(service, collector):
@@ -95,7 +97,9 @@ async def test_results_that_arrive_together_are_each_counted_and_leave_no_lease(
     assert await service.db.fetchval("select count(*) from postbox.processes where remote") == 0
 
 
-async def test_an_expired_lease_goes_to_another_and_the_late_result_is_refused(service, collector, rival):
+async def test_an_expired_lease_goes_to_another_and_the_late_result_is_refused(
+    service, collector, rival
+):
     await queue_scrapes(service, "mira")
     [stale] = await collector.lease()
     await service.travel(LEASE + 1)
@@ -127,14 +131,18 @@ async def test_a_collector_cannot_use_the_lease_of_another(service, collector, r
 
     replies = [await rival.complete(job), await rival.extend(job)]
     replies += [await rival.fail(job, code) for code in ("not_found", "throttled", "error")]
-    replies += [await collector.complete({**job, "lease": lease}) for lease in ("wrong", "", "\x00")]
+    replies += [
+        await collector.complete({**job, "lease": lease}) for lease in ("wrong", "", "\x00")
+    ]
 
     assert {reply.status for reply in replies} == {409}
     assert (await collector.complete(job)).body == {"outcome": "stored"}
 
 
 @pytest.mark.parametrize(("code", "rest"), [("throttled", 900), ("login_required", 3600)])
-async def test_a_blocked_collector_rests_and_its_job_spends_no_try(service, collector, rival, code, rest):
+async def test_a_blocked_collector_rests_and_its_job_spends_no_try(
+    service, collector, rival, code, rest
+):
     await queue_scrapes(service, "a", "b")
     [job] = await collector.lease()
 
@@ -183,7 +191,9 @@ async def test_a_long_poll_waits_out_the_pace(service, collector):
 
 async def test_a_revoked_token_gets_no_job_even_from_its_waiting_poll(service, collector, rival):
     poll = await waiting_poll(service, collector)
-    await revoke_token(service.db, await service.db.fetchval("select token_id from creators.collectors"))
+    await revoke_token(
+        service.db, await service.db.fetchval("select token_id from creators.collectors")
+    )
     await queue_scrapes(service, "mira")
 
     assert await poll == []
@@ -209,5 +219,8 @@ async def test_cors_admits_extensions_and_only_to_collector_routes(service):
 
     assert await allowed("OPTIONS", "/api/collector/jobs/7/complete", extension) == (204, extension)
     assert await allowed("POST", "/api/collector/jobs/lease", extension) == (401, extension)
-    assert await allowed("OPTIONS", "/api/collector/jobs/lease", "https://site.example") == (204, None)
+    assert await allowed("OPTIONS", "/api/collector/jobs/lease", "https://site.example") == (
+        204,
+        None,
+    )
     assert await allowed("GET", "/api/collectors", extension) == (401, None)

@@ -33,11 +33,16 @@ async def test_a_bad_result_names_its_field_stores_nothing_and_keeps_the_lease(s
 
     for field, value in BAD_FIELDS:
         reply = await collector.complete(job, **{field: value})
-        assert (reply.status, f"result.{field}" in reply.body["detail"]) == (422, True), (field, reply)
+        assert (reply.status, f"result.{field}" in reply.body["detail"]) == (422, True), (
+            field,
+            reply,
+        )
     too_large = await collector.complete(job, padding="x" * 2**21)
     assert (too_large.status, "2 MiB" in too_large.body["detail"]) == (413, True)
     for body in (b"{", b"\xff\xfe\xfd", b"[" * 100_000):
-        assert (await collector.client.post(f"/api/collector/jobs/{job['id']}/complete", data=body)).status == 400
+        assert (
+            await collector.client.post(f"/api/collector/jobs/{job['id']}/complete", data=body)
+        ).status == 400
     assert (await collector.fail(job, "bored")).status == 422
 
     assert await items(service, "/api/profiles") == []
@@ -49,7 +54,9 @@ async def test_hostile_text_is_stored_as_text(service, collector):
     text = "<script>alert(1)</script>\x00 '); -- \ud83c"
     await queue_scrapes(service, "mira")
 
-    await collector.scrape(full_name=text, biography=text, links=[text], posts=[{"id": "1", "caption": text}])
+    await collector.scrape(
+        full_name=text, biography=text, links=[text], posts=[{"id": "1", "caption": text}]
+    )
 
     stored = await service.db.fetchrow(
         "select p.title, description, v.title from creators.profiles p join creators.videos v on v.profile_id = p.id"
@@ -70,11 +77,18 @@ async def test_times_may_have_any_offset_and_odd_keys_are_ignored(service, colle
 async def test_hidden_and_absent_counts_are_unknown_and_zero_is_zero(service, collector):
     await queue_scrapes(service, "mira")
 
-    await collector.scrape(follower_count=-1, media_count=0, posts=[{"id": "1", "like_count": -1, "comment_count": 0}])
+    await collector.scrape(
+        follower_count=-1, media_count=0, posts=[{"id": "1", "like_count": -1, "comment_count": 0}]
+    )
 
-    metrics = await service.db.fetchrow("select followers, following, post_count from creators.profile_metrics")
+    metrics = await service.db.fetchrow(
+        "select followers, following, post_count from creators.profile_metrics"
+    )
     assert tuple(metrics) == (None, None, 0)
-    assert tuple(await service.db.fetchrow("select likes, comments from creators.video_stats")) == (None, 0)
+    assert tuple(await service.db.fetchrow("select likes, comments from creators.video_stats")) == (
+        None,
+        0,
+    )
 
 
 async def test_a_pinned_old_post_does_not_count_as_the_latest(service, collector):
@@ -82,12 +96,18 @@ async def test_a_pinned_old_post_does_not_count_as_the_latest(service, collector
     await queue_scrapes(service, "mira")
 
     await collector.scrape(
-        posts=[{"id": "1", "taken_at": pinned.isoformat()}, {"id": "2", "taken_at": latest.isoformat()}]
+        posts=[
+            {"id": "1", "taken_at": pinned.isoformat()},
+            {"id": "2", "taken_at": latest.isoformat()},
+        ]
     )
 
     profile = await service.db.fetchrow("select id, last_post_at from creators.profiles")
     assert profile["last_post_at"] == latest
-    assert [post["external_id"] for post in await items(service, f"/api/profiles/{profile['id']}/videos")] == ["2", "1"]
+    assert [
+        post["external_id"]
+        for post in await items(service, f"/api/profiles/{profile['id']}/videos")
+    ] == ["2", "1"]
 
 
 async def test_a_late_result_fills_its_own_day_and_leaves_newer_counts(service, collector):
@@ -98,7 +118,9 @@ async def test_a_late_result_fills_its_own_day_and_leaves_newer_counts(service, 
 
     await collector.scrape(follower_count=10, scraped_at=earlier.isoformat())
 
-    days = await service.db.fetch("select day, followers from creators.profile_metrics order by day")
+    days = await service.db.fetch(
+        "select day, followers from creators.profile_metrics order by day"
+    )
     assert (days[0]["day"], [day["followers"] for day in days]) == (earlier.date(), [10, 20])
     assert [profile["followers"] for profile in await items(service, "/api/profiles")] == [20]
 
@@ -110,5 +132,7 @@ async def test_an_account_that_turns_private_keeps_its_posts_and_gives_counts(se
 
     await collector.scrape(is_private=True, follower_count=50, posts=[])
 
-    assert tuple(await service.db.fetchrow("select is_private, followers from creators.profiles")) == (True, 50)
+    assert tuple(
+        await service.db.fetchrow("select is_private, followers from creators.profiles")
+    ) == (True, 50)
     assert await service.db.fetchval("select count(*) from creators.videos where available") == 1

@@ -6,7 +6,15 @@ from postbox.creators.profiles import ProfileSnapshot, store_profile
 from postbox.creators.watchers import watch
 from postbox.handlers.retries import ScheduleInactiveProfileRetries
 from postbox.queues.admin.jobs import JobFilter
-from tests.instagram.support import DAY, get, handles, items, job_row, run_daily_schedule, start_import
+from tests.instagram.support import (
+    DAY,
+    get,
+    handles,
+    items,
+    job_row,
+    run_daily_schedule,
+    start_import,
+)
 
 
 @pytest.fixture
@@ -42,12 +50,17 @@ async def test_an_import_is_done_when_a_collector_has_read_the_profile(service, 
     assert (job["job_type"], job["payload"]) == ("watcher_import", {"handle": "mira.backt"})
     assert await import_state(service, import_id) == ("running", 0, 0)
 
-    await collector.complete(job, biography="Brot, with @jon", follower_count=1200, links=["https://shop.example"])
+    await collector.complete(
+        job, biography="Brot, with @jon", follower_count=1200, links=["https://shop.example"]
+    )
 
     assert await import_state(service, import_id) == ("finished", 1, 0)
     assert await profiles(service) == {"9001": ("mira.backt", 1200, True)}
     assert await service.db.fetchval("select tracked from creators.profiles")
-    assert {link["value"] for link in await items(service, "/api/links")} == {"@jon", "https://shop.example"}
+    assert {link["value"] for link in await items(service, "/api/links")} == {
+        "@jon",
+        "https://shop.example",
+    }
     queued = {job["name"] for job in await items(service, "/api/jobs", state="ready")}
     assert {"DetectProfileLanguage", "ScheduleProfileRelatedCalculations"} <= queued
 
@@ -92,18 +105,28 @@ async def test_the_fifth_lease_that_runs_out_fails_the_import(service, collector
     assert await import_state(service, import_id) == ("finished", 0, 1)
 
 
-async def test_imports_come_first_then_priority_profiles_then_the_stalest(service, collector, add_profile):
+async def test_imports_come_first_then_priority_profiles_then_the_stalest(
+    service, collector, add_profile
+):
     await add_profile("discovered", days_ago=9, watched=False)
     await add_profile("fresh", days_ago=0)
     await add_profile("recent")
     await add_profile("stale", days_ago=5)
     leader = await add_profile("leader")
-    await service.db.execute("update creators.profiles set on_leaderboard = true where id = $1", leader)
+    await service.db.execute(
+        "update creators.profiles set on_leaderboard = true where id = $1", leader
+    )
 
     await run_daily_schedule(service)
     await start_import(service, "new")
 
-    assert handles(await collector.lease(limit=10)) == ["new", "leader", "stale", "recent", "discovered"]
+    assert handles(await collector.lease(limit=10)) == [
+        "new",
+        "leader",
+        "stale",
+        "recent",
+        "discovered",
+    ]
 
 
 async def test_a_profile_has_one_open_scrape_and_one_a_day(service, collector, add_profile):
@@ -124,7 +147,9 @@ async def test_a_profile_has_one_open_scrape_and_one_a_day(service, collector, a
 
 
 @pytest.mark.parametrize("collector_settings", [{"pace": 0, "daily_backlog": 2}])
-async def test_the_backlog_is_capped_and_coverage_shows_what_is_left(service, collector, add_profile):
+async def test_the_backlog_is_capped_and_coverage_shows_what_is_left(
+    service, collector, add_profile
+):
     for handle in "abc":
         await add_profile(handle)
     await run_daily_schedule(service)
@@ -155,9 +180,13 @@ async def test_an_import_takes_over_the_open_daily_scrape(service, collector, ad
     ]
 
 
-async def test_cancelling_or_deleting_a_scrape_ends_its_import_and_a_retry_mends_it(service, collector):
+async def test_cancelling_or_deleting_a_scrape_ends_its_import_and_a_retry_mends_it(
+    service, collector
+):
     import_id = await start_import(service, "leased", "cancelled", "deleted")
-    leased, cancelled, deleted = sorted(job["id"] for job in await items(service, "/api/jobs", name="InstagramScrape"))
+    leased, cancelled, deleted = sorted(
+        job["id"] for job in await items(service, "/api/jobs", name="InstagramScrape")
+    )
     [job] = await collector.lease()
 
     await service.box.jobs.cancel(JobFilter(ids=[leased, cancelled]))
@@ -166,7 +195,9 @@ async def test_cancelling_or_deleting_a_scrape_ends_its_import_and_a_retry_mends
 
     assert (await collector.complete(job)).status == 409
     assert await import_state(service, import_id) == ("finished", 0, 3)
-    assert (await items(service, f"/api/imports/{import_id}/items"))[2]["reason"].endswith("@deleted was cancelled")
+    assert (await items(service, f"/api/imports/{import_id}/items"))[2]["reason"].endswith(
+        "@deleted was cancelled"
+    )
 
     await service.box.jobs.retry(JobFilter(ids=[cancelled]))
     await collector.scrape()
@@ -196,7 +227,9 @@ async def test_a_renamed_account_stays_one_profile(service, collector, add_profi
     assert await profiles(service) == {"mira": ("mira.kocht", 7, True)}
 
 
-async def test_a_known_account_that_took_the_handle_of_another_is_followed(service, collector, add_profile):
+async def test_a_known_account_that_took_the_handle_of_another_is_followed(
+    service, collector, add_profile
+):
     await add_profile("mira")
     await add_profile("jon", days_ago=0)
     await run_daily_schedule(service)
@@ -206,7 +239,9 @@ async def test_a_known_account_that_took_the_handle_of_another_is_followed(servi
     assert await profiles(service) == {"mira": (None, 5, True), "jon": ("mira", 9, True)}
 
 
-async def test_whoever_takes_over_a_handle_is_never_stored_on_the_old_profile(service, collector, add_profile):
+async def test_whoever_takes_over_a_handle_is_never_stored_on_the_old_profile(
+    service, collector, add_profile
+):
     await add_profile("mira")
     await run_daily_schedule(service)
 

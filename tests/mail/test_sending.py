@@ -37,7 +37,13 @@ async def start_mail(start_service, mailbox, db):
     """)
 
     async def start(public_url="{url}", **mail):
-        mail = {"host": "127.0.0.1", "port": mailbox.port, "security": "none", "sender": "news@example.org", **mail}
+        mail = {
+            "host": "127.0.0.1",
+            "port": mailbox.port,
+            "security": "none",
+            "sender": "news@example.org",
+            **mail,
+        }
         return await start_service(mail=mail, http={"public_url": public_url})
 
     return start
@@ -45,7 +51,9 @@ async def start_mail(start_service, mailbox, db):
 
 async def announce(service, *video_ids, title="Rye bread"):
     for id in video_ids or ["abc"]:
-        await notify_new_video(service.box, service.db, service.settings, profile_id=1, external_id=id, title=title)
+        await notify_new_video(
+            service.box, service.db, service.settings, profile_id=1, external_id=id, title=title
+        )
     await service.drain()
 
 
@@ -55,7 +63,9 @@ async def later(service, **duration):
 
 
 async def mail_job(service):
-    return await service.db.fetchrow("select * from postbox.jobs where name = 'SendNotificationEmail'")
+    return await service.db.fetchrow(
+        "select * from postbox.jobs where name = 'SendNotificationEmail'"
+    )
 
 
 def parse(wire):
@@ -66,29 +76,43 @@ def body(wire, kind="plain"):
     return parse(wire).get_body([kind]).get_content()
 
 
-async def test_a_new_video_and_a_finished_import_are_each_mailed_once_in_text_and_html(start_mail, mailbox):
+async def test_a_new_video_and_a_finished_import_are_each_mailed_once_in_text_and_html(
+    start_mail, mailbox
+):
     service = await start_mail()
     await announce(service, "abc", "abc")
-    await notify_import_finished(service.box, service.db, service.settings, import_id=4, owner_id=1, total=9, failed=2)
+    await notify_import_finished(
+        service.box, service.db, service.settings, import_id=4, owner_id=1, total=9, failed=2
+    )
     await service.drain()
 
     video, finished = mailbox.messages
     assert mailbox.recipients == ["owner@example.org"] * 2
     assert b"\r\nSubject: New video from Mira backt\r\n" in video
-    assert all("https://www.youtube.com/watch?v=abc" in body(video, kind) for kind in ("plain", "html"))
+    assert all(
+        "https://www.youtube.com/watch?v=abc" in body(video, kind) for kind in ("plain", "html")
+    )
     assert "7 of 9 imported, 2 failed" in body(finished)
 
 
 async def test_a_long_unsubscribe_url_arrives_unencoded(start_mail, mailbox):
     await announce(await start_mail(public_url=LONG_PUBLIC_URL))
     (wire,) = mailbox.messages
-    assert re.search(rf"\r\nList-Unsubscribe: <{LONG_PUBLIC_URL}/unsubscribe/[0-9a-f-]{{36}}>\r\n", wire.decode())
+    assert re.search(
+        rf"\r\nList-Unsubscribe: <{LONG_PUBLIC_URL}/unsubscribe/[0-9a-f-]{{36}}>\r\n", wire.decode()
+    )
     assert b"\r\nList-Unsubscribe-Post: List-Unsubscribe=One-Click\r\n" in wire
 
 
 async def test_a_name_adds_no_header_and_no_markup(start_mail, mailbox):
     service = await start_mail()
-    names = ["a\r\nX-Test: 1", "=?utf-8?q?a=0D=0AX-Test:_1?=", "a\u2028X-Test: 1\n", "<img src=x>", "東京 🍰 " * 300]
+    names = [
+        "a\r\nX-Test: 1",
+        "=?utf-8?q?a=0D=0AX-Test:_1?=",
+        "a\u2028X-Test: 1\n",
+        "<img src=x>",
+        "東京 🍰 " * 300,
+    ]
     for number, name in enumerate(names):
         await service.db.execute("update creators.profiles set title = $1", name)
         await announce(service, str(number), title=name)
@@ -119,7 +143,9 @@ async def test_a_post_unsubscribes_and_a_get_only_asks(start_mail, mailbox):
         assert (await stranger.post(url[:-12] + "0" * 12)).status == 404
         await announce(service, "2")
         for _ in range(2):
-            response = await stranger.post(url, data={"List-Unsubscribe": "One-Click"}, allow_redirects=False)
+            response = await stranger.post(
+                url, data={"List-Unsubscribe": "One-Click"}, allow_redirects=False
+            )
             assert response.status == 200
     await announce(service, "3")
     assert len(mailbox.messages) == 2
@@ -157,7 +183,9 @@ async def test_past_ten_an_hour_the_rest_arrive_as_one_digest(start_mail, mailbo
     assert sorted(map(int, told)) == list(range(15))
 
 
-async def test_a_digest_that_quiet_hours_delay_counts_toward_the_hour_in_which_it_goes(start_mail, mailbox):
+async def test_a_digest_that_quiet_hours_delay_counts_toward_the_hour_in_which_it_goes(
+    start_mail, mailbox
+):
     service = await start_mail(per_hour=2)
     await announce(service, "1", "2", "3")
     await service.db.execute("""
@@ -169,7 +197,9 @@ async def test_a_digest_that_quiet_hours_delay_counts_toward_the_hour_in_which_i
     await later(service, hours=6, minutes=2)
     assert len(mailbox.messages) == 2 + 2
     await later(service, minutes=61)
-    assert sorted(re.findall(r"watch\?v=(\d)", "".join(map(body, mailbox.messages)))) == list("12345")
+    assert sorted(re.findall(r"watch\?v=(\d)", "".join(map(body, mailbox.messages)))) == list(
+        "12345"
+    )
 
 
 async def test_a_4xx_is_retried_and_every_attempt_sends_the_same_bytes(start_mail, mailbox):
@@ -179,8 +209,12 @@ async def test_a_4xx_is_retried_and_every_attempt_sends_the_same_bytes(start_mai
     assert (await mail_job(service))["state"] == "scheduled"
     await later(service, minutes=2)
 
-    await service.db.execute("update creators.mails set sent_at = null")  # as if the server's reply had been lost
-    await service.db.execute("""select postbox.dispatch('SendNotificationEmail', '{"notification_id": 1}')""")
+    await service.db.execute(
+        "update creators.mails set sent_at = null"
+    )  # as if the server's reply had been lost
+    await service.db.execute(
+        """select postbox.dispatch('SendNotificationEmail', '{"notification_id": 1}')"""
+    )
     await later(service, minutes=2)
     first, second = mailbox.messages
     assert first == second
@@ -213,14 +247,23 @@ async def test_tls_never_falls_back_to_plain_text(start_mail, mailbox, security,
 
 
 @pytest.mark.parametrize("security", ["starttls", "tls"])
-async def test_tls_delivers_only_to_a_trusted_certificate(start_mail, require_program, tmp_path, monkeypatch, security):
-    request = (
-        "req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key -out cert"
+async def test_tls_delivers_only_to_a_trusted_certificate(
+    start_mail, require_program, tmp_path, monkeypatch, security
+):
+    request = "req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key -out cert"
+    subprocess.run(
+        [require_program("openssl"), *request.split()],
+        cwd=tmp_path,
+        check=True,
+        capture_output=True,
     )
-    subprocess.run([require_program("openssl"), *request.split()], cwd=tmp_path, check=True, capture_output=True)
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     context.load_cert_chain(tmp_path / "cert", tmp_path / "key")
-    options = {"implicit_tls": context} if security == "tls" else {"tls_context": context, "require_starttls": True}
+    options = (
+        {"implicit_tls": context}
+        if security == "tls"
+        else {"tls_context": context, "require_starttls": True}
+    )
     async with serve_mailbox(**options) as secure:
         service = await start_mail(security=security, port=secure.port)
         await announce(service)

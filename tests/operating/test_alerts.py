@@ -35,7 +35,9 @@ async def webhook():
 
 async def attention(service):
     alerts = (await survey(service.box, service.settings)).alerts
-    return {(alert.kind, alert.subject): alert.summary for alert in alerts if alert.kind != "no_workers"}
+    return {
+        (alert.kind, alert.subject): alert.summary for alert in alerts if alert.kind != "no_workers"
+    }
 
 
 async def test_a_long_wait_names_its_cause_and_spares_paused_and_exempt_queues(start_service):
@@ -45,13 +47,17 @@ async def test_a_long_wait_names_its_cause_and_spares_paused_and_exempt_queues(s
     await service.box.queues.pause("paused")
     assert await attention(service) == {}
     await service.travel(600)
-    summary = "The oldest job in queue default has waited 10 min: no running process knows the job Greet."
+    summary = (
+        "The oldest job in queue default has waited 10 min: no running process knows the job Greet."
+    )
     assert await attention(service) == {("long_wait", "default"): summary}
 
 
 async def test_a_spike_needs_enough_failures_and_a_large_enough_share(start_service):
     service = await start_service(**PLAIN, alerts={"failures": 4, "failure_percent": 50})
-    await service.box.dispatch_many([Flaky(), *(Charge(order=n, problem="no" * (n < 4)) for n in range(9))])
+    await service.box.dispatch_many(
+        [Flaky(), *(Charge(order=n, problem="no" * (n < 4)) for n in range(9))]
+    )
     await service.drain()
     assert await attention(service) == {}
     await service.box.dispatch(Flaky())
@@ -75,10 +81,14 @@ async def test_a_collector_counts_as_silent_only_once_it_has_made_contact(start_
     await create_token(service.db, "collector", "never used")
     await fleet.check_in(service.db, token.id)
     await service.travel(3600)
-    assert list((await attention(service)).values()) == ["Collector laptop has been silent for 60 min."]
+    assert list((await attention(service)).values()) == [
+        "Collector laptop has been silent for 60 min."
+    ]
 
 
-async def test_hosts_send_an_alert_once_between_them_until_it_is_time_to_repeat(start_service, webhook):
+async def test_hosts_send_an_alert_once_between_them_until_it_is_time_to_repeat(
+    start_service, webhook
+):
     async with serve_mailbox() as mailbox:
         mail = {"host": "127.0.0.1", "port": mailbox.port, "security": "none"}
         alerts = {"webhook_url": webhook.url, "mail_to": ["ops@example.com"]}
@@ -94,7 +104,10 @@ async def test_hosts_send_an_alert_once_between_them_until_it_is_time_to_repeat(
     assert "bad key &lt;!channel&gt;" in webhook.bodies[0]["text"]
     message = email.message_from_bytes(mailbox.messages[0], policy=email.policy.default)
     assert (message["Subject"], message["Bcc"]) == ("Postbox: no workers, limit held", None)
-    assert f"{hosts[0].url}/limits" in message.get_content() or f"{hosts[1].url}/limits" in message.get_content()
+    assert (
+        f"{hosts[0].url}/limits" in message.get_content()
+        or f"{hosts[1].url}/limits" in message.get_content()
+    )
 
 
 async def test_an_alert_that_could_not_be_sent_is_tried_again(start_service, webhook, caplog):
@@ -103,7 +116,9 @@ async def test_an_alert_that_could_not_be_sent_is_tried_again(start_service, web
         await send_alerts(service.box, service.deps)
         await service.travel(61)
     assert len(webhook.bodies) == 2
-    assert [record.reason for record in caplog.records if hasattr(record, "channel")] == ["the webhook answered 500"]
+    assert [record.reason for record in caplog.records if hasattr(record, "channel")] == [
+        "the webhook answered 500"
+    ]
 
 
 async def test_a_serving_host_checks_by_itself(start_service, webhook):

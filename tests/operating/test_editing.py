@@ -48,8 +48,12 @@ async def test_an_edited_job_runs_in_its_new_queue_place_and_time_with_its_secre
     await edit(service, job, args=args, queue="other", priority=1, at="2000-01-01T00:00:00Z")
     await service.box.work(["other"], 1, until_empty=True)
     assert await service.box.result(job, timeout=5) == len("12345")
-    assert (await service.box.jobs.get(job)).started_at < (await service.box.jobs.get(first)).started_at
-    assert (await get(service, "/api/audit"))["items"][0]["detail"] == {"edited": ["args", "queue", "priority", "at"]}
+    assert (await service.box.jobs.get(job)).started_at < (
+        await service.box.jobs.get(first)
+    ).started_at
+    assert (await get(service, "/api/audit"))["items"][0]["detail"] == {
+        "edited": ["args", "queue", "priority", "at"]
+    }
 
 
 async def test_the_unique_key_and_tags_follow_new_arguments(service):
@@ -63,13 +67,20 @@ async def test_the_unique_key_and_tags_follow_new_arguments(service):
 async def test_tags_follow_the_arguments_of_a_retry(service):
     job = await service.box.dispatch(Sync(user=1, broken=True))
     await service.drain()
-    assert (await post(service, f"/api/jobs/{job}/retry", {"args": {"user": 2}}))["tags"] == ["user:2"]
+    assert (await post(service, f"/api/jobs/{job}/retry", {"args": {"user": 2}}))["tags"] == [
+        "user:2"
+    ]
 
 
 async def test_a_refused_edit_changes_nothing(service):
     job = await service.box.dispatch(Greet(who="Ada"))
     before = await service.box.jobs.get(job)
-    for wrong in ({"args": {"who": 5}}, {"queue": ""}, {"priority": 2**31}, {"at": "2031-01-01T00:00:00"}):
+    for wrong in (
+        {"args": {"who": 5}},
+        {"queue": ""},
+        {"priority": 2**31},
+        {"at": "2031-01-01T00:00:00"},
+    ):
         await edit(service, job, 422, **{"priority": 3} | wrong)
     assert await service.box.jobs.get(job) == before
     await service.drain()
@@ -84,7 +95,10 @@ async def test_a_running_job_is_left_alone_and_the_next_in_its_chain_goes_on_wai
         (running,) = await until(lambda: found(service, state="running"))
         (waiting,) = await found(service, state="waiting")
         assert "running" in (await edit(service, running, 409, priority=1))["detail"]
-        assert "ahead of it" in (await edit(service, waiting, 409, at=datetime.now(UTC).isoformat()))["detail"]
+        assert (
+            "ahead of it"
+            in (await edit(service, waiting, 409, at=datetime.now(UTC).isoformat()))["detail"]
+        )
         assert (await edit(service, waiting, args={"who": "Bo"}))["state"] == "waiting"
         tasks.cancel_scope.cancel()
 
@@ -94,7 +108,10 @@ async def test_a_refused_retry_keeps_the_arguments_that_the_job_failed_with(serv
     await service.drain()
     await service.box.dispatch(Sync(user=2))
     before = await service.box.jobs.get(job)
-    assert "unique key" in (await post(service, f"/api/jobs/{job}/retry", {"args": {"user": 2}}, 409))["detail"]
+    assert (
+        "unique key"
+        in (await post(service, f"/api/jobs/{job}/retry", {"args": {"user": 2}}, 409))["detail"]
+    )
     assert await service.box.jobs.get(job) == before
 
 

@@ -56,7 +56,11 @@ async def stored_lines(service):
 async def test_each_attempt_keeps_its_last_lines_with_secrets_masked(service):
     job = await service.box.dispatch(Chatty(lines=250))
     await service.drain()
-    expected = [(attempt, "info", f"line {line} with ********") for attempt in (1, 2) for line in range(50, 250)]
+    expected = [
+        (attempt, "info", f"line {line} with ********")
+        for attempt in (1, 2)
+        for line in range(50, 250)
+    ]
     assert await logged(service, job) == expected
 
 
@@ -72,7 +76,9 @@ async def test_lines_stored_at_different_times_share_one_bound(service):
 
 
 async def test_a_running_jobs_lines_show_whatever_they_hold(service, caplog):
-    caplog.set_level(logging.CRITICAL, "postbox.job")  # they are stored whatever the process's own log lets through
+    caplog.set_level(
+        logging.CRITICAL, "postbox.job"
+    )  # they are stored whatever the process's own log lets through
     job = await service.box.dispatch(Awkward())
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(service.box.work)

@@ -9,7 +9,10 @@ async def test_audit_entries_expire(start_service):
         await service.box.travel(1.5 * DAY)
         await post(service, f"/api/queues/{queue}/pause")
     entries = (await get(service, "/api/audit"))["items"]
-    assert [entry["action"] for entry in entries] == ["POST /api/queues/new/pause", "POST /api/queues/recent/pause"]
+    assert [entry["action"] for entry in entries] == [
+        "POST /api/queues/new/pause",
+        "POST /api/queues/recent/pause",
+    ]
 
 
 async def test_jobs_with_a_monitored_tag_outlast_a_short_history_for_a_week(service):

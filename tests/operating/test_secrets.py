@@ -42,7 +42,9 @@ class Encoding(Job):
     secret = ("password", "key")
 
     async def handle(self, ctx):
-        raise Fail(f"{quote(self.password)} {quote_plus(self.password)} {json.dumps(self.password)} {self.key}")
+        raise Fail(
+            f"{quote(self.password)} {quote_plus(self.password)} {json.dumps(self.password)} {self.key}"
+        )
 
 
 class InChild(Job):
@@ -72,7 +74,10 @@ async def test_a_secret_that_is_stored_under_another_name_is_masked_and_never_ma
 async def test_a_result_is_shown_without_secrets_but_given_whole_to_code(service):
     job = await service.box.dispatch(Careless(password=SECRET))
     await service.drain()
-    assert (await get(service, f"/api/jobs/{job}"))["result"] == {"sent": ["as ********", "********"], "********": 1}
+    assert (await get(service, f"/api/jobs/{job}"))["result"] == {
+        "sent": ["as ********", "********"],
+        "********": 1,
+    }
     assert await service.box.result(job, timeout=5) == {"sent": [f"as {SECRET}", 4711], SECRET: 1}
 
 
@@ -80,7 +85,11 @@ async def test_secret_arguments_stay_out_of_the_process_log(service, caplog):
     await service.box.dispatch(Careless(password=SECRET))
     await service.drain()
     first, second = [record for record in caplog.records if record.name == "postbox.job"]
-    assert (first.getMessage(), first.pin, first.tries) == ("signing in with ********", "********", 1)
+    assert (first.getMessage(), first.pin, first.tries) == (
+        "signing in with ********",
+        "********",
+        1,
+    )
     assert first.funcName == "handle"
     assert "KeyError: '********'" in second.getMessage()
     assert SECRET not in caplog.text

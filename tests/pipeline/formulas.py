@@ -13,12 +13,21 @@ def known(count):
 
 
 def counts(profile, column=0):
-    return {day: row[column] for day, row in profile.metrics.items() if known(row[column]) is not None}
+    return {
+        day: row[column] for day, row in profile.metrics.items() if known(row[column]) is not None
+    }
 
 
 def followers(profile, days_ago, slack=2):
     history = counts(profile)
-    return next((history[ago(days)] for days in range(days_ago, days_ago + slack + 1) if ago(days) in history), None)
+    return next(
+        (
+            history[ago(days)]
+            for days in range(days_ago, days_ago + slack + 1)
+            if ago(days) in history
+        ),
+        None,
+    )
 
 
 def figures(profile):
@@ -33,21 +42,30 @@ def figures(profile):
     for days, slack in ((1, 0), (7, 2), (30, 2)):
         end, start = followers(profile, 0, slack), followers(profile, days, slack)
         gain = None if None in (start, end) else end - start
-        found |= {f"gain_{days}": gain, f"growth_{days}": 100 * gain / start if gain is not None and start else None}
+        found |= {
+            f"gain_{days}": gain,
+            f"growth_{days}": 100 * gain / start if gain is not None and start else None,
+        }
     return found | post_figures(profile, latest)
 
 
 def post_figures(profile, latest):
     ages = [((DAY - post.published_at.date()).days, post) for post in profile.posts]
     recent = [(age, post) for age, post in ages if 0 <= age < 28]
-    days = [(post, max((day for day in post.stats if day <= DAY), default=None)) for _, post in recent]
+    days = [
+        (post, max((day for day in post.stats if day <= DAY), default=None)) for _, post in recent
+    ]
     stats = [[known(count) for count in post.stats[day]] for post, day in days if day]
     reactions = [likes + (comments or 0) for _, likes, comments in stats if likes is not None]
     views = [views for views, _, _ in stats if views is not None]
     return {
-        "engagement": 100 * sum(reactions) / (len(reactions) * latest) if reactions and latest else None,
+        "engagement": 100 * sum(reactions) / (len(reactions) * latest)
+        if reactions and latest
+        else None,
         "views_per_follower": sum(views) / (len(views) * latest) if views and latest else None,
-        "regularity": len({age // 7 for age, _ in recent}) / 4 if any(age >= 0 for age, _ in ages) else None,
+        "regularity": len({age // 7 for age, _ in recent}) / 4
+        if any(age >= 0 for age, _ in ages)
+        else None,
     }
 
 
@@ -55,16 +73,25 @@ def scores(profiles):
     scored = [(p, found) for p in profiles if (found := figures(p)) and found["enough_days"]]
     result = {}
     for profile, own in scored:
-        peers = [found for p, found in scored if (p.platform, found["tier"]) == (profile.platform, own["tier"])]
+        peers = [
+            found
+            for p, found in scored
+            if (p.platform, found["tier"]) == (profile.platform, own["tier"])
+        ]
         parts = [part for part in WEIGHTS if own[part] is not None]
         if parts:
-            total = sum(WEIGHTS[part] * percentile(own[part], [peer[part] for peer in peers]) for part in parts)
+            total = sum(
+                WEIGHTS[part] * percentile(own[part], [peer[part] for peer in peers])
+                for part in parts
+            )
             result[profile.id] = float(total / sum(WEIGHTS[part] for part in parts))
     return result
 
 
 def percentile(value, values):
-    return 100 * mean(Fraction((other < value) + (other <= value), 2) for other in values if other is not None)
+    return 100 * mean(
+        Fraction((other < value) + (other <= value), 2) for other in values if other is not None
+    )
 
 
 def trend(profile):
@@ -98,15 +125,26 @@ def leaderboard(profiles, metric, period, sign, stored_scores):
     values = {}
     for profile in profiles:
         found = figures(profile) or {}
-        value = stored_scores.get(profile.id) if metric == "score" else found.get(f"{metric}_{period}")
-        if value and value * sign > 0 and (metric != "growth" or found["followers"] - found[f"gain_{period}"] >= 100):
+        value = (
+            stored_scores.get(profile.id) if metric == "score" else found.get(f"{metric}_{period}")
+        )
+        if (
+            value
+            and value * sign > 0
+            and (metric != "growth" or found["followers"] - found[f"gain_{period}"] >= 100)
+        ):
             values[profile.id] = value
     return sorted(values, key=lambda id: (-abs(values[id]), id))
 
 
 def trending_videos(profiles):
     gains = {}
-    for post in (post for profile in profiles for post in profile.posts if ago(6) <= post.published_at.date() <= DAY):
+    for post in (
+        post
+        for profile in profiles
+        for post in profile.posts
+        if ago(6) <= post.published_at.date() <= DAY
+    ):
         today, before = (known(post.stats.get(day, [None])[0]) for day in (DAY, ago(1)))
         before = 0 if post.published_at.date() == DAY else before
         if None not in (today, before) and today > before:

@@ -49,19 +49,29 @@ def _make_profile(id, rng):
     pace, spurt = rng.choice([0, 0, 0.001, -0.002, 0.01]), rng.choice([1, 1, 5])
     for days in range(rng.choice([HISTORY, HISTORY, HISTORY, 20, 7, 6, 2]), -3, -1):
         count += int(count * pace * (spurt if days < 7 else 1))
-        shown = int(str(count)[:3].ljust(len(str(count)), "0")) if profile.platform == "youtube" else count
+        shown = (
+            int(str(count)[:3].ljust(len(str(count)), "0"))
+            if profile.platform == "youtube"
+            else count
+        )
         if rng.random() > 0.15:
-            profile.metrics[ago(days)] = tuple(_blur(value, rng) for value in (shown, count * 9, 50 - days))
+            profile.metrics[ago(days)] = tuple(
+                _blur(value, rng) for value in (shown, count * 9, 50 - days)
+            )
     for number in range(rng.choice([0, 1, 4, 8])):
         days = rng.randrange(-2, HISTORY)
         published_at = datetime.combine(ago(days), rng.choice([time.min, time(12), time.max]), UTC)
         stats = {
-            ago(past): tuple(_blur(rng.choice([0, 10, 400]) * (days - past + 1), rng) for _ in range(3))
+            ago(past): tuple(
+                _blur(rng.choice([0, 10, 400]) * (days - past + 1), rng) for _ in range(3)
+            )
             for past in range(days, -3, -1)
             if rng.random() > 0.3
         }
         profile.posts.append(Post(id * 100 + number, published_at, stats))
-    profile.links = {watcher: ago(rng.choice([50, 50, 1, 0, -1])) for watcher in rng.sample(range(1, 41), id % 3)}
+    profile.links = {
+        watcher: ago(rng.choice([50, 50, 1, 0, -1])) for watcher in rng.sample(range(1, 41), id % 3)
+    }
     return profile
 
 
@@ -71,12 +81,18 @@ def _blur(value, rng):
 
 async def store(db, profiles):
     async def copy(table, columns, records):
-        await db.copy_records_to_table(table, schema_name="creators", columns=columns.split(), records=records)
+        await db.copy_records_to_table(
+            table, schema_name="creators", columns=columns.split(), records=records
+        )
 
     posts = [(profile, post) for profile in profiles for post in profile.posts]
     await db.execute("insert into creators.workspaces (id, owner_id, name) values (2, 1, 'Second')")
-    await db.execute("select creators.ensure_stats_month($1::date - n) from generate_series(-2, 40) n", DAY)
-    await copy("watchers", "id workspace_id name", [(id, workspace_of(id), "w") for id in range(1, 41)])
+    await db.execute(
+        "select creators.ensure_stats_month($1::date - n) from generate_series(-2, 40) n", DAY
+    )
+    await copy(
+        "watchers", "id workspace_id name", [(id, workspace_of(id), "w") for id in range(1, 41)]
+    )
     await copy(
         "profiles",
         "id platform external_id title category",
@@ -88,7 +104,9 @@ async def store(db, profiles):
         [(p.id, day, *counts) for p in profiles for day, counts in p.metrics.items()],
     )
     await copy(
-        "videos", "id profile_id external_id published_at", [(v.id, p.id, str(v.id), v.published_at) for p, v in posts]
+        "videos",
+        "id profile_id external_id published_at",
+        [(v.id, p.id, str(v.id), v.published_at) for p, v in posts],
     )
     await copy(
         "video_stats",

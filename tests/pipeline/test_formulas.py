@@ -34,7 +34,9 @@ async def stored(db, table, column):
 async def test_figures_scores_and_trends_match_their_formulas(db, profiles):
     expected = {p.id: found for p in profiles if (found := formulas.figures(p))}
     for column in next(iter(expected.values())):
-        assert await stored(db, "daily_figures", column) == {id: found[column] for id, found in expected.items()}
+        assert await stored(db, "daily_figures", column) == {
+            id: found[column] for id, found in expected.items()
+        }
         assert len({found[column] for found in expected.values()}) > 1
 
     scores = await stored(db, "daily_scores", "score")
@@ -58,7 +60,10 @@ async def test_rollups_match_their_formula(db, profiles):
         async for watchers in rollups.watcher_chunks(db, first, last, 2):
             await rollups.store(db, DAY, watchers)
 
-    rows = {row["watcher_id"]: dict(row) for row in await db.fetch("select * from creators.watcher_rollups")}
+    rows = {
+        row["watcher_id"]: dict(row)
+        for row in await db.fetch("select * from creators.watcher_rollups")
+    }
     expected = {id: found for id in range(1, 41) if (found := formulas.rollup(profiles, id))}
     assert rows == {id: {"watcher_id": id, "day": DAY, **found} for id, found in expected.items()}
     assert len(ranges) == 16
@@ -74,9 +79,12 @@ async def test_leaderboards_match_their_formula_and_break_ties_by_id(db, profile
         members = [
             p
             for p in profiles
-            if not workspace or any(seeded.workspace_of(w) == workspace and on <= DAY for w, on in p.links.items())
+            if not workspace
+            or any(seeded.workspace_of(w) == workspace and on <= DAY for w, on in p.links.items())
         ]
-        for metric, period in [("score", 30)] + [(m, days) for m in ("gain", "growth") for days in (1, 7, 30)]:
+        for metric, period in [("score", 30)] + [
+            (m, days) for m in ("gain", "growth") for days in (1, 7, 30)
+        ]:
             for name, sign in (("top", 1), ("flop", -1)):
                 if ids := formulas.leaderboard(members, metric, period, sign, scores)[:20]:
                     expected[workspace, metric, period, name] = ids
@@ -94,11 +102,15 @@ async def test_the_last_phase_matches_its_formulas(db, profiles):
     scores = await stored(db, "daily_scores", "score")
     measured = [(p, found) for p in profiles if (found := formulas.figures(p))]
 
-    videos = await db.fetch("select video_id, views_gained from creators.trending_videos order by rank")
+    videos = await db.fetch(
+        "select video_id, views_gained from creators.trending_videos order by rank"
+    )
     assert [tuple(row) for row in videos] == formulas.trending_videos(profiles)[:20]
 
     flags = {
-        p.id: (formulas.trend(p) or 0) >= 2 and f["gain_7"] > 0 and f["followers"] - f["gain_7"] >= 100
+        p.id: (formulas.trend(p) or 0) >= 2
+        and f["gain_7"] > 0
+        and f["followers"] - f["gain_7"] >= 100
         for p, f in measured
     }
     assert await stored(db, "explorer", "trending") == flags
@@ -107,31 +119,59 @@ async def test_the_last_phase_matches_its_formulas(db, profiles):
     categories = await db.fetch("select * from creators.category_figures")
     assert len(categories) == 4
     for row in categories:
-        members = [(p, f) for p, f in measured if (p.platform, p.category) == (row["platform"], row["category"])]
+        members = [
+            (p, f)
+            for p, f in measured
+            if (p.platform, p.category) == (row["platform"], row["category"])
+        ]
         growths = [f["growth_30"] for _, f in members if f["growth_30"] is not None]
-        assert (row["profiles"], row["followers"]) == (len(members), sum(f["followers"] for _, f in members))
+        assert (row["profiles"], row["followers"]) == (
+            len(members),
+            sum(f["followers"] for _, f in members),
+        )
         assert row["median_growth_30"] == pytest.approx(median(growths))
-        assert row["average_score"] == pytest.approx(mean(scores[p.id] for p, _ in members if p.id in scores), abs=0.06)
+        assert row["average_score"] == pytest.approx(
+            mean(scores[p.id] for p, _ in members if p.id in scores), abs=0.06
+        )
 
 
 async def test_one_step_of_youtubes_rounding_is_no_trend(db):
     def stepping(id, platform, step):
-        return Profile(id, platform, metrics={ago(d): (101_000 + step * (d < 3), 0, 0) for d in range(30)})
+        return Profile(
+            id, platform, metrics={ago(d): (101_000 + step * (d < 3), 0, 0) for d in range(30)}
+        )
 
-    await seeded.store(db, [stepping(1, "youtube", 1000), stepping(2, "youtube", 2000), stepping(3, "instagram", 1000)])
+    await seeded.store(
+        db,
+        [
+            stepping(1, "youtube", 1000),
+            stepping(2, "youtube", 2000),
+            stepping(3, "instagram", 1000),
+        ],
+    )
     await calculate(db)
-    assert await stored(db, "daily_trends", "trend") == pytest.approx({1: 0, 2: 200 / 101, 3: 100 / 101})
+    assert await stored(db, "daily_trends", "trend") == pytest.approx(
+        {1: 0, 2: 200 / 101, 3: 100 / 101}
+    )
 
 
 async def test_a_missing_day_and_a_newly_watched_profile_are_no_growth(db):
-    with_gap = Profile(1, "youtube", metrics={ago(2): (500, 0, 0), ago(0): (500, 0, 0)}, links={1: ago(9)})
-    newcomer = Profile(2, "youtube", metrics={ago(1): (7000, 0, 0), ago(0): (9000, 0, 0)}, links={1: DAY})
+    with_gap = Profile(
+        1, "youtube", metrics={ago(2): (500, 0, 0), ago(0): (500, 0, 0)}, links={1: ago(9)}
+    )
+    newcomer = Profile(
+        2, "youtube", metrics={ago(1): (7000, 0, 0), ago(0): (9000, 0, 0)}, links={1: DAY}
+    )
     await seeded.store(db, [with_gap, newcomer])
     for days in (2, 1, 0):
         await rollups.store(db, ago(days), [1])
 
     days = await rollups.totals(db, watcher_id=1, limit=9)
-    assert [(day.followers, day.followers_change) for day in days] == [(9500, 0), (500, 0), (500, 0)]
+    assert [(day.followers, day.followers_change) for day in days] == [
+        (9500, 0),
+        (500, 0),
+        (500, 0),
+    ]
 
 
 async def test_retention_forgets_the_copies_of_old_youtube_counts_alone(db, profiles):

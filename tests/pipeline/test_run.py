@@ -48,11 +48,16 @@ async def read_all(service, path, **query):
 
 
 async def everything(db):
-    return {table: set(map(tuple, await db.fetch(f"table creators.{table}"))) for table in DERIVED.split()}
+    return {
+        table: set(map(tuple, await db.fetch(f"table creators.{table}")))
+        for table in DERIVED.split()
+    }
 
 
 async def break_rollups(db, condition):
-    await db.execute(f"alter table creators.watcher_rollups add constraint broken check (not ({condition}))")
+    await db.execute(
+        f"alter table creators.watcher_rollups add constraint broken check (not ({condition}))"
+    )
 
 
 async def test_the_routes_give_what_a_run_has_worked_out(service, profiles):
@@ -60,26 +65,40 @@ async def test_the_routes_give_what_a_run_has_worked_out(service, profiles):
     await run(service)
 
     scores = await read_all(service, "/api/scores")
-    assert {s["profile_id"]: s["score"] for s in scores} == pytest.approx(formulas.scores(profiles), abs=0.0501)
+    assert {s["profile_id"]: s["score"] for s in scores} == pytest.approx(
+        formulas.scores(profiles), abs=0.0501
+    )
     assert [s["score"] for s in scores] == sorted((s["score"] for s in scores), reverse=True)
     assert await read_all(service, "/api/scores", platform="youtube") == [
         s for s in scores if s["platform"] == "youtube"
     ]
     trending = await read_all(service, "/api/trending")
     assert trending and all(one["trend"] >= 2 for one in trending)
-    assert await (await service.client.get(f"/api/profiles/{scores[0]['profile_id']}/figures")).json() == scores[0]
+    assert (
+        await (await service.client.get(f"/api/profiles/{scores[0]['profile_id']}/figures")).json()
+        == scores[0]
+    )
 
     board = await read_all(service, "/api/leaderboards", metric="gain", period=7)
-    before = {p["profile_id"]: p["rank"] for p in await read_all(service, "/api/leaderboards", date=str(ago(1)))}
-    assert [place["profile_id"] for place in board] == formulas.leaderboard(profiles, "gain", 7, 1, {})
+    before = {
+        p["profile_id"]: p["rank"]
+        for p in await read_all(service, "/api/leaderboards", date=str(ago(1)))
+    }
+    assert [place["profile_id"] for place in board] == formulas.leaderboard(
+        profiles, "gain", 7, 1, {}
+    )
     assert [p["rank_change"] for p in board] == [
         before[p["profile_id"]] - p["rank"] if p["profile_id"] in before else None for p in board
     ]
 
     today, _ = await read_all(service, "/api/workspaces/2/rollups", limit=1)
-    watchers = [formulas.rollup(profiles, id) for id in range(1, 41) if seeded.workspace_of(id) == 2]
+    watchers = [
+        formulas.rollup(profiles, id) for id in range(1, 41) if seeded.workspace_of(id) == 2
+    ]
     assert today["followers"] == sum(watcher["followers"] or 0 for watcher in watchers if watcher)
-    assert len(await read_all(service, "/api/trending/videos")) == len(formulas.trending_videos(profiles))
+    assert len(await read_all(service, "/api/trending/videos")) == len(
+        formulas.trending_videos(profiles)
+    )
     assert len(await read_all(service, "/api/categories", limit=1)) == 4
     assert (await service.client.get("/api/workspaces/9/rollups")).status == 404
 
@@ -99,27 +118,39 @@ async def test_running_a_day_again_drops_the_rollup_of_a_watcher_that_has_been_e
     await run(service)
     await service.db.execute("delete from creators.watcher_profiles where watcher_id > 20")
     await run(service)
-    assert 10 < await service.db.fetchval("select max(watcher_id) from creators.watcher_rollups") <= 20
+    assert (
+        10 < await service.db.fetchval("select max(watcher_id) from creators.watcher_rollups") <= 20
+    )
 
 
 async def test_a_day_that_is_already_running_is_not_started_twice(service):
-    assert await start_run(service.box, service.settings, DAY) == await start_run(service.box, service.settings, DAY)
+    assert await start_run(service.box, service.settings, DAY) == await start_run(
+        service.box, service.settings, DAY
+    )
 
 
 async def test_a_failed_phase_shows_nothing_and_a_resume_repeats_only_what_did_not_succeed(service):
     await break_rollups(service.db, "watcher_id > 38")
     await run(service)
-    assert await read_all(service, "/api/scores") == await read_all(service, "/api/leaderboards", date=str(DAY)) == []
+    assert (
+        await read_all(service, "/api/scores")
+        == await read_all(service, "/api/leaderboards", date=str(DAY))
+        == []
+    )
 
     await service.db.execute("alter table creators.watcher_rollups drop constraint broken")
     await resume_run(service.box, DAY)
     await service.drain()
     assert await read_all(service, "/api/scores")
-    batches = "select array_agg(state) from postbox.jobs where name = 'CalculateProfileMetricsBatch'"
+    batches = (
+        "select array_agg(state) from postbox.jobs where name = 'CalculateProfileMetricsBatch'"
+    )
     assert await service.db.fetchval(batches) == ["succeeded"] * 3
 
 
-@pytest.mark.parametrize(("last_broken", "error", "stores_the_rest"), [(20, "all chunks", True), (30, "third", False)])
+@pytest.mark.parametrize(
+    ("last_broken", "error", "stores_the_rest"), [(20, "all chunks", True), (30, "third", False)]
+)
 async def test_rollups_go_on_past_two_failed_chunks_and_abort_at_the_third(
     service, monkeypatch, last_broken, error, stores_the_rest
 ):
@@ -127,17 +158,28 @@ async def test_rollups_go_on_past_two_failed_chunks_and_abort_at_the_third(
     await break_rollups(service.db, f"watcher_id <= {last_broken}")
     await service.box.dispatch(phases.BuildDailyRollupsBatch(day=DAY, first_id=1, last_id=40))
     await service.drain()
-    assert error in await service.db.fetchval("select error from postbox.jobs where state = 'failed'")
-    assert await service.db.fetchval("select exists (table creators.watcher_rollups)") == stores_the_rest
+    assert error in await service.db.fetchval(
+        "select error from postbox.jobs where state = 'failed'"
+    )
+    assert (
+        await service.db.fetchval("select exists (table creators.watcher_rollups)")
+        == stores_the_rest
+    )
 
 
-async def test_the_nightly_run_mails_a_newcomer_once_and_makes_it_a_priority_profile(start_service, db):
+async def test_the_nightly_run_mails_a_newcomer_once_and_makes_it_a_priority_profile(
+    start_service, db
+):
     yesterday = await db.fetchval("select current_date - 1")
     rising = {yesterday + timedelta(days=n): (1000 + n * 10, 0, 0) for n in (-1, 0, 1)}
-    await seeded.store(db, [Profile(1, "youtube", metrics=rising, links={1: ago(9)}), Profile(2, "youtube")])
+    await seeded.store(
+        db, [Profile(1, "youtube", metrics=rising, links={1: ago(9)}), Profile(2, "youtube")]
+    )
     await db.execute("update creators.owners set email = 'owner@example.org'")
     async with serve_mailbox() as mailbox:
-        service = await start_service(mail={"host": "127.0.0.1", "port": mailbox.port, "security": "none"})
+        service = await start_service(
+            mail={"host": "127.0.0.1", "port": mailbox.port, "security": "none"}
+        )
         for days_later in (0, 0, 1):
             await service.travel(days_later * 86_400)
             await service.box.dispatch(RunPipeline())
@@ -175,7 +217,11 @@ async def test_the_command_names_a_failure_and_draws_its_bar_only_on_a_terminal(
     async def pipeline_run(*options, stderr=subprocess.STDOUT):
         command = [sys.executable, "-m", "postbox", "pipeline:run", "--date", str(DAY), *options]
         return await anyio.run_process(
-            command, env={"DATABASE_URL": database_url, "TERM": "xterm"}, cwd=tmp_path, stderr=stderr, check=False
+            command,
+            env={"DATABASE_URL": database_url, "TERM": "xterm"},
+            cwd=tmp_path,
+            stderr=stderr,
+            check=False,
         )
 
     failed = await pipeline_run()

@@ -35,7 +35,9 @@ def test_any_name_gives_a_card(name):
 
 
 def test_a_host_without_fonts_makes_no_blank_card(monkeypatch):
-    monkeypatch.setattr(resvg_py, "svg_to_bytes", partial(resvg_py.svg_to_bytes, skip_system_fonts=True))
+    monkeypatch.setattr(
+        resvg_py, "svg_to_bytes", partial(resvg_py.svg_to_bytes, skip_system_fonts=True)
+    )
     monkeypatch.setattr(render, "_measure", render._measure.__wrapped__)
     with pytest.raises(LookupError, match="fonts-noto-core"):
         render_png(card("Mira"))
@@ -49,7 +51,11 @@ def test_a_name_stays_text():
 
 
 def test_a_long_name_takes_two_lines_and_ends_in_an_ellipsis():
-    lines = [text for text in ElementTree.fromstring(render_svg(card("word " * 40))).itertext() if "word" in text]
+    lines = [
+        text
+        for text in ElementTree.fromstring(render_svg(card("word " * 40))).itertext()
+        if "word" in text
+    ]
     assert [line.endswith("…") for line in lines] == [False, True]
 
 
@@ -57,7 +63,9 @@ def test_a_long_name_takes_two_lines_and_ends_in_an_ellipsis():
 def test_a_name_of_wide_letters_stays_on_the_card(name):
     svg = render_svg(card(name))
     text_alone = svg[svg.index("<g ") : svg.index("</g>")]
-    drawn = resvg_py.svg_to_bytes(svg_string=f'<svg xmlns="http://www.w3.org/2000/svg">{text_alone}</g></svg>')
+    drawn = resvg_py.svg_to_bytes(
+        svg_string=f'<svg xmlns="http://www.w3.org/2000/svg">{text_alone}</g></svg>'
+    )
     assert 900 < size_of(drawn)[0] <= 1200 - render.MARGIN + 1
 
 
@@ -79,10 +87,18 @@ def test_runs_are_placed_in_reading_order(line, left_to_right):
 
 
 def test_counts_show_three_figures_and_never_round_up():
-    assert list(map(compact, [0, 9999, 10_099, 999_999, 1_239_000])) == ["0", "9,999", "10K", "999K", "1.23M"]
+    assert list(map(compact, [0, 9999, 10_099, 999_999, 1_239_000])) == [
+        "0",
+        "9,999",
+        "10K",
+        "999K",
+        "1.23M",
+    ]
 
 
-async def test_a_card_is_served_to_anyone_and_its_old_address_outlives_a_change_by_a_month(start_service):
+async def test_a_card_is_served_to_anyone_and_its_old_address_outlives_a_change_by_a_month(
+    start_service,
+):
     service = await start_service(http={"public_url": "{url}"})
     await service.db.execute("""
         insert into creators.profiles (platform, external_id, title, followers, watched, refreshed_at)
@@ -112,4 +128,6 @@ async def test_a_card_is_served_to_anyone_and_its_old_address_outlives_a_change_
     for days, status in ((100, 200), (29, 200), (2, 404)):
         await service.travel(days * 86_400)
         assert await image_url(QueueOgImages()) == second
-        assert [(await stranger.get(url.removeprefix(service.url))).status for url in (first, second)] == [status, 200]
+        assert [
+            (await stranger.get(url.removeprefix(service.url))).status for url in (first, second)
+        ] == [status, 200]

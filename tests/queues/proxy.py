@@ -20,9 +20,7 @@ class Proxy:
     async def running(self):
         server = await asyncio.start_server(self._serve, "127.0.0.1", 0)
         user = self.target.netloc.rpartition("@")[0] or parse_qs(self.target.query)["user"][0]
-        self.url = (
-            f"postgresql://{user}@127.0.0.1:{server.sockets[0].getsockname()[1]}{self.target.path}?sslmode=disable"
-        )
+        self.url = f"postgresql://{user}@127.0.0.1:{server.sockets[0].getsockname()[1]}{self.target.path}?sslmode=disable"
         try:
             yield self
         finally:
@@ -37,7 +35,9 @@ class Proxy:
     async def _connect(self):
         query = {key: values[0] for key, values in parse_qs(self.target.query).items()}
         if "host" in query:
-            return await asyncio.open_unix_connection(f"{query['host']}/.s.PGSQL.{query.get('port', 5432)}")
+            return await asyncio.open_unix_connection(
+                f"{query['host']}/.s.PGSQL.{query.get('port', 5432)}"
+            )
         return await asyncio.open_connection(self.target.hostname, self.target.port)
 
     async def _serve(self, from_client, to_client):
@@ -70,6 +70,8 @@ class Proxy:
         except OSError:
             return to_client.transport.abort()
         self._writers |= {to_client, to_server}
-        await asyncio.gather(pump(from_client, to_server, True), pump(from_server, to_client, False))
+        await asyncio.gather(
+            pump(from_client, to_server, True), pump(from_server, to_client, False)
+        )
         self._writers -= {to_client, to_server}
         return None

@@ -13,7 +13,17 @@ from psycopg.rows import dict_row, scalar_row
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 from sqlalchemy.orm import Session
 
-from postbox import BlockingPostbox, DefinitionError, DispatchError, Fail, Job, JobFailed, Postbox, batch, chain
+from postbox import (
+    BlockingPostbox,
+    DefinitionError,
+    DispatchError,
+    Fail,
+    Job,
+    JobFailed,
+    Postbox,
+    batch,
+    chain,
+)
 
 AWKWARD = "100% %s %(p1)s :p1 $1 '\\ ✓"
 
@@ -61,7 +71,11 @@ def with_django(url):
         settings.configure(LOGGING_CONFIG=None)
         django.setup()
     options = psycopg.conninfo.conninfo_to_dict(url)
-    database = {"ENGINE": "django.db.backends.postgresql", "NAME": options.pop("dbname"), "OPTIONS": options}
+    database = {
+        "ENGINE": "django.db.backends.postgresql",
+        "NAME": options.pop("dbname"),
+        "OPTIONS": options,
+    }
     connection = ConnectionHandler({"default": database | {"AUTOCOMMIT": False}})["default"]
     yield connection
     connection.close()
@@ -74,7 +88,9 @@ def with_django(url):
         pytest.param(partial(with_psycopg, row_factory=dict_row), id="psycopg-dicts"),
         pytest.param(partial(with_psycopg, row_factory=scalar_row), id="psycopg-scalars"),
         pytest.param(partial(with_sqlalchemy, opening=Session), id="sqlalchemy-session"),
-        pytest.param(partial(with_sqlalchemy, opening=sqlalchemy.Engine.connect), id="sqlalchemy-connection"),
+        pytest.param(
+            partial(with_sqlalchemy, opening=sqlalchemy.Engine.connect), id="sqlalchemy-connection"
+        ),
         pytest.param(with_django, id="django"),
     ],
 )
@@ -83,14 +99,23 @@ def test_a_dispatch_commits_or_rolls_back_with_the_callers_transaction(box, open
     with opened(box.url) as connection:
         box.dispatch(Echo(), connection=connection)
         connection.rollback()
-        job_id = box.dispatch(Echo(text=AWKWARD), connection=connection, priority=-3, tags=["a,b", '"'], at=at)
-        flow_id, last_id = box.dispatch_many([chain(Echo(), batch(Echo(text=AWKWARD))), Echo()], connection=connection)
+        job_id = box.dispatch(
+            Echo(text=AWKWARD), connection=connection, priority=-3, tags=["a,b", '"'], at=at
+        )
+        flow_id, last_id = box.dispatch_many(
+            [chain(Echo(), batch(Echo(text=AWKWARD))), Echo()], connection=connection
+        )
         assert stored(box) == 0
         connection.commit()
 
     assert stored(box) == 4
     job = box.call(lambda box: box.jobs.get(job_id))
-    assert (job.args, job.priority, job.tags, job.ready_at) == ({"text": AWKWARD}, -3, ["a,b", '"'], at)
+    assert (job.args, job.priority, job.tags, job.ready_at) == (
+        {"text": AWKWARD},
+        -3,
+        ["a,b", '"'],
+        at,
+    )
     assert box.call(lambda box: box.flows.get(flow_id)).kind == "chain"
     assert box.call(lambda box: box.jobs.get(last_id)).flow is None
 
@@ -125,7 +150,10 @@ def test_mistakes_reach_the_caller(box):
 
 
 def test_results_and_conditions(box):
-    assert box.dispatch_if(False, Echo()) is None and box.dispatch_unless(lambda job: job.text, Echo(text="x")) is None
+    assert (
+        box.dispatch_if(False, Echo()) is None
+        and box.dispatch_unless(lambda job: job.text, Echo(text="x")) is None
+    )
     good, bad = box.dispatch_if(True, Echo(text="hi")), box.dispatch_unless(0, Echo(text="fail"))
     with pytest.raises(TimeoutError):
         box.result(good, timeout=0.01)
@@ -137,7 +165,10 @@ def test_results_and_conditions(box):
 
 
 def test_sync_mode_runs_jobs_inline_even_when_given_a_connection(database_url):
-    with BlockingPostbox(database_url, sync=True) as box, psycopg.connect(database_url) as connection:
+    with (
+        BlockingPostbox(database_url, sync=True) as box,
+        psycopg.connect(database_url) as connection,
+    ):
         with pytest.raises(Fail):
             box.dispatch(Echo(text="fail"), connection=connection)
         assert box.dispatch(Echo()) == 0 == stored(box)
@@ -153,7 +184,11 @@ def test_threads_share_one_client_and_each_gets_its_own_id(box):
 def test_it_connects_again_after_the_server_has_hung_up(box):
     box.dispatch(Echo())
     others = "from pg_stat_activity where datname = current_database() and pid <> pg_backend_pid()"
-    box.call(lambda box: box.db.execute(f"select pg_terminate_backend(pid, 5000) {others} and usename = current_user"))
+    box.call(
+        lambda box: box.db.execute(
+            f"select pg_terminate_backend(pid, 5000) {others} and usename = current_user"
+        )
+    )
     box.dispatch(Echo())
     assert stored(box) == 2
 

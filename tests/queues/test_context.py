@@ -38,7 +38,9 @@ async def test_sibling_tasks_have_transactions_of_their_own_and_children_join_on
 
         async def rolls_back():
             async with ctx.transaction():
-                await asyncio.gather(*(ctx.db.execute("insert into notes values ('undone')") for _ in range(3)))
+                await asyncio.gather(
+                    *(ctx.db.execute("insert into notes values ('undone')") for _ in range(3))
+                )
                 await kept.wait()
                 raise ValueError
 
@@ -47,7 +49,9 @@ async def test_sibling_tasks_have_transactions_of_their_own_and_children_join_on
                 await ctx.db.execute("insert into notes values ('kept')")
             kept.set()
 
-        assert isinstance((await asyncio.gather(rolls_back(), commits(), return_exceptions=True))[0], ValueError)
+        assert isinstance(
+            (await asyncio.gather(rolls_back(), commits(), return_exceptions=True))[0], ValueError
+        )
 
     box = await run(open_box, handler)
     assert (await notes(box), await states(box)) == (["kept"], {"succeeded": 1})
@@ -66,7 +70,9 @@ async def test_waiting_for_a_connection_does_not_count_toward_the_timeout(open_b
         async with ctx.transaction():
             await asyncio.sleep(0.03)
 
-    assert await states(await run(open_box, handler, count=40, job=Brief, pool_size=1)) == {"succeeded": 40}
+    assert await states(await run(open_box, handler, count=40, job=Brief, pool_size=1)) == {
+        "succeeded": 40
+    }
 
 
 async def test_a_handler_that_times_out_gets_to_clean_up_but_not_for_ever(open_box):
@@ -88,7 +94,9 @@ async def test_a_call_that_starts_late_is_not_charged_to_a_budget_twice(open_box
     async def handler(ctx):
         time.sleep(0.02)
 
-    box = await run(open_box, handler, count=10, job=Limited, limits={"api": Limit(rate=100, per=0.2, daily=10)})
+    box = await run(
+        open_box, handler, count=10, job=Limited, limits={"api": Limit(rate=100, per=0.2, daily=10)}
+    )
     assert await states(box) == {"succeeded": 10}
 
 
@@ -108,11 +116,15 @@ async def test_retry_for_ends_a_job_that_releases_itself_without_delay(open_box,
     assert "retry_for" in (await reaches(box, await box.dispatch(Bounded()), "failed"))["error"]
 
 
-async def test_leaving_the_connection_puts_back_the_jobs_of_a_worker_that_nobody_awaited(open_box, database_url):
+async def test_leaving_the_connection_puts_back_the_jobs_of_a_worker_that_nobody_awaited(
+    open_box, database_url
+):
     class Endless(Runs):
         timeout = 0
 
-    async with Postbox.connect(database_url, jobs=[Endless], deps=lambda ctx: asyncio.sleep(60)) as box:
+    async with Postbox.connect(
+        database_url, jobs=[Endless], deps=lambda ctx: asyncio.sleep(60)
+    ) as box:
         worker = asyncio.create_task(box.work())
         await reaches(box, job_id := await box.dispatch(Endless()), "running")
         worker.cancel()

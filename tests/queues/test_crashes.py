@@ -20,7 +20,9 @@ async def box(open_box):
 
 async def runs(box, count):
     return await until(
-        lambda: box.db.fetchval("select array_agg(pid order by at) from runs having count(*) >= $1", count)
+        lambda: box.db.fetchval(
+            "select array_agg(pid order by at) from runs having count(*) >= $1", count
+        )
     )
 
 
@@ -58,13 +60,20 @@ async def test_long_jobs_keep_their_claim_even_while_they_block_the_loop(box, wo
 
 
 async def test_sigterm_lets_a_job_finish_past_the_lease_and_claims_no_more(box, workers):
-    leaving, other = workers.start(box.url, concurrency=1, lease=2), workers.start(box.url, queues=["elsewhere"])
+    leaving, other = (
+        workers.start(box.url, concurrency=1, lease=2),
+        workers.start(box.url, queues=["elsewhere"]),
+    )
     await until(lambda: box.db.fetchval("select count(*) = 2 from postbox.processes"))
     await box.dispatch_many([jobs.Sleeps(seconds=3), jobs.Sleeps(seconds=0)])
     await runs(box, 1)
     leaving.terminate()
     await until(lambda: leaving.poll() is not None)
-    assert (leaving.returncode, other.poll(), await states(box)) == (0, None, {"succeeded": 1, "ready": 1})
+    assert (leaving.returncode, other.poll(), await states(box)) == (
+        0,
+        None,
+        {"succeeded": 1, "ready": 1},
+    )
 
 
 async def test_jobs_that_outlast_the_grace_are_put_back_at_no_cost(box, workers):
@@ -74,7 +83,12 @@ async def test_jobs_that_outlast_the_grace_are_put_back_at_no_cost(box, workers)
     leaving.terminate()
     await until(lambda: leaving.poll() is not None)
     job = await box.db.fetchrow("select * from postbox.live where id = $1", job_id)
-    assert (leaving.returncode, job["process"], job["failures"], job["crashes"]) == (0, None, 0, None)
+    assert (leaving.returncode, job["process"], job["failures"], job["crashes"]) == (
+        0,
+        None,
+        0,
+        None,
+    )
 
 
 async def test_a_frozen_workers_late_result_changes_nothing_and_it_works_again(box, workers):
@@ -120,14 +134,28 @@ async def test_a_rate_is_exact_across_processes_and_restarts(box, workers):
     started[0].terminate()
     workers.start(box.url)
     await settled(box)
-    times = await box.db.fetchval("select array_agg(started_at order by started_at) from postbox.history")
-    assert min((later - first).total_seconds() for first, later in zip(times, times[10:], strict=False)) > 0.5
+    times = await box.db.fetchval(
+        "select array_agg(started_at order by started_at) from postbox.history"
+    )
+    assert (
+        min(
+            (later - first).total_seconds() for first, later in zip(times, times[10:], strict=False)
+        )
+        > 0.5
+    )
     assert await box.db.fetchval("select count(distinct process) from postbox.history") > 1
 
 
-async def test_a_child_process_returns_its_result_and_dies_with_its_timeout_or_its_worker(box, workers, tmp_path):
+async def test_a_child_process_returns_its_result_and_dies_with_its_timeout_or_its_worker(
+    box, workers, tmp_path
+):
     worker = workers.start(box.url, lease=10)
-    assert await box.result(await box.dispatch(jobs.InChild(path=str(tmp_path / "quick"), forever=False))) != worker.pid
+    assert (
+        await box.result(
+            await box.dispatch(jobs.InChild(path=str(tmp_path / "quick"), forever=False))
+        )
+        != worker.pid
+    )
     brief = await box.dispatch(jobs.BriefChild(path=str(tmp_path / "brief")))
     assert "timed out" in (await reaches(box, brief, "failed"))["error"]
     await until(lambda: not is_alive((tmp_path / "brief").read_text()))

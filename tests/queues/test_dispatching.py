@@ -5,7 +5,17 @@ from typing import Any, ClassVar
 import asyncpg
 import pytest
 
-from postbox import DatabaseAway, DefinitionError, DispatchError, Fail, Job, JobFilter, Postbox, batch, chain
+from postbox import (
+    DatabaseAway,
+    DefinitionError,
+    DispatchError,
+    Fail,
+    Job,
+    JobFilter,
+    Postbox,
+    batch,
+    chain,
+)
 from tests.queues.support import reaches, row, states, until
 
 
@@ -36,7 +46,9 @@ def nested(depth):
 
 async def test_bulk_ids_come_back_in_order_for_any_mix(open_box):
     box = await open_box(Plain, Unique)
-    ids = await box.dispatch_many([Plain(n=1), chain(Plain(n=2)), Unique(book=3), Unique(book=3), Plain(n=4)])
+    ids = await box.dispatch_many(
+        [Plain(n=1), chain(Plain(n=2)), Unique(book=3), Unique(book=3), Plain(n=4)]
+    )
     assert [(await box.jobs.get(ids[n])).args.get("n") for n in (0, 2, 4)] == [1, None, 4]
     assert (ids[2], (await box.flows.get(ids[1])).kind) == (ids[3], "chain")
     assert await box.dispatch_many([]) == []
@@ -69,12 +81,20 @@ async def test_bad_arguments_are_refused_by_name_and_nothing_is_stored(open_box,
 async def test_arguments_just_inside_the_limits_come_back_whole(open_box):
     box = await open_box(Plain)
     for value in (nested(63), "x" * (2**20 - 30), "\\u0000", 10**30):
-        assert (await box.jobs.get(await box.dispatch(Plain(anything=value)))).args["anything"] == value
+        assert (await box.jobs.get(await box.dispatch(Plain(anything=value)))).args[
+            "anything"
+        ] == value
 
 
 @pytest.mark.parametrize(
     "options",
-    [{"delay": -1}, {"delay": "5"}, {"at": datetime.max}, {"queue": "q" * 201}, {"priority": 2**40}],  # noqa: DTZ901
+    [
+        {"delay": -1},
+        {"delay": "5"},
+        {"at": datetime.max},
+        {"queue": "q" * 201},
+        {"priority": 2**40},
+    ],
 )
 async def test_bad_options_are_refused_by_name(options):
     async with Postbox.connect("postgresql://127.0.0.1:1/none") as box:
@@ -159,7 +179,11 @@ async def test_sql_dispatch_applies_what_workers_recorded(open_box):
     assert await box.dispatch(Unique(book=1, note="other")) == first
     job = await box.jobs.get(first)
     assert (job.queue, job.args) == ("books", {"book": 1, "note": ""})
-    for args in ("'[]'", "jsonb_build_object('a', repeat('x', 2000000))", f"'{{\"a\": {nested(64)}}}'"):
+    for args in (
+        "'[]'",
+        "jsonb_build_object('a', repeat('x', 2000000))",
+        f"'{{\"a\": {nested(64)}}}'",
+    ):
         with pytest.raises(asyncpg.PostgresError, match="job arguments"):
             await box.db.execute(f"select postbox.dispatch('Unique', {args})")
 
@@ -173,13 +197,17 @@ async def test_sql_queues_many_jobs_in_order_or_none(open_box):
     assert (await box.db.fetchval(query, "Plain", None), await states(box)) == ([], {})
 
     ids = await box.db.fetchval(query, "Plain", ['{"n": 1, "anything": "a\\nb"}', '{"n": 2}'])
-    first, second, repeat = await box.db.fetchval(query, "Unique", ['{"book": 1}', '{"book": 2}', '{"book": 1}'])
+    first, second, repeat = await box.db.fetchval(
+        query, "Unique", ['{"book": 1}', '{"book": 2}', '{"book": 1}']
+    )
     await box.drain()
     assert [await box.result(job_id) for job_id in ids] == [1, 2]
     assert first == repeat != second
 
 
-@pytest.mark.parametrize("arguments", ["null", "''", "repeat('n', 201)", "'Plain', queue => ''", "E'a\\nb'"])
+@pytest.mark.parametrize(
+    "arguments", ["null", "''", "repeat('n', 201)", "'Plain', queue => ''", "E'a\\nb'"]
+)
 async def test_sql_refuses_a_bad_name(open_box, arguments):
     box = await open_box()
     with pytest.raises(asyncpg.PostgresError, match="1 to 200 printable"):
@@ -195,7 +223,9 @@ async def test_a_duplicate_lifts_its_holder_and_concurrent_bulks_make_one_job_pe
     assert ((await box.jobs.get(ids[0][0])).priority, await states(box)) == (7, {"ready": 300})
 
 
-@pytest.mark.parametrize("ending", ["success", "failure", "cancel", "delete", "undecodable", "expiry"])
+@pytest.mark.parametrize(
+    "ending", ["success", "failure", "cancel", "delete", "undecodable", "expiry"]
+)
 async def test_a_key_is_freed_by_every_ending(open_box, ending):
     class Brief(Unique):
         unique_for = 60
@@ -230,7 +260,9 @@ async def test_a_retry_of_an_until_started_job_leaves_its_successors_key_alone(o
 
 async def test_a_manual_retry_reports_a_taken_key_and_retries_the_rest(open_box):
     box = await open_box(Unique)
-    blocked, free = await box.dispatch_many([Unique(book=1, note="fail"), Unique(book=2, note="fail")])
+    blocked, free = await box.dispatch_many(
+        [Unique(book=1, note="fail"), Unique(book=2, note="fail")]
+    )
     await box.drain()
     holder = await box.dispatch(Unique(book=1))
     retried = await box.jobs.retry(JobFilter())
@@ -299,7 +331,9 @@ async def test_conditional_dispatch_and_tags(open_box):
     wanted = await box.dispatch_if(True, Tagged(n=2), tags=["extra"])
     await box.dispatch(Tagged(n=3))
     await box.drain()
-    assert [(job.id, job.tags) for job in await box.jobs.find(JobFilter(tag="n:2"))] == [(wanted, ["n:2", "extra"])]
+    assert [(job.id, job.tags) for job in await box.jobs.find(JobFilter(tag="n:2"))] == [
+        (wanted, ["n:2", "extra"])
+    ]
 
 
 async def test_sync_dispatch_runs_inline_without_a_database():
@@ -318,7 +352,9 @@ async def test_sync_dispatch_runs_inline_without_a_database():
     async with Postbox.connect("postgresql://127.0.0.1:1/none", sync=True) as box:
         assert await box.dispatch_sync(Step(name="ab")) == 0.5
         with pytest.raises(ZeroDivisionError):
-            await box.dispatch(chain(Step(name="a"), Step(name=""), Step(name="never"), catch=Step(name="catch")))
+            await box.dispatch(
+                chain(Step(name="a"), Step(name=""), Step(name="never"), catch=Step(name="catch"))
+            )
     assert seen[1:] == [("a", []), ("", [1]), "ZeroDivisionError: division by zero", ("catch", [1])]
 
 

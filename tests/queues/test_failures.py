@@ -11,7 +11,8 @@ from tests.queues.support import reaches, row, states, until
 
 async def seconds_until_due(box, job_id):
     return await box.db.fetchval(
-        "select date_part('epoch', ready_at - postbox.now()) from postbox.live where id = $1", job_id
+        "select date_part('epoch', ready_at - postbox.now()) from postbox.live where id = $1",
+        job_id,
     )
 
 
@@ -64,7 +65,9 @@ async def test_retry_for_counts_backoff_but_not_time_in_line(open_box):
     assert "retry_for" in (await row(box, job_id))["error"]
 
 
-@pytest.mark.parametrize("error", [ValueError("nul \0 and \ud800"), SystemExit(3), asyncio.CancelledError()])
+@pytest.mark.parametrize(
+    "error", [ValueError("nul \0 and \ud800"), SystemExit(3), asyncio.CancelledError()]
+)
 async def test_any_exception_is_recorded_and_the_worker_goes_on(open_box, error):
     class Once(Script):
         tries = 1
@@ -134,13 +137,21 @@ async def test_secret_arguments_are_masked_in_errors_and_listings(open_box):
     box = await open_box(Login)
     job_id = await box.dispatch(Login(password="hunter" + "2"))
     await box.drain()
-    shown = [await box.jobs.find(JobFilter()), await box.db.fetch("select error || traceback from postbox.errors")]
+    shown = [
+        await box.jobs.find(JobFilter()),
+        await box.db.fetch("select error || traceback from postbox.errors"),
+    ]
     assert "hunter2" not in str([shown[0], [tuple(error) for error in shown[1]]])
-    assert (len(shown[0]), (await box.jobs.get(job_id)).error) == (2, "ValueError: refused ********")
+    assert (len(shown[0]), (await box.jobs.get(job_id)).error) == (
+        2,
+        "ValueError: refused ********",
+    )
 
 
 @pytest.mark.parametrize("password", ["hunter2", "raises"])
-async def test_a_remote_job_that_cannot_be_decoded_fails_alone_and_shows_no_secret(open_box, password):
+async def test_a_remote_job_that_cannot_be_decoded_fails_alone_and_shows_no_secret(
+    open_box, password
+):
     class Visit(Job):
         password: Literal["right", "raises"]
         secret = ("password",)
@@ -151,7 +162,9 @@ async def test_a_remote_job_that_cannot_be_decoded_fails_alone_and_shows_no_secr
                 raise KeyError(self.password)
 
     box = await open_box(Visit)
-    bad = await box.db.fetchval("select postbox.dispatch('Visit', jsonb_build_object('password', $1::text))", password)
+    bad = await box.db.fetchval(
+        "select postbox.dispatch('Visit', jsonb_build_object('password', $1::text))", password
+    )
     good = await box.dispatch(Visit(password="right"))
     assert [lease.id for lease in await box.remote.lease([Visit], holder="one", limit=2)] == [good]
     error = (await row(box, bad))["error"]

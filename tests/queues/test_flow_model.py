@@ -22,12 +22,20 @@ class Node:
     def work(self):
         if self.kind == "job":
             return Member(label=self.label)
-        members, catch = [member.work() for member in self.members], Member(label=f"{self.label}.catch")
+        members, catch = (
+            [member.work() for member in self.members],
+            Member(label=f"{self.label}.catch"),
+        )
         if self.kind == "chain":
             return chain(*members, catch=catch, name=self.label)
         then, finally_ = Member(label=f"{self.label}.then"), Member(label=f"{self.label}.finally")
         return batch(
-            *members, then=then, catch=catch, finally_=finally_, allow_failures=self.allow_failures, name=self.label
+            *members,
+            then=then,
+            catch=catch,
+            finally_=finally_,
+            allow_failures=self.allow_failures,
+            name=self.label,
         )
 
     def nodes(self):
@@ -57,12 +65,19 @@ def check(node, jobs, flows, *, first_round):
         outcomes.count(state) for state in ("succeeded", "failed", "cancelled")
     ], node.label
     assert called["finally"] == (started and node.kind == "batch"), node.label
-    assert called["then"] == (started and node.kind == "batch" and set(outcomes) <= {"succeeded"}), node.label
-    assert called["catch"] == ("failed" in outcomes) if first_round else called["catch"] <= 1, node.label
+    assert called["then"] == (
+        started and node.kind == "batch" and set(outcomes) <= {"succeeded"}
+    ), node.label
+    assert called["catch"] == ("failed" in outcomes) if first_round else called["catch"] <= 1, (
+        node.label
+    )
     if node.kind == "chain":
         for earlier, later, outcome in zip(node.members, node.members[1:], outcomes, strict=False):
             starts = [
-                job["started_at"] for each in later.nodes() for job in jobs.get(each.label, ()) if job["started_at"]
+                job["started_at"]
+                for each in later.nodes()
+                for job in jobs.get(each.label, ())
+                if job["started_at"]
             ]
             assert outcome == "succeeded" or not starts, node.label
             if first_round and starts:
@@ -74,7 +89,9 @@ def check(node, jobs, flows, *, first_round):
     elif not started or ("cancelled" in outcomes and not node.allow_failures):
         assert flow["state"] == "cancelled", node.label
     else:
-        assert flow["state"] == "succeeded" or ("cancelled" in outcomes and flow["halted_by"]), node.label
+        assert flow["state"] == "succeeded" or ("cancelled" in outcomes and flow["halted_by"]), (
+            node.label
+        )
     return flow["state"]
 
 
@@ -93,14 +110,21 @@ async def test_random_flows_settle_as_the_model_says(open_box, workers, database
     leaves = [node.label for root in roots for node in root.nodes() if node.kind == "job"]
     box = await open_box(Member)
     await box.db.execute(RUNS)
-    await box.db.execute("insert into broken select unnest($1::text[])", rng.sample(leaves, len(leaves) // 10))
+    await box.db.execute(
+        "insert into broken select unnest($1::text[])", rng.sample(leaves, len(leaves) // 10)
+    )
     await box.dispatch_many([root.work() for root in roots])
     ids = [job_id for (job_id,) in await box.db.fetch("select id from postbox.live order by id")]
     doomed = rng.sample(ids, len(ids) // 20)
-    await box.jobs.cancel(JobFilter(ids=doomed[::2]))  # the rest race the workers, and may all come too late
+    await box.jobs.cancel(
+        JobFilter(ids=doomed[::2])
+    )  # the rest race the workers, and may all come too late
 
     await box.queues.pause("default")  # or the first to start may leave nothing to the other
-    victim, _ = workers.start(database_url, concurrency=8), workers.start(database_url, concurrency=4)
+    victim, _ = (
+        workers.start(database_url, concurrency=8),
+        workers.start(database_url, concurrency=4),
+    )
     await until(lambda: box.db.fetchval("select count(*) = 2 from postbox.processes"))
     await box.queues.resume("default")
     await until(lambda: box.db.fetchval("select count(*) from runs where pid = $1", victim.pid))
@@ -109,10 +133,16 @@ async def test_random_flows_settle_as_the_model_says(open_box, workers, database
         await asyncio.sleep(0.002)
     victim.kill()
     await settled(box)
-    assert set(await check_all(box, roots, first_round=True)) == {"succeeded", "failed", "cancelled"}
+    assert set(await check_all(box, roots, first_round=True)) == {
+        "succeeded",
+        "failed",
+        "cancelled",
+    }
 
     await box.db.execute("truncate broken")
     await box.jobs.retry(JobFilter())
     await settled(box)
     assert set(await check_all(box, roots, first_round=False)) == {"succeeded"}
-    assert await box.db.fetchval("select count(*) from postbox.jobs where state <> 'succeeded'") == 0
+    assert (
+        await box.db.fetchval("select count(*) from postbox.jobs where state <> 'succeeded'") == 0
+    )

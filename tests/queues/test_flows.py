@@ -23,7 +23,9 @@ class World:
         self.ran, self.broken = [], set()
 
 
-a, b, c, d, then, catch, finally_ = (Step(name=name) for name in ("a", "b", "c", "d", "then", "catch", "finally"))
+a, b, c, d, then, catch, finally_ = (
+    Step(name=name) for name in ("a", "b", "c", "d", "then", "catch", "finally")
+)
 callbacks = {"then": then, "catch": catch, "finally_": finally_}
 
 
@@ -54,7 +56,9 @@ async def test_a_chain_waits_for_a_nested_batch_and_its_callbacks(box):
 
 
 async def test_a_failure_cancels_the_rest_and_a_retry_revives_it_without_repeating_callbacks(box):
-    flow_id = await run(box, chain(batch(chain(a, b), **callbacks), c, catch=Step(name="outer")), broken="a")
+    flow_id = await run(
+        box, chain(batch(chain(a, b), **callbacks), c, catch=Step(name="outer")), broken="a"
+    )
     assert sorted(box.deps.ran) == ["a", "catch", "finally", "outer"]
     assert (await states(box))["cancelled"] == 2
     with pytest.raises(JobFailed):
@@ -62,12 +66,20 @@ async def test_a_failure_cancels_the_rest_and_a_retry_revives_it_without_repeati
     box.deps.broken, box.deps.ran = set(), []
     await box.flows.retry(flow_id)
     await box.drain(concurrency=1)
-    assert (box.deps.ran, (await box.flows.get(flow_id)).state) == (["a", "b", "then", "c"], "succeeded")
+    assert (box.deps.ran, (await box.flows.get(flow_id)).state) == (
+        ["a", "b", "then", "c"],
+        "succeeded",
+    )
 
 
 async def test_allow_failures_withholds_then_and_lets_the_chain_go_on_once(box):
-    flow_id = await run(box, chain(batch(a, b, c, allow_failures=True, **callbacks), d), broken="ab")
-    assert (sorted(box.deps.ran[:4]), box.deps.ran[4:]) == (["a", "b", "c", "catch"], ["finally", "d"])
+    flow_id = await run(
+        box, chain(batch(a, b, c, allow_failures=True, **callbacks), d), broken="ab"
+    )
+    assert (sorted(box.deps.ran[:4]), box.deps.ran[4:]) == (
+        ["a", "b", "c", "catch"],
+        ["finally", "d"],
+    )
     box.deps.broken, box.deps.ran = set(), []
     await box.flows.retry(flow_id)
     await box.drain(concurrency=1)
@@ -115,7 +127,9 @@ async def test_adding_from_a_member_postpones_the_end_and_from_a_callback_is_ref
     box = await open_box(Step, Adds, deps=World())
     await run(box, chain(batch(Adds(), then=then, finally_=Adds()), d))
     assert box.deps.ran == ["a", "b", "c", "then", "d"]
-    assert "cannot add" in await box.db.fetchval("select error from postbox.jobs where state = 'failed'")
+    assert "cannot add" in await box.db.fetchval(
+        "select error from postbox.jobs where state = 'failed'"
+    )
     box.deps.ran = []
     await run(box, chain(Adds(), d))
     assert box.deps.ran == ["d", "a", "b", "c"]
@@ -160,7 +174,9 @@ async def test_a_flows_queue_and_delay_apply_to_members_without_a_queue_of_their
     assert box.deps.ran == []
     await box.travel(5)
     await box.drain(concurrency=1)
-    queues = await box.db.fetch("select args ->> 'name', queue from postbox.jobs where state = 'succeeded'")
+    queues = await box.db.fetch(
+        "select args ->> 'name', queue from postbox.jobs where state = 'succeeded'"
+    )
     assert dict(queues) == {"a": "given", "b": "own", "then": "given", "c": "given"}
 
 
@@ -170,7 +186,9 @@ async def test_no_member_starts_after_the_failure_that_cancels_it(box):
     assert box.deps.ran == ["a"] * 5
 
 
-async def test_a_nested_failure_reaches_outer_flows_at_once_and_an_early_retry_resumes_them(open_box, work):
+async def test_a_nested_failure_reaches_outer_flows_at_once_and_an_early_retry_resumes_them(
+    open_box, work
+):
     go = asyncio.Event()
 
     class Slow(Job):
@@ -179,7 +197,9 @@ async def test_a_nested_failure_reaches_outer_flows_at_once_and_an_early_retry_r
 
     box = await open_box(Step, Slow, deps=World())
     box.deps.broken = {"a"}
-    flow_id = await box.dispatch(batch(chain(batch(Slow(), chain(d, a)), c), chain(Slow(), b), catch=catch))
+    flow_id = await box.dispatch(
+        batch(chain(batch(Slow(), chain(d, a)), c), chain(Slow(), b), catch=catch)
+    )
     work(box)
     await until(lambda: "catch" in box.deps.ran)
     assert (await states(box))["cancelled"] == 2

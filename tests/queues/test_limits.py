@@ -43,7 +43,9 @@ async def test_a_job_that_one_limit_refuses_charges_no_other_and_blocks_nobody(o
     class Both(Call):
         limits = ("api", "closed")
 
-    box = await open_box(Both, Free, deps=[], limits={"api": Limit(daily=100), "closed": Limit(daily=0)})
+    box = await open_box(
+        Both, Free, deps=[], limits={"api": Limit(daily=100), "closed": Limit(daily=0)}
+    )
     blocked = await box.dispatch(Both(), priority=9)
     await box.dispatch(Free(tenant=7))
     await box.drain(concurrency=1)
@@ -70,7 +72,9 @@ async def test_concurrency_is_exact_across_workers(open_box, work):
 
 
 async def test_a_daily_budget_resets_at_its_zones_midnight_on_a_day_with_a_clock_change(open_box):
-    box = await open_box(Call, deps=[], limits={"api": Limit(daily=2, timezone="America/Los_Angeles")})
+    box = await open_box(
+        Call, deps=[], limits={"api": Limit(daily=2, timezone="America/Los_Angeles")}
+    )
     await travel_to(box, datetime(2040, 3, 11, 8, 30, tzinfo=UTC))
     ids = await box.dispatch_many([Call()] * 5)
     await box.drain()
@@ -89,7 +93,9 @@ async def test_shares_are_kept_for_their_use_until_late_in_the_day(open_box):
             await ctx.spend("api", 10, share="imports")
             ctx.deps.append(0)
 
-    box = await open_box(Spends, deps=[], limits={"api": Limit(daily=100, shares={"imports": 30, "pushes": 50})})
+    box = await open_box(
+        Spends, deps=[], limits={"api": Limit(daily=100, shares={"imports": 30, "pushes": 50})}
+    )
     await travel_to(box, datetime(2040, 1, 1, 9, tzinfo=UTC))
     await box.dispatch_many([Spends()] * 12)
     await box.drain()
@@ -121,10 +127,14 @@ async def test_a_hold_stops_every_job_under_the_limit_until_it_is_lifted(open_bo
             if ctx.deps:
                 raise ctx.deps.pop()
 
-    box = await open_box(Throttled, deps=[Hold("api", "the key was refused", 600)], limits={"api": Limit()})
+    box = await open_box(
+        Throttled, deps=[Hold("api", "the key was refused", 600)], limits={"api": Limit()}
+    )
     await box.dispatch_many([Throttled()] * 3)
     await box.drain(concurrency=1)
-    reasons = await box.db.fetch("select wait_reason from postbox.jobs where state = 'ready' and attempts = 0")
+    reasons = await box.db.fetch(
+        "select wait_reason from postbox.jobs where state = 'ready' and attempts = 0"
+    )
     assert ["the key was refused" in reason for (reason,) in reasons] == [True] * 3
     await box.limits.lift("api")
     await box.drain()
@@ -153,8 +163,12 @@ async def test_one_tenant_cannot_starve_the_rest(open_box):
         limit_by = ("tenant",)
 
     box = await open_box(PerTenant, deps=[], limits={"api": Limit(rate=3, per=60, per_key=True)})
-    early = await box.db.fetchval("""select postbox.dispatch('PerTenant', '{"tenant": 0}')""")  # without a key as yet
-    await box.dispatch_many([PerTenant(tenant=0)] * 500 + [PerTenant(tenant=n) for n in range(1, 301)])
+    early = await box.db.fetchval(
+        """select postbox.dispatch('PerTenant', '{"tenant": 0}')"""
+    )  # without a key as yet
+    await box.dispatch_many(
+        [PerTenant(tenant=0)] * 500 + [PerTenant(tenant=n) for n in range(1, 301)]
+    )
     await box.drain()
     assert Counter(box.deps) == {0: 3} | dict.fromkeys(range(1, 301), 1)
     assert "limit api allows 3" in await box.jobs.why(early + 100)
@@ -176,7 +190,9 @@ async def test_jobs_with_one_key_never_overlap_and_keep_their_order(open_box, wo
             running.discard(self.book)
 
     boxes = [await open_box(Exclusive) for _ in range(2)]
-    await boxes[0].dispatch_many(Exclusive(book=book, page=page) for page in range(10) for book in range(4))
+    await boxes[0].dispatch_many(
+        Exclusive(book=book, page=page) for page in range(10) for book in range(4)
+    )
     for box in boxes:
         work(box)
     await settled(boxes[0])

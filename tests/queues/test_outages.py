@@ -99,12 +99,15 @@ async def test_a_claim_whose_answer_is_lost_is_made_good(open_box, proxy, work):
     work(box, ["default", "marked"])
     await direct.result(await direct.dispatch(Counts()), timeout=10)
     await until(lambda: direct.db.fetchval("select count(*) from postbox.waiters"))
-    proxy.lose_reply_to = (await direct.db.fetchval("select postbox.lane('marked', 'Counts', false)")).to_bytes(
-        8, signed=True
-    )
+    proxy.lose_reply_to = (
+        await direct.db.fetchval("select postbox.lane('marked', 'Counts', false)")
+    ).to_bytes(8, signed=True)
     job_id = await direct.dispatch(Counts(), queue="marked")
     await reaches(direct, job_id, "succeeded")
-    assert (box.deps.count(job_id), await direct.db.fetchval("select epoch from postbox.processes")) == (1, 1)
+    assert (
+        box.deps.count(job_id),
+        await direct.db.fetchval("select epoch from postbox.processes"),
+    ) == (1, 1)
 
 
 async def test_an_outcome_whose_answer_is_lost_is_recorded_once(open_box, proxy, work):
@@ -138,7 +141,9 @@ async def test_polling_delivers_while_the_listener_is_stalled_and_then_listening
 
 
 async def test_a_worker_can_stop_while_the_network_is_frozen(open_box, proxy, work, monkeypatch):
-    monkeypatch.setattr("postbox.queues.worker.shutdown.LAST_WORDS", 2)  # a job that is slower to stop ends pytest
+    monkeypatch.setattr(
+        "postbox.queues.worker.shutdown.LAST_WORDS", 2
+    )  # a job that is slower to stop ends pytest
 
     class Queries(Job):
         async def handle(self, ctx):
@@ -146,7 +151,11 @@ async def test_a_worker_can_stop_while_the_network_is_frozen(open_box, proxy, wo
             async with ctx.transaction():
                 await ctx.db.execute("select pg_sleep(30)")
 
-    direct, box, stop = await open_box(), await open_box(Queries, url=proxy.url, deps=[]), asyncio.Event()
+    direct, box, stop = (
+        await open_box(),
+        await open_box(Queries, url=proxy.url, deps=[]),
+        asyncio.Event(),
+    )
     await direct.dispatch(Queries())
     worker = work(box, stop=stop, grace=0.1, lease=4)
     sleeping = "select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'"
@@ -187,14 +196,18 @@ async def test_one_blocked_outcome_does_not_hold_up_the_rest(open_box, work):
     await settled(box)
 
 
-async def test_an_exhausted_connection_limit_pauses_work_says_why_and_resumes(open_box, database_url, work, caplog):
+async def test_an_exhausted_connection_limit_pauses_work_says_why_and_resumes(
+    open_box, database_url, work, caplog
+):
     admin, role = await open_box(), f"few_{uuid.uuid4().hex}"
     await admin.db.execute(f"create role {role} login in role pg_read_all_data, pg_write_all_data")
     box = await open_box(Counts, url=database_url.replace("postbox@", f"{role}@"), deps=[])
     work(box, poll=0.05)
     await admin.result(await admin.dispatch(Counts()), timeout=10)
     await admin.db.execute(f"alter role {role} connection limit 0")
-    await admin.db.execute("select pg_terminate_backend(pid) from pg_stat_activity where usename = $1", role)
+    await admin.db.execute(
+        "select pg_terminate_backend(pid) from pg_stat_activity where usename = $1", role
+    )
     await until(lambda: "work is paused" in caplog.text and "too many connections" in caplog.text)
     job_id = await admin.dispatch(Counts())
     await admin.db.execute(f"alter role {role} connection limit -1")
@@ -204,7 +217,9 @@ async def test_an_exhausted_connection_limit_pauses_work_says_why_and_resumes(op
 async def test_a_full_disk_pauses_work_says_why_and_resumes(tmp_path, work, caplog):
     disk = tmp_path / "disk"
     disk.mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=120m", "none", disk], capture_output=True).returncode:
+    if subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", "size=120m", "none", disk], capture_output=True
+    ).returncode:
         pytest.skip("mounting a small disk needs privileges")
     try:
         with PrivateServer(disk / "pg").running() as url:

@@ -28,15 +28,25 @@ async def test_claiming_and_finishing_read_few_pages_beside_many_other_jobs(open
         async def pages():
             await box.dispatch_many([Plain()] * 10, connection=connection)
             (claim,) = json.loads(await connection.fetchval(CLAIM))
-            ids = await connection.fetchval("select string_agg(id::text, ',') from postbox.live where process = 1")
+            ids = await connection.fetchval(
+                "select string_agg(id::text, ',') from postbox.live where process = 1"
+            )
             assert ids.count(",") == 9
             (finish,) = json.loads(await connection.fetchval(FINISH % ids))
-            return sum(plan["Plan"][f"Shared {kind} Blocks"] for plan in (claim, finish) for kind in ("Hit", "Read"))
+            return sum(
+                plan["Plan"][f"Shared {kind} Blocks"]
+                for plan in (claim, finish)
+                for kind in ("Hit", "Read")
+            )
 
-        await connection.execute("insert into postbox.processes (id, host, expires_at) values (1, '', 'infinity')")
+        await connection.execute(
+            "insert into postbox.processes (id, host, expires_at) values (1, '', 'infinity')"
+        )
         await connection.execute("analyze postbox.live")
         alone = [await pages() for _ in range(10)][-1]
-        await box.dispatch_many([Plain()] * 50_000, delay=3600 if others == "future" else 0, connection=connection)
+        await box.dispatch_many(
+            [Plain()] * 50_000, delay=3600 if others == "future" else 0, connection=connection
+        )
         if others == "finished":
             await connection.execute("update postbox.live set process = 2, started_at = now()")
             await connection.execute("select postbox.succeed(2, 1, 100000, '{}', null)")
@@ -46,5 +56,7 @@ async def test_claiming_and_finishing_read_few_pages_beside_many_other_jobs(open
 
 async def test_counting_states_does_not_work_out_why_each_job_waits(open_box):
     box = await open_box()
-    plan = await box.db.fetch("explain verbose select state, count(*) from postbox.jobs group by state")
+    plan = await box.db.fetch(
+        "explain verbose select state, count(*) from postbox.jobs group by state"
+    )
     assert [any(word in line for (line,) in plan) for word in ("live", "obstacle")] == [True, False]

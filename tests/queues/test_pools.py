@@ -48,7 +48,17 @@ async def test_simple_balancing_splits_slots_evenly(run):
 
 async def test_auto_balancing_follows_the_work_within_its_bounds(run):
     box = await run(
-        Group(["a", "b", "c"], 12, "auto", strategy="size", minimum=2, maximum=7, shift=1, cooldown=0.05), a=100
+        Group(
+            ["a", "b", "c"],
+            12,
+            "auto",
+            strategy="size",
+            minimum=2,
+            maximum=7,
+            shift=1,
+            cooldown=0.05,
+        ),
+        a=100,
     )
     await until(lambda: box.deps.running["a"] == 7)
     await box.dispatch_many([Waits()] * 2, queue="c")
@@ -61,7 +71,9 @@ async def test_shrinking_a_pool_lets_its_running_jobs_finish(run):
     await box.queues.resize("a", 6)
     await until(lambda: box.deps.running["a"] == 6)
     await box.queues.resize("a", 1)
-    await until(lambda: box.db.fetchval("select pools #>> '{0,slots}' = '1' from postbox.processes"))
+    await until(
+        lambda: box.db.fetchval("select pools #>> '{0,slots}' = '1' from postbox.processes")
+    )
     assert box.deps.running["a"] == 6
     box.deps.open.set()
     await settled(box)

@@ -81,7 +81,9 @@ async def test_large_arguments_are_claimed_a_few_at_a_time(open_box):
     box = await open_box(Note, deps=[])
     await box.dispatch_many([Note(text="x" * 200_000)] * 30)
     await box.drain(concurrency=10)
-    claims = await box.db.fetch("select count(*) from postbox.history group by started_at order by started_at")
+    claims = await box.db.fetch(
+        "select count(*) from postbox.history group by started_at order by started_at"
+    )
     assert [count for (count,) in claims][:1] == [10]
     assert (max(count for (count,) in claims[1:]), box.deps) == (2, ["x" * 200_000] * 30)
 
@@ -109,7 +111,10 @@ async def test_a_job_that_cannot_be_decoded_fails_alone_and_an_unknown_one_waits
     assert box.deps == ["fine"]
     assert "$.text" in (await row(box, bad))["error"]
     job = await row(box, stranger)
-    assert (job["state"], job["wait_reason"]) == ("ready", "no running process knows the job Stranger")
+    assert (job["state"], job["wait_reason"]) == (
+        "ready",
+        "no running process knows the job Stranger",
+    )
 
 
 async def test_a_host_that_lacks_a_key_leaves_the_job_and_says_why(open_box, work):
@@ -121,7 +126,9 @@ async def test_a_host_that_lacks_a_key_leaves_the_job_and_says_why(open_box, wor
     keyless, keyed = await open_box(NeedsKey), await open_box(NeedsKey, deps=[])
     job_id = await keyless.dispatch(NeedsKey())
     work(keyless)
-    await until(lambda: keyless.db.fetchval("select wait_reason = 'no API key is set' from postbox.jobs"))
+    await until(
+        lambda: keyless.db.fetchval("select wait_reason = 'no API key is set' from postbox.jobs")
+    )
     await keyed.drain()
     assert (await row(keyed, job_id))["state"] == "succeeded"
 

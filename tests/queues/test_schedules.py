@@ -20,12 +20,15 @@ class Hourly(Job):
 
 
 @pytest.mark.parametrize(
-    ("day", "hours"), [(datetime(2026, 3, 29, tzinfo=BERLIN), 23), (datetime(2026, 10, 25, tzinfo=BERLIN), 25)]
+    ("day", "hours"),
+    [(datetime(2026, 3, 29, tzinfo=BERLIN), 23), (datetime(2026, 10, 25, tzinfo=BERLIN), 25)],
 )
 def test_clock_changes_neither_skip_nor_double_a_run(day, hours):
     def ticks(cron):
         moment, count = day.astimezone(UTC) - timedelta(seconds=1), 0
-        while (moment := Schedule(cron, "Europe/Berlin").next_after(moment).astimezone(UTC)) < day + timedelta(days=1):
+        while (
+            moment := Schedule(cron, "Europe/Berlin").next_after(moment).astimezone(UTC)
+        ) < day + timedelta(days=1):
             count += 1
         return count
 
@@ -51,8 +54,12 @@ async def test_ticks_missed_in_a_downtime_are_caught_up_once(open_box, downtime)
     assert box.deps == ["class"]
 
 
-async def test_a_running_worker_fires_on_time_and_settings_replace_the_classs_schedule(open_box, work):
-    box = await open_box(Hourly, deps=[], schedules={"Hourly": Schedule("* * * * * *", args={"label": "configured"})})
+async def test_a_running_worker_fires_on_time_and_settings_replace_the_classs_schedule(
+    open_box, work
+):
+    box = await open_box(
+        Hourly, deps=[], schedules={"Hourly": Schedule("* * * * * *", args={"label": "configured"})}
+    )
     work(box, poll=600)
     await until(lambda: len(box.deps) >= 2)
     assert set(box.deps) == {"configured"}

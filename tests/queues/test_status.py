@@ -42,7 +42,11 @@ async def test_counts_agree_with_the_jobs_view(open_box, work):
     await box.travel(100)
 
     queue = await status(box)
-    viewed = dict(await box.db.fetch("select state, count(*) from postbox.jobs where queue = 'default' group by 1"))
+    viewed = dict(
+        await box.db.fetch(
+            "select state, count(*) from postbox.jobs where queue = 'default' group by 1"
+        )
+    )
     assert viewed == {"ready": 3, "scheduled": 2, "waiting": 4, "running": 1}
     assert viewed == {state: getattr(queue, state) for state in viewed}
     assert 100 <= queue.oldest_age < 130 and not queue.estimated
@@ -67,7 +71,10 @@ async def test_live_processes_give_their_queues_slots(open_box, work):
     worker = work(box, ["default", "mail"], 5, lease=3)
 
     async def slots():
-        return {queue.name: queue.slots for queue in await box.queues.status()} == {"default": 5, "mail": 2}
+        return {queue.name: queue.slots for queue in await box.queues.status()} == {
+            "default": 5,
+            "mail": 2,
+        }
 
     await until(slots)
     (process,) = await box.queues.processes()
@@ -78,8 +85,12 @@ async def test_live_processes_give_their_queues_slots(open_box, work):
     assert await box.queues.processes() == []
 
 
-async def test_the_wait_follows_run_times_until_the_backlog_has_a_pace_of_its_own(open_box, work, monkeypatch):
-    monkeypatch.setattr("postbox.queues.worker.upkeep.COUNT_EVERY", 600)  # so that only the figures below count
+async def test_the_wait_follows_run_times_until_the_backlog_has_a_pace_of_its_own(
+    open_box, work, monkeypatch
+):
+    monkeypatch.setattr(
+        "postbox.queues.worker.upkeep.COUNT_EVERY", 600
+    )  # so that only the figures below count
     box = await open_box(Stuck)
     record = """insert into postbox.runs
         values ('1 minute', postbox.now() - $1 * interval '1 s', 'host', 'default', 'Stuck', $2, $2, 0, 0, $3, 0)"""

@@ -50,7 +50,10 @@ def schemas():
 
 @pytest.fixture
 def harness(database_url):
-    jobs, limits = [Note, Flaky, Doomed, Metered, Nightly, Loop], {"slow": Limit(rate=2, per=600, daily=3)}
+    jobs, limits = (
+        [Note, Flaky, Doomed, Metered, Nightly, Loop],
+        {"slow": Limit(rate=2, per=600, daily=3)},
+    )
     with Harness(database_url, jobs=jobs, limits=limits, deps=[]) as harness:
         harness.call(lambda box: box.record())
         yield harness
@@ -62,11 +65,22 @@ def test_assertions_on_jobs_pass_and_fail_as_they_should(harness):
     harness.call(lambda box: box.db.execute("""select postbox.dispatch('Note', '{"text": "b"}')"""))
 
     harness.assert_dispatched(Note, times=2, tag="notes")
-    harness.assert_dispatched(Note(text="a"), queue="mail", delay=300, priority=2, state="scheduled")
+    harness.assert_dispatched(
+        Note(text="a"), queue="mail", delay=300, priority=2, state="scheduled"
+    )
     harness.assert_dispatched(Note, where=lambda job: job.text == "b", times=1)
     harness.assert_not_dispatched(Note(text="c"))
-    for wrong in ({"times": 1}, {"queue": "x"}, {"delay": 1}, {"priority": 1}, {"tag": "x"}, {"state": "failed"}):
-        with pytest.raises(AssertionError, match=r"Note\(text='a'\): queue=mail, scheduled, delay=300"):
+    for wrong in (
+        {"times": 1},
+        {"queue": "x"},
+        {"delay": 1},
+        {"priority": 1},
+        {"tag": "x"},
+        {"state": "failed"},
+    ):
+        with pytest.raises(
+            AssertionError, match=r"Note\(text='a'\): queue=mail, scheduled, delay=300"
+        ):
             harness.assert_dispatched(Note, **wrong)
     with pytest.raises(AssertionError, match="Expected 0 of Note, but found 2"):
         harness.assert_not_dispatched(Note)

@@ -20,10 +20,17 @@ async def start_tube(start_service, db):
                 youtube=tube.settings(url) | youtube,
                 http={"public_url": public_url},
                 limits=UNPACED | (limits or {}),
-                mail={"host": "127.0.0.1", "port": mailbox.port, "security": "none", "sender": "news@example.org"},
+                mail={
+                    "host": "127.0.0.1",
+                    "port": mailbox.port,
+                    "security": "none",
+                    "sender": "news@example.org",
+                },
             )
             if is_first:
-                await tube.travel_to((tube.now() + timedelta(days=1)).replace(hour=10, minute=0, second=0))
+                await tube.travel_to(
+                    (tube.now() + timedelta(days=1)).replace(hour=10, minute=0, second=0)
+                )
             return tube
 
         yield start

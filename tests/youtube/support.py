@@ -5,7 +5,9 @@ from datetime import UTC, datetime, timedelta
 from postbox.standins.youtube import YouTubeStandIn
 
 FAST = {"rate": 10_000, "per": 1}
-UNPACED = dict.fromkeys(("youtube-feeds", "youtube-pages", "youtube-research", "youtube-stats", "websub"), FAST)
+UNPACED = dict.fromkeys(
+    ("youtube-feeds", "youtube-pages", "youtube-research", "youtube-stats", "websub"), FAST
+)
 
 
 class Tube(YouTubeStandIn):
@@ -41,7 +43,9 @@ class Tube(YouTubeStandIn):
             return await response.json()
 
     async def start_import(self, urls, **options):
-        async with self.service.client.post("/api/imports", json={"urls": urls, **options}) as response:
+        async with self.service.client.post(
+            "/api/imports", json={"urls": urls, **options}
+        ) as response:
             assert response.status == 202, await response.text()
             run_id = (await response.json())["id"]
         await self.service.drain()
@@ -50,13 +54,19 @@ class Tube(YouTubeStandIn):
     async def track(self, *channels):
         """Import channels, and return the first one's profile id."""
         await self.start_import([channel.id for channel in channels])
-        return await self.db.fetchval("select id from creators.profiles where external_id = $1", channels[0].id)
+        return await self.db.fetchval(
+            "select id from creators.profiles where external_id = $1", channels[0].id
+        )
 
     async def stored_videos(self):
-        return {row["external_id"]: row for row in await self.db.fetch("select * from creators.videos")}
+        return {
+            row["external_id"]: row for row in await self.db.fetch("select * from creators.videos")
+        }
 
     async def jobs(self, name):
         return await self.db.fetch("select * from postbox.jobs where name = $1 order by id", name)
 
     async def notifications(self):
-        return await self.db.fetchval("select count(*) from creators.notifications where kind = 'video'")
+        return await self.db.fetchval(
+            "select count(*) from creators.notifications where kind = 'video'"
+        )

@@ -11,7 +11,9 @@ import pytest
         ("ResolveRelatedChannelRelationship", "channel_id", "@tea", {"profile_id": 1}),
     ],
 )
-async def test_an_id_that_would_fail_its_whole_chunk_is_refused_at_dispatch(tube, name, field, value, others):
+async def test_an_id_that_would_fail_its_whole_chunk_is_refused_at_dispatch(
+    tube, name, field, value, others
+):
     job = {"name": name, "args": {field: value, **others}}
     async with tube.service.client.post("/api/jobs", json=job) as response:
         assert response.status == 422

@@ -12,15 +12,21 @@ PACIFIC = ZoneInfo("America/Los_Angeles")
 
 
 def error(status, reason):
-    return web.json_response({"error": {"code": status, "message": "", "errors": [{"reason": reason}]}}, status=status)
+    return web.json_response(
+        {"error": {"code": status, "message": "", "errors": [{"reason": reason}]}}, status=status
+    )
 
 
 @pytest.mark.parametrize(("day", "hours"), [((2047, 3, 10), 23), ((2047, 11, 3), 25)])
 async def test_a_spent_share_waits_for_midnight_pacific_when_clocks_change(start_tube, day, hours):
     tube = await start_tube(limits={"youtube-data": {"daily": 1, "shares": {"imports": 100}}})
-    await tube.travel_to(midnight := datetime(*day, tzinfo=PACIFIC).astimezone(UTC) + timedelta(seconds=1))
+    await tube.travel_to(
+        midnight := datetime(*day, tzinfo=PACIFIC).astimezone(UTC) + timedelta(seconds=1)
+    )
     assert round(hours_until_reset(midnight)) == hours
-    run_id = await tube.start_import([f"youtube.com/@{tube.add_channel(name).handle}" for name in ("tea", "cat")])
+    run_id = await tube.start_import(
+        [f"youtube.com/@{tube.add_channel(name).handle}" for name in ("tea", "cat")]
+    )
     await tube.later(hours=hours, minutes=-1)
     assert (await tube.get(f"/api/imports/{run_id}"))["done"] == 1
     (waiting,) = [job for job in await tube.jobs("ImportWatcherFromUrl") if job["state"] == "ready"]
@@ -63,7 +69,11 @@ async def test_a_refused_key_holds_the_work_and_is_never_repeated_in_the_reason(
     run_id = await tube.start_import([tube.add_channel("tea").id, "youtube.com/@nobody"])
     job, _ = await tube.jobs("ImportWatcherFromUrl")
     assert tube.api.calls["channels"] == 1
-    assert (job["attempts"], "API key" in job["wait_reason"], key in job["wait_reason"]) == (0, True, False)
+    assert (job["attempts"], "API key" in job["wait_reason"], key in job["wait_reason"]) == (
+        0,
+        True,
+        False,
+    )
     tube.api.key = key
     await tube.later(minutes=11)
     assert (await tube.get(f"/api/imports/{run_id}"))["done"] == 1
@@ -100,10 +110,17 @@ def test_a_days_hours_cover_every_channel_evenly_in_whole_calls():
 
 
 def test_a_short_budget_serves_priority_channels_and_then_the_stalest():
-    work = [Work(1, False, "owed", 4), Work(2, False, "owed", 4), Work(3, True, "owed", 4), Work(4, True, "repeat", 1)]
+    work = [
+        Work(1, False, "owed", 4),
+        Work(2, False, "owed", 4),
+        Work(3, True, "owed", 4),
+        Work(4, True, "repeat", 1),
+    ]
     assert [item.profile_id for item in plan_hour(work, 9, at(12), group=50)] == [3, 1]
 
 
 def test_discovered_channels_get_only_what_tracked_ones_will_not_need():
-    work = [Work(n, False, "none", 1) for n in range(100)] + [Work(n, False, "discovered", 1) for n in range(50)]
+    work = [Work(n, False, "none", 1) for n in range(100)] + [
+        Work(n, False, "discovered", 1) for n in range(50)
+    ]
     assert [len(plan_hour(work, ids, at(8), group=50)) for ids in (100, 130.5, 500)] == [0, 20, 50]

@@ -1,10 +1,15 @@
-from postbox.handlers.youtube.related import FindRelatedYouTubeChannels, ProcessPendingYouTubeImports
+from postbox.handlers.youtube.related import (
+    FindRelatedYouTubeChannels,
+    ProcessPendingYouTubeImports,
+)
 
 ABOUT = "Sencha gyokuro matcha hojicha brewing"
 
 
 async def related(tube, profile_id):
-    return {item["handle"] for item in (await tube.get(f"/api/profiles/{profile_id}/related"))["items"]}
+    return {
+        item["handle"] for item in (await tube.get(f"/api/profiles/{profile_id}/related"))["items"]
+    }
 
 
 async def test_featured_and_searched_channels_become_scored_relations_but_are_not_tracked(tube):
@@ -13,18 +18,26 @@ async def test_featured_and_searched_channels_become_scored_relations_but_are_no
     tube.add_channel("stranger", description="Diesel engines")
     profile_id = await tube.track(tube.add_channel("tea", description=ABOUT, featured=[friend.id]))
     assert await related(tube, profile_id) == {"friend", "alike"}
-    assert [item["handle"] for item in (await tube.get("/api/profiles?tracked=true"))["items"]] == ["tea"]
+    assert [item["handle"] for item in (await tube.get("/api/profiles?tracked=true"))["items"]] == [
+        "tea"
+    ]
     assert (len(tube.hub.requests), tube.api.calls["channelSections"]) == (1, 1)
 
 
-async def test_candidates_that_a_spent_budget_left_pending_are_imported_and_scored_later(start_tube):
-    tube = await start_tube(limits={"youtube-data": {"daily": 2, "shares": {"imports": 50, "backfill": 50}}})
+async def test_candidates_that_a_spent_budget_left_pending_are_imported_and_scored_later(
+    start_tube,
+):
+    tube = await start_tube(
+        limits={"youtube-data": {"daily": 2, "shares": {"imports": 50, "backfill": 50}}}
+    )
     tube.add_channel("alike", description=ABOUT, keywords="tea")
     profile_id = await tube.track(tube.add_channel("tea", description=ABOUT))
     await tube.run(FindRelatedYouTubeChannels(profile_id=profile_id, clicked=True))
     await tube.run(ProcessPendingYouTubeImports())
     assert await related(tube, profile_id) == set()
-    assert {job["state"] for job in await tube.jobs("ResolveRelatedChannelRelationship")} == {"succeeded"}
+    assert {job["state"] for job in await tube.jobs("ResolveRelatedChannelRelationship")} == {
+        "succeeded"
+    }
 
     await tube.travel(days=1)
     await tube.run(ProcessPendingYouTubeImports())
@@ -37,7 +50,11 @@ async def test_a_daily_429_on_search_holds_search_alone_and_spends_no_try(tube):
     await tube.run(FindRelatedYouTubeChannels(profile_id=profile_id, clicked=True))
     await tube.later(hours=12)
     click = (await tube.jobs("FindRelatedYouTubeChannels"))[-1]
-    assert (click["attempts"], "youtube-search" in click["wait_reason"], tube.api.over_quota) == (0, True, 1)
+    assert (click["attempts"], "youtube-search" in click["wait_reason"], tube.api.over_quota) == (
+        0,
+        True,
+        1,
+    )
     assert await tube.track(tube.add_channel("cat"))
 
     tube.api.quota["search"] = 100

@@ -35,7 +35,9 @@ async def test_channels_and_their_recent_videos_share_calls_and_are_counted_once
     await hourly_after(tube, hours=1)
 
     assert (tube.api.calls["channels"], tube.api.calls[STATS]) == (1, 2)
-    assert [await count(tube, table) for table in ("profile_metrics", "video_stats", "contact_links")] == [20, 60, 1]
+    assert [
+        await count(tube, table) for table in ("profile_metrics", "video_stats", "contact_links")
+    ] == [20, 60, 1]
     assert await count(tube, "profile_metrics where followers is null") == 1
 
 
@@ -43,12 +45,18 @@ async def test_a_pro_owners_channels_are_refreshed_four_times_a_day_on_the_prior
     channel = tube.add_channel("tea")
     tube.add_video(channel)
     await tube.track(channel)
-    assert (await tube.service.client.put("/api/owners/1", json={"name": "Pro", "pro": True})).status == 200
+    assert (
+        await tube.service.client.put("/api/owners/1", json={"name": "Pro", "pro": True})
+    ).status == 200
     await tube.travel(hours=11)
     for _ in range(8):
         await hourly_after(tube, hours=3)
-    assert [job["queue"] for job in await tube.jobs("RefreshSocialProfile")] == ["imports-youtube-priority"] * 4
-    assert [job["queue"] for job in await tube.jobs("SyncYouTubeVideoStats")] == ["imports-youtube-video-priority"] * 4
+    assert [job["queue"] for job in await tube.jobs("RefreshSocialProfile")] == [
+        "imports-youtube-priority"
+    ] * 4
+    assert [job["queue"] for job in await tube.jobs("SyncYouTubeVideoStats")] == [
+        "imports-youtube-video-priority"
+    ] * 4
     assert tube.api.calls[STATS] == 4
 
 
@@ -66,7 +74,9 @@ async def test_a_terminated_channel_is_deactivated_on_the_third_day_and_retried_
     active = []
     for _ in range(3):
         await hourly_after(tube, days=1)
-        await tube.run(RefreshSocialProfile(profile_id=profile_id))  # a second look on one day adds nothing
+        await tube.run(
+            RefreshSocialProfile(profile_id=profile_id)
+        )  # a second look on one day adds nothing
         active.append((await tube.get(f"/api/profiles/{profile_id}"))["active"])
     assert active == [True, True, False]
 
@@ -92,7 +102,9 @@ async def test_odd_fields_and_upcoming_broadcasts_fail_no_chunk(tube):
     stream = await tube.publish(channel, duration="P0D")
     await tube.later(minutes=2)
     stored = await tube.stored_videos()
-    assert [(stored[v.id]["views"], stored[v.id]["duration_seconds"]) for v in (odd, premiere, stream)] == [
+    assert [
+        (stored[v.id]["views"], stored[v.id]["duration_seconds"]) for v in (odd, premiere, stream)
+    ] == [
         (None, None),
         (None, None),
         (100, None),
@@ -101,7 +113,10 @@ async def test_odd_fields_and_upcoming_broadcasts_fail_no_chunk(tube):
     stream.duration, premiere.in_api = "P1DT3H", False
     await hourly_after(tube, days=1)
     stored = await tube.stored_videos()
-    assert (stored[stream.id]["duration_seconds"], stored[premiere.id]["available"]) == (97_200, False)
+    assert (stored[stream.id]["duration_seconds"], stored[premiere.id]["available"]) == (
+        97_200,
+        False,
+    )
 
 
 async def test_a_routine_run_that_a_spent_budget_stops_pays_for_no_video_twice(start_tube):
@@ -118,12 +133,16 @@ async def test_a_routine_run_that_a_spent_budget_stops_pays_for_no_video_twice(s
 
 async def test_a_full_sync_of_an_empty_channel_succeeds(tube):
     profile_id = await tube.track(tube.add_channel("tea"))
-    assert (await tube.service.client.post(f"/api/profiles/{profile_id}/sync", json={"full": True})).status == 202
+    assert (
+        await tube.service.client.post(f"/api/profiles/{profile_id}/sync", json={"full": True})
+    ).status == 202
     await tube.service.drain()
     assert [job["state"] for job in await tube.jobs("SyncYouTubeVideoStats")] == ["succeeded"]
 
 
-async def test_a_full_sync_goes_past_known_videos_and_resumes_where_the_budget_stopped_it(tube, monkeypatch):
+async def test_a_full_sync_goes_past_known_videos_and_resumes_where_the_budget_stopped_it(
+    tube, monkeypatch
+):
     monkeypatch.setattr(statistics, "PAGES_PER_RUN", 1)
     channel = tube.add_channel("tea")
     for _ in range(160):
@@ -136,7 +155,10 @@ async def test_a_full_sync_goes_past_known_videos_and_resumes_where_the_budget_s
     assert await count(tube, "videos") == 100
     await tube.later(days=1)
     await tube.later(seconds=1)
-    assert (await count(tube, "videos"), tube.api.calls["playlistItems"] - tube.api.over_quota) == (160, 4)
+    assert (await count(tube, "videos"), tube.api.calls["playlistItems"] - tube.api.over_quota) == (
+        160,
+        4,
+    )
     assert await tube.notifications() == 0
 
 

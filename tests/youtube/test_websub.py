@@ -19,7 +19,9 @@ async def channel(tube):
 async def post(tube, channel, body, headers=None):
     (subscription,) = tube.hub.subscriptions(channel.id)
     headers = subscription.sign(body) if headers is None else headers
-    async with tube.service.deps.session.post(subscription.callback, data=body, headers=headers) as response:
+    async with tube.service.deps.session.post(
+        subscription.callback, data=body, headers=headers
+    ) as response:
         return response.status
 
 
@@ -47,10 +49,16 @@ async def test_repeats_are_announced_once_and_pushes_share_an_api_call(tube, cha
     await tube.later(minutes=20)
     await tube.announce(videos[0])
     await tube.later(minutes=2)
-    assert (len(await tube.stored_videos()), await tube.notifications(), tube.api.calls["videos"]) == (5, 5, 1)
+    assert (
+        len(await tube.stored_videos()),
+        await tube.notifications(),
+        tube.api.calls["videos"],
+    ) == (5, 5, 1)
 
 
-async def test_a_push_that_cannot_be_committed_is_not_acknowledged_and_fails_no_other(tube, channel):
+async def test_a_push_that_cannot_be_committed_is_not_acknowledged_and_fails_no_other(
+    tube, channel
+):
     await tube.db.execute("alter table creators.videos add check (title <> 'Refused')")
     videos = [tube.add_video(channel, title) for title in ("One", "Two", "Refused", "Three")]
     assert await asyncio.gather(*map(tube.announce, videos)) == [[204], [204], [500], [204]]
@@ -61,11 +69,17 @@ async def test_retitling_an_old_video_is_no_upload(tube, channel):
     video = await tube.publish(channel, "Old", published_at=tube.now() - timedelta(days=900))
     video.title = "Retitled"
     await tube.announce(video)
-    assert ((await tube.stored_videos())[video.id]["title"], await tube.notifications()) == ("Retitled", 0)
+    assert ((await tube.stored_videos())[video.id]["title"], await tube.notifications()) == (
+        "Retitled",
+        0,
+    )
 
 
 async def test_a_flood_of_old_videos_that_the_api_lacks_starts_no_waiting_loop(tube, channel):
-    old = [tube.add_video(channel, published_at=tube.now() - timedelta(days=900), in_api=False) for _ in range(60)]
+    old = [
+        tube.add_video(channel, published_at=tube.now() - timedelta(days=900), in_api=False)
+        for _ in range(60)
+    ]
     assert await post(tube, channel, documents.push(*old)) == 204
     await tube.later(minutes=2)
     assert {job["state"] for job in await tube.jobs("FetchNewYouTubeVideo")} == {"succeeded"}
@@ -95,7 +109,10 @@ async def test_a_tombstone_keeps_history_and_only_the_api_undoes_it(tube, channe
     video.in_api = True
     await tube.announce(video)
     await tube.later(minutes=2)
-    assert ((await tube.stored_videos())[video.id]["available"], await tube.notifications()) == (True, 1)
+    assert ((await tube.stored_videos())[video.id]["available"], await tube.notifications()) == (
+        True,
+        1,
+    )
 
 
 async def test_only_a_valid_signature_stores_a_push(tube, channel):
@@ -103,7 +120,11 @@ async def test_only_a_valid_signature_stores_a_push(tube, channel):
     body = documents.push(tube.add_video(channel))
     (subscription,) = tube.hub.subscriptions(channel.id)
     assert await post(tube, channel, body, {}) == 403
-    for forged in (subscription.sign(b"other"), subscription.sign(body, "md5"), {"X-Hub-Signature": "sha1=é"}):
+    for forged in (
+        subscription.sign(b"other"),
+        subscription.sign(body, "md5"),
+        {"X-Hub-Signature": "sha1=é"},
+    ):
         assert await post(tube, channel, body, forged) == 204
     assert not await tube.stored_videos()
 
@@ -117,19 +138,28 @@ async def test_malformed_oversized_or_foreign_pushes_store_nothing(tube, channel
     await tube.track(other := tube.add_channel("other"))
     foreign = await tube.publish(other)
     body = documents.push(tube.add_video(channel, "TITLE"))
-    with_entity = body.replace(b"<feed", b'<!DOCTYPE feed [<!ENTITY e "x">]><feed').replace(b"TITLE", b"&e;")
+    with_entity = body.replace(b"<feed", b'<!DOCTYPE feed [<!ENTITY e "x">]><feed').replace(
+        b"TITLE", b"&e;"
+    )
     for bad, status in [
         (with_entity, 400),
         (with_entity.decode().replace("UTF-8", "UTF-16").encode("utf-16"), 400),
         (body[:-20], 400),
         (b"<html/>", 400),
         (documents.push(tube.add_video(other)), 204),
-        (documents.tombstone(foreign, tube.now()).replace(other.id.encode(), channel.id.encode()), 204),
+        (
+            documents.tombstone(foreign, tube.now()).replace(
+                other.id.encode(), channel.id.encode()
+            ),
+            204,
+        ),
     ]:
         assert await post(tube, channel, bad) == status
     with pytest.warns(ResourceWarning):
         assert await post(tube, channel, body + b" " * 2**21) == 413
-    assert [(id, video["available"]) for id, video in (await tube.stored_videos()).items()] == [(foreign.id, True)]
+    assert [(id, video["available"]) for id, video in (await tube.stored_videos()).items()] == [
+        (foreign.id, True)
+    ]
 
 
 async def test_verification_is_answered_only_for_the_pending_request(tube):
@@ -137,10 +167,17 @@ async def test_verification_is_answered_only_for_the_pending_request(tube):
     tube.hub.verifies_at_once = False
     await tube.track(tube.add_channel("tea"))
     (form,) = tube.hub.requests
-    good = {"hub.mode": "subscribe", "hub.topic": form["hub.topic"], "hub.challenge": "42", "hub.lease_seconds": "600"}
+    good = {
+        "hub.mode": "subscribe",
+        "hub.topic": form["hub.topic"],
+        "hub.challenge": "42",
+        "hub.lease_seconds": "600",
+    }
 
     async def verify(changes, suffix=""):
-        return await tube.service.deps.session.get(form["hub.callback"] + suffix, params=good | changes)
+        return await tube.service.deps.session.get(
+            form["hub.callback"] + suffix, params=good | changes
+        )
 
     for changes in (
         {"hub.topic": "other"},
@@ -159,7 +196,9 @@ async def test_verification_is_answered_only_for_the_pending_request(tube):
 @pytest.mark.parametrize("status", [307, 308])
 async def test_a_hub_that_moved_gets_the_request_at_its_new_address(tube, status):
     """websub.rocks 203 and 204."""
-    tube.answer_next("/subscribe", web.Response(status=status, headers={"Location": "/subscribe?moved"}))
+    tube.answer_next(
+        "/subscribe", web.Response(status=status, headers={"Location": "/subscribe?moved"})
+    )
     await tube.track(channel := tube.add_channel("tea"))
     assert len(tube.hub.subscriptions(channel.id)) == 1
 
@@ -211,7 +250,9 @@ async def test_a_denial_ends_the_subscription_until_the_next_day(tube, channel):
     await keep_up(tube, hours=2)
     status = await tube.get("/api/youtube")
     assert (status["subscribed"], status["last_problem"]) == (0, "the hub denied it: not today")
-    assert (await tube.service.deps.session.post(denied.callback, data=b"", headers=denied.sign(b""))).status == 404
+    assert (
+        await tube.service.deps.session.post(denied.callback, data=b"", headers=denied.sign(b""))
+    ).status == 404
     await keep_up(tube, hours=23)
     assert (await tube.get("/api/youtube"))["subscribed"] == 1
 
@@ -229,5 +270,7 @@ async def test_a_changed_public_url_is_subscribed_at_once(start_tube, tube, chan
     await start_tube(public_url="{url}/moved")
     assert (await tube.get("/api/youtube"))["subscribed"] == 0
     await keep_up(tube, minutes=5)
-    assert tube.hub.subscriptions(channel.id)[-1].callback.startswith(f"{tube.service.url}/moved/websub/")
+    assert tube.hub.subscriptions(channel.id)[-1].callback.startswith(
+        f"{tube.service.url}/moved/websub/"
+    )
     assert (await tube.get("/api/youtube"))["subscribed"] == 1

@@ -22,7 +22,13 @@ BUSY_PAUSE = 30
 
 QUOTA_REASONS = {"quotaExceeded", "dailyLimitExceeded"}
 BUSY_REASONS = {"rateLimitExceeded", "userRateLimitExceeded"}
-KEY_REASONS = {"keyInvalid", "keyExpired", "accessNotConfigured", "ipRefererBlocked", "SERVICE_DISABLED"}
+KEY_REASONS = {
+    "keyInvalid",
+    "keyExpired",
+    "accessNotConfigured",
+    "ipRefererBlocked",
+    "SERVICE_DISABLED",
+}
 DAILY_LIMIT = re.compile(r"per ?day|1/d/", re.I)
 
 
@@ -43,8 +49,12 @@ class YouTubeApi:
 
     async def channels(self, ids: Sequence[str]) -> dict[str, Channel]:
         """Unknown and terminated channels are left out."""
-        reply = await self._get("channels", part=CHANNEL_PARTS, id=",".join(ids), maxResults=IDS_PER_CALL)
-        return {item["id"]: Channel.from_item(item) for item in _identified(reply) if item["id"] in ids}
+        reply = await self._get(
+            "channels", part=CHANNEL_PARTS, id=",".join(ids), maxResults=IDS_PER_CALL
+        )
+        return {
+            item["id"]: Channel.from_item(item) for item in _identified(reply) if item["id"] in ids
+        }
 
     async def channel_with_handle(self, handle: str) -> Channel | None:
         return await self._one_channel(forHandle=f"@{handle}")
@@ -54,23 +64,35 @@ class YouTubeApi:
 
     async def videos(self, ids: Sequence[str]) -> dict[str, Video]:
         """Deleted and private videos are left out."""
-        reply = await self._get("videos", part="snippet,contentDetails,statistics", id=",".join(ids))
+        reply = await self._get(
+            "videos", part="snippet,contentDetails,statistics", id=",".join(ids)
+        )
         return {item["id"]: Video.from_item(item) for item in _identified(reply)}
 
     async def statistics(self, ids: Sequence[str]) -> dict[str, Video]:
         """Counts and duration alone, from a quota of their own."""
-        reply = await self._get("videos:batchGetStats", part="id,statistics,contentDetails", id=",".join(ids))
+        reply = await self._get(
+            "videos:batchGetStats", part="id,statistics,contentDetails", id=",".join(ids)
+        )
         return {item["id"]: Video.from_item(item) for item in _identified(reply)}
 
     async def playlist_owners(self, ids: Sequence[str]) -> dict[str, str | None]:
-        reply = await self._get("playlists", part="snippet", id=",".join(ids), maxResults=IDS_PER_CALL)
+        reply = await self._get(
+            "playlists", part="snippet", id=",".join(ids), maxResults=IDS_PER_CALL
+        )
         return {item["id"]: text_at(item, "snippet", "channelId") for item in _identified(reply)}
 
     async def uploads(self, channel_id: str, page: str | None) -> tuple[list[str], str | None]:
         """Return one page of a channel's video ids, and the token of the next."""
-        query = {"part": "contentDetails", "playlistId": f"UU{channel_id[2:]}", "maxResults": IDS_PER_CALL}
+        query = {
+            "part": "contentDetails",
+            "playlistId": f"UU{channel_id[2:]}",
+            "maxResults": IDS_PER_CALL,
+        }
         try:
-            reply = await self._get("playlistItems", **query, **({"pageToken": page} if page else {}))
+            reply = await self._get(
+                "playlistItems", **query, **({"pageToken": page} if page else {})
+            )
         except Refused as error:
             if "playlistNotFound" in error.reasons:
                 return [], None
@@ -87,12 +109,20 @@ class YouTubeApi:
             if "channelNotFound" in error.reasons:
                 return []
             raise
-        lists = [_list_at(section, "contentDetails", "channels") for section in _list_at(reply, "items")]
-        return [featured for channels in lists for featured in channels if isinstance(featured, str)]
+        lists = [
+            _list_at(section, "contentDetails", "channels") for section in _list_at(reply, "items")
+        ]
+        return [
+            featured for channels in lists for featured in channels if isinstance(featured, str)
+        ]
 
     async def search_channels(self, words: str, count: int) -> list[str]:
         reply = await self._get("search", part="snippet", type="channel", q=words, maxResults=count)
-        return [found for item in _list_at(reply, "items") if (found := text_at(item, "id", "channelId"))]
+        return [
+            found
+            for item in _list_at(reply, "items")
+            if (found := text_at(item, "id", "channelId"))
+        ]
 
     async def _one_channel(self, **selector: str) -> Channel | None:
         items = _identified(await self._get("channels", part=CHANNEL_PARTS, **selector))
@@ -115,8 +145,14 @@ class YouTubeApi:
         if isinstance(pick(document, "error"), dict):
             raise _sort_error(reply, document["error"])
         # Anything but a real list must not pass for an empty one, which would mean "not found".
-        if reply.status != 200 or not isinstance(document, dict) or not document.keys() & {"kind", "items", "pageInfo"}:
-            raise Retryable(f"the YouTube API answered {reply.status} with something other than its JSON")
+        if (
+            reply.status != 200
+            or not isinstance(document, dict)
+            or not document.keys() & {"kind", "items", "pageInfo"}
+        ):
+            raise Retryable(
+                f"the YouTube API answered {reply.status} with something other than its JSON"
+            )
         return document
 
 
@@ -137,10 +173,13 @@ def _sort_error(reply: Reply, error: dict[str, Any]) -> ClientError:
         return Throttled("YouTube says that today's quota is spent")
     if reply.status == 429 or reasons & BUSY_REASONS:
         return Throttled("YouTube asks for fewer requests", reply.retry_after(BUSY_PAUSE))
-    names_key = "api key" in str(error.get("message")).lower() or any(r.startswith("API_KEY") for r in reasons)
+    names_key = "api key" in str(error.get("message")).lower() or any(
+        r.startswith("API_KEY") for r in reasons
+    )
     if reasons & KEY_REASONS or names_key or reply.status == 401:
         return Throttled(
-            f"YouTube refuses the API key ({', '.join(sorted(reasons))}): check youtube.api_key", BAD_KEY_PAUSE
+            f"YouTube refuses the API key ({', '.join(sorted(reasons))}): check youtube.api_key",
+            BAD_KEY_PAUSE,
         )
     if 400 <= reply.status < 500:
         return Refused(reply.status, reasons)

@@ -34,7 +34,9 @@ def parse_feed(document: bytes, channel_id: str) -> Feed:
     """Return what the document says about this channel. Entries for any other are dropped."""
     root = _parse(document)
     entries = [
-        Entry(video_id, entry.findtext(f"{ATOM}title"), parse_time(_text(entry, f"{ATOM}published")))
+        Entry(
+            video_id, entry.findtext(f"{ATOM}title"), parse_time(_text(entry, f"{ATOM}published"))
+        )
         for entry in root.findall(f"{ATOM}entry")
         # Some documents leave the UC off channel ids.
         if _text(entry, f"{YT}channelId") in (channel_id, channel_id[2:])
@@ -43,7 +45,8 @@ def parse_feed(document: bytes, channel_id: str) -> Feed:
     deleted = [
         video_id
         for tombstone in root.findall(f"{TOMBSTONES}deleted-entry")
-        if _text(tombstone, f"{TOMBSTONES}by/{ATOM}uri").partition("/channel/")[2] in (channel_id, "")
+        if _text(tombstone, f"{TOMBSTONES}by/{ATOM}uri").partition("/channel/")[2]
+        in (channel_id, "")
         and VIDEO_ID.fullmatch(video_id := tombstone.get("ref", "").removeprefix("yt:video:"))
     ]
     return Feed(entries, deleted)

@@ -37,12 +37,19 @@ class Hub:
 
     async def request(self, mode: str, channel_id: str, callback: str, secret: str) -> None:
         """Ask to subscribe or unsubscribe. Success means only that the hub will come and verify."""
-        form = {"hub.mode": mode, "hub.topic": topic_of(channel_id), "hub.callback": callback, "hub.verify": "async"}
+        form = {
+            "hub.mode": mode,
+            "hub.topic": topic_of(channel_id),
+            "hub.callback": callback,
+            "hub.verify": "async",
+        }
         if mode == "subscribe":
             form |= {"hub.secret": secret, "hub.lease_seconds": str(self._settings.lease_seconds)}
         reply = await self._post(form)
         if reply.status in (429, 502, 503, 504):
-            raise Throttled(f"the WebSub hub answers {reply.status}", reply.retry_after(OUTAGE_PAUSE))
+            raise Throttled(
+                f"the WebSub hub answers {reply.status}", reply.retry_after(OUTAGE_PAUSE)
+            )
         if reply.status >= 500:
             raise Retryable(f"the WebSub hub answered {reply.status}")
         if reply.status >= 300:
@@ -53,7 +60,9 @@ class Hub:
         url = self._settings.hub_url
         for _ in range(MAX_REDIRECTS):
             try:
-                reply = await exchange(self._session, "the WebSub hub", "POST", url, data=form, allow_redirects=False)
+                reply = await exchange(
+                    self._session, "the WebSub hub", "POST", url, data=form, allow_redirects=False
+                )
             except Retryable as error:
                 raise Throttled(str(error), OUTAGE_PAUSE) from None
             if reply.status not in (307, 308):

@@ -6,7 +6,9 @@ from datetime import UTC, datetime
 from typing import Any, Self
 
 COUNT = re.compile(r"[0-9]{1,18}")
-DURATION = re.compile(r"P(?:(\d{1,3})W)?(?:(\d{1,4})D)?(?:T(?:(\d{1,5})H)?(?:(\d{1,6})M)?(?:(\d{1,8})(?:\.\d+)?S)?)?")
+DURATION = re.compile(
+    r"P(?:(\d{1,3})W)?(?:(\d{1,4})D)?(?:T(?:(\d{1,5})H)?(?:(\d{1,6})M)?(?:(\d{1,8})(?:\.\d+)?S)?)?"
+)
 DURATION_UNITS = (604_800, 86_400, 3600, 60, 1)
 
 
@@ -37,7 +39,11 @@ def parse_time(text: str | None) -> datetime | None:
 def parse_duration(text: str | None) -> int | None:
     """Seconds, or None: streams that have not ended give P0D, and premieres nothing."""
     match = DURATION.fullmatch(text or "")
-    seconds = sum(int(n or 0) * unit for n, unit in zip(match.groups(), DURATION_UNITS, strict=True)) if match else 0
+    seconds = (
+        sum(int(n or 0) * unit for n, unit in zip(match.groups(), DURATION_UNITS, strict=True))
+        if match
+        else 0
+    )
     return seconds if 0 < seconds < 2**31 else None
 
 

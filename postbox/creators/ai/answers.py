@@ -18,14 +18,23 @@ class _Reply(msgspec.Struct):
 def schema_for(answer: type[Finding]) -> dict[str, Any]:
     (item,), definitions = msgspec.json.schema_components([answer])
     answers = {"type": "array", "items": item}
-    return {"type": "object", "properties": {"answers": answers}, "required": ["answers"], "$defs": definitions}
+    return {
+        "type": "object",
+        "properties": {"answers": answers},
+        "required": ["answers"],
+        "$defs": definitions,
+    }
 
 
 def valid_answers(text: str, answer: type[Found], asked: Collection[int]) -> list[Found]:
     """Those that fit the schema and are the only answer for an id that was asked. Raises if `text` is broken."""
     items = msgspec.json.decode(text, type=_Reply).answers
     mentions = Counter(found.id for found in _decode_each(items, Finding))
-    return [found for found in _decode_each(items, answer) if found.id in asked and mentions[found.id] == 1]
+    return [
+        found
+        for found in _decode_each(items, answer)
+        if found.id in asked and mentions[found.id] == 1
+    ]
 
 
 def _decode_each(items: list[msgspec.Raw], answer: type[Found]) -> list[Found]:

@@ -41,7 +41,9 @@ async def of_profile(db: Database, profile_id: int) -> Insights | None:
 
 async def due(db: Database, task: Task, limit: int, rest: timedelta) -> list[int]:
     """Active profiles with new text, largest first. Text that got no answer is due again after `rest`."""
-    return [row["profile_id"] for row in await db.fetch(sql.due, task.name, task.variant, limit, rest)]
+    return [
+        row["profile_id"] for row in await db.fetch(sql.due, task.name, task.variant, limit, rest)
+    ]
 
 
 async def unanswered(db: Database, task: Task, profile_ids: Sequence[int]) -> dict[int, str]:
@@ -51,17 +53,28 @@ async def unanswered(db: Database, task: Task, profile_ids: Sequence[int]) -> di
 
 
 async def store(
-    db: Database, task: Task, findings: Sequence[Finding], texts: Mapping[int, str], model: str, version: str | None
+    db: Database,
+    task: Task,
+    findings: Sequence[Finding],
+    texts: Mapping[int, str],
+    model: str,
+    version: str | None,
 ) -> None:
     ids = [finding.id for finding in findings]
     await db.execute(sql.lock_profiles, ids)
     await db.execute(getattr(sql, f"store_{task.name}"), to_json(findings))
-    await db.execute(sql.record, task.name, ids, [task.text_hash(texts[id]) for id in ids], model, version, None)
-    if keywords := {finding.id: finding.keywords for finding in findings if isinstance(finding, Detection)}:
+    await db.execute(
+        sql.record, task.name, ids, [task.text_hash(texts[id]) for id in ids], model, version, None
+    )
+    if keywords := {
+        finding.id: finding.keywords for finding in findings if isinstance(finding, Detection)
+    }:
         await tags.tag_profiles(db, keywords)
         await index_keywords(db, await read_texts(db, ids))
 
 
 async def record_failure(db: Database, task: Task, profile_id: int, error: str) -> None:
     for text in (await unanswered(db, task, [profile_id])).values():
-        await db.execute(sql.record, task.name, [profile_id], [task.text_hash(text)], None, None, error)
+        await db.execute(
+            sql.record, task.name, [profile_id], [task.text_hash(text)], None, None, error
+        )

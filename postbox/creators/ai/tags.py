@@ -26,7 +26,12 @@ def normalize(name: str) -> str:
 
 async def tag_profiles(db: Database, keywords: Mapping[int, Sequence[str]]) -> None:
     """Replace these profiles' tags."""
-    pairs = [(profile_id, name) for profile_id, words in keywords.items() for name in map(normalize, words) if name]
+    pairs = [
+        (profile_id, name)
+        for profile_id, words in keywords.items()
+        for name in map(normalize, words)
+        if name
+    ]
     names = [name for _, name in pairs]
     await db.execute(sql.add, names)
     await db.execute(sql.untag, list(keywords))

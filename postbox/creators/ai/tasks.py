@@ -24,7 +24,9 @@ class Finding(msgspec.Struct):
 
 class Detection(Finding):
     language: Annotated[str, Meta(description="ISO 639-1 code of the bio's main language, or und")]
-    country: Annotated[str | None, Meta(description="ISO 3166-1 alpha-2 code, or null without evidence")]
+    country: Annotated[
+        str | None, Meta(description="ISO 3166-1 alpha-2 code, or null without evidence")
+    ]
     category: Annotated[str, Meta(extra_json_schema={"enum": vocabulary.CATEGORIES})]
     keywords: Annotated[list[Keyword], Meta(max_length=10, description="Topics, in English")]
     summary: Annotated[Text, Meta(description="One or two neutral sentences in English")]
@@ -56,7 +58,9 @@ class Task(msgspec.Struct, frozen=True):
 
 DETECTION = Task("detection", "Classify each profile by its name and bio." + DATA_ONLY, Detection)
 QUALITY = Task(
-    "quality", "Score each summary from 1 to 10 for being true to its bio, specific and clear." + DATA_ONLY, Quality
+    "quality",
+    "Score each summary from 1 to 10 for being true to its bio, specific and clear." + DATA_ONLY,
+    Quality,
 )
 
 

@@ -19,7 +19,10 @@ ONE_LINE_SIZES = (88, 76, 64)
 TWO_LINE_SIZE = 56
 SUBTITLE_SIZE = 30
 CHART_LEFT, CHART_RIGHT, CHART_TOP, CHART_BOTTOM = 600, 1110, 370, 520
-THEMES = {"youtube": ("YouTube", "subscribers", "#ff6b6b"), "instagram": ("Instagram", "followers", "#e98bff")}
+THEMES = {
+    "youtube": ("YouTube", "subscribers", "#ff6b6b"),
+    "instagram": ("Instagram", "followers", "#e98bff"),
+}
 
 
 class Card(msgspec.Struct, frozen=True):
@@ -34,7 +37,9 @@ class Card(msgspec.Struct, frozen=True):
 def render_png(card: Card) -> bytes:
     """Takes about a tenth of a second of CPU: call it away from the event loop."""
     # With no font, resvg leaves all text out and reports nothing.
-    if _measure(typeset.Run(typeset.TEXT_FONT, "MM"), 400) == _measure(typeset.Run(typeset.TEXT_FONT, "i"), 400):
+    if _measure(typeset.Run(typeset.TEXT_FONT, "MM"), 400) == _measure(
+        typeset.Run(typeset.TEXT_FONT, "i"), 400
+    ):
         raise LookupError("this host has no Noto Sans font: install fonts-noto-core")
     return _to_png(render_svg(card))
 
@@ -46,8 +51,14 @@ def render_svg(card: Card) -> str:
     size, texts = _fit_name(name)
     lines = [typeset.runs(text, right_to_left=right_to_left) for text in texts]
     # Fitting goes by an estimate, which is too small for some letters.
-    size = min(size, int(TEXT_WIDTH / max(1, *(sum(_measure(run, 700) for run in line) for line in lines))))
-    handle = typeset.shorten(f"@{typeset.printable(card.handle)}", TEXT_WIDTH / SUBTITLE_SIZE) if card.handle else ""
+    size = min(
+        size, int(TEXT_WIDTH / max(1, *(sum(_measure(run, 700) for run in line) for line in lines)))
+    )
+    handle = (
+        typeset.shorten(f"@{typeset.printable(card.handle)}", TEXT_WIDTH / SUBTITLE_SIZE)
+        if card.handle
+        else ""
+    )
     return _template("card").render(
         platform=platform,
         accent=accent,
@@ -81,7 +92,9 @@ def _fit_name(name: str) -> tuple[int, list[str]]:
     return TWO_LINE_SIZE, [first, typeset.shorten(rest, ems)] if rest else [first]
 
 
-def _place(runs: list[typeset.Run], size: int, weight: int, from_right: bool) -> list[tuple[float, typeset.Run]]:
+def _place(
+    runs: list[typeset.Run], size: int, weight: int, from_right: bool
+) -> list[tuple[float, typeset.Run]]:
     """Where each run is anchored: at its left end, or at its right end in a line that begins there."""
     ordered = runs[::-1] if from_right else runs
     offsets = accumulate((_measure(run, weight) * size for run in ordered[:-1]), initial=0.0)
@@ -118,17 +131,28 @@ def _chart_points(history: list[tuple[int, int]]) -> list[tuple[float, float]]:
     if len(history) < 2:
         return []
     days, counts = zip(*history, strict=True)
-    return list(zip(_scale(days, CHART_LEFT, CHART_RIGHT), _scale(counts, CHART_BOTTOM, CHART_TOP), strict=True))
+    return list(
+        zip(
+            _scale(days, CHART_LEFT, CHART_RIGHT),
+            _scale(counts, CHART_BOTTOM, CHART_TOP),
+            strict=True,
+        )
+    )
 
 
 def _scale(values: tuple[int, ...], start: int, end: int) -> list[float]:
     low, span = min(values), max(values) - min(values)
-    return [round(start + (end - start) * ((value - low) / span if span else 0.5), 1) for value in values]
+    return [
+        round(start + (end - start) * ((value - low) / span if span else 0.5), 1)
+        for value in values
+    ]
 
 
 @cache
 def _template(name: str) -> "Template":
     from jinja2 import Template
 
-    template: Template = Template(Path(__file__).with_name(f"{name}.svg.j2").read_text("utf-8"), autoescape=True)
+    template: Template = Template(
+        Path(__file__).with_name(f"{name}.svg.j2").read_text("utf-8"), autoescape=True
+    )
     return template

@@ -13,7 +13,9 @@ from typing import NamedTuple
 TEXT_FONT = "Noto Sans"
 EMOJI_FONT = "Noto Color Emoji"
 CJK_FONT = "Noto Sans CJK JP"
-CJK_SCRIPTS = frozenset({"CJK", "HIRAGANA", "KATAKANA", "HANGUL", "IDEOGRAPHIC", "FULLWIDTH", "HALFWIDTH", "BOPOMOFO"})
+CJK_SCRIPTS = frozenset(
+    {"CJK", "HIRAGANA", "KATAKANA", "HANGUL", "IDEOGRAPHIC", "FULLWIDTH", "HALFWIDTH", "BOPOMOFO"}
+)
 JOINER, EMOJI_STYLE = "\u200d", "\ufe0f"
 MIRRORED = str.maketrans("()[]{}<>«»", ")(][}{><»«")
 DIRECTIONS = {"L": "L", "R": "R", "AL": "R", "EN": "0", "AN": "0"}
@@ -29,13 +31,19 @@ class Run(NamedTuple):
 def printable(text: str) -> str:
     """Without what XML forbids, or what could turn the line around."""
     words = unicodedata.normalize("NFC", text[:LONGEST_TEXT]).split()
-    kept = (c for c in " ".join(words) if c.isprintable() or c in "\u200c\u200d" or _is_emoji_part(c) or _is_emoji(c))
+    kept = (
+        c
+        for c in " ".join(words)
+        if c.isprintable() or c in "\u200c\u200d" or _is_emoji_part(c) or _is_emoji(c)
+    )
     return "".join(kept).strip()
 
 
 def is_right_to_left(text: str) -> bool:
     directions = (unicodedata.bidirectional(character) for character in text)
-    return next((direction for direction in directions if direction in ("L", "R", "AL")), "L") != "L"
+    return (
+        next((direction for direction in directions if direction in ("L", "R", "AL")), "L") != "L"
+    )
 
 
 def width(text: str) -> float:
@@ -71,7 +79,9 @@ def runs(line: str, *, right_to_left: bool = False) -> list[Run]:
     placed = []
     for (level, font), members in groupby(zip(keys, clusters, strict=True), key=itemgetter(0)):
         text = "".join(cluster for _, cluster in members)
-        if level % 2 and not is_right_to_left(text):  # resvg turns letters around, but not punctuation or emoji
+        if level % 2 and not is_right_to_left(
+            text
+        ):  # resvg turns letters around, but not punctuation or emoji
             text = "".join(reversed(_clusters(text))).translate(MIRRORED)
         placed.append((level, Run(font, text)))
     return [run for _, run in _turn(_turn(placed, 2), 1)]
@@ -80,18 +90,30 @@ def runs(line: str, *, right_to_left: bool = False) -> list[Run]:
 def _turn(placed: list[tuple[int, Run]], level: int) -> list[tuple[int, Run]]:
     """Reverse each stretch of runs at this level or above."""
     stretches = groupby(placed, key=lambda entry: entry[0] >= level)
-    return [entry for turned, stretch in stretches for entry in list(stretch)[:: -1 if turned else 1]]
+    return [
+        entry for turned, stretch in stretches for entry in list(stretch)[:: -1 if turned else 1]
+    ]
 
 
 def _levels(clusters: list[str], right_to_left: bool) -> list[int]:
     """Unicode's embedding levels, for text without embeddings of its own. Odd levels read right to left."""
     base = "R" if right_to_left else "L"
-    kinds = base + "".join(DIRECTIONS.get(unicodedata.bidirectional(cluster[0]), " ") for cluster in clusters) + base
+    kinds = (
+        base
+        + "".join(
+            DIRECTIONS.get(unicodedata.bidirectional(cluster[0]), " ") for cluster in clusters
+        )
+        + base
+    )
     kinds = re.sub("L[ 0]*0", lambda found: "L" * len(found[0]), kinds)
     kinds = re.sub("(?<=L) +(?=L)", lambda found: "L" * len(found[0]), kinds)
-    kinds = re.sub("(?<=[R0]) +(?=[R0])", lambda found: "R" * len(found[0]), kinds).replace(" ", base)
+    kinds = re.sub("(?<=[R0]) +(?=[R0])", lambda found: "R" * len(found[0]), kinds).replace(
+        " ", base
+    )
     levels = [{"L": 2 * right_to_left, "R": 1, "0": 2}[kind] for kind in kinds[1:-1]]
-    for separator in re.finditer(r"(?<=\d)[.,:/](?=\d)", "".join(cluster[0] for cluster in clusters)):
+    for separator in re.finditer(
+        r"(?<=\d)[.,:/](?=\d)", "".join(cluster[0] for cluster in clusters)
+    ):
         levels[separator.start()] = levels[separator.start() - 1]
     return levels
 
@@ -101,7 +123,9 @@ def _clusters(text: str) -> list[str]:
     clusters: list[str] = []
     for character in text:
         last = clusters[-1] if clusters else ""
-        is_mark = unicodedata.category(character) in ("Mn", "Mc", "Me", "Cf") or _is_emoji_part(character)
+        is_mark = unicodedata.category(character) in ("Mn", "Mc", "Me", "Cf") or _is_emoji_part(
+            character
+        )
         ends_flag = len(last) == 1 and _is_flag_half(last) and _is_flag_half(character)
         if last and (is_mark or ends_flag or last.endswith(JOINER)):
             clusters[-1] += character

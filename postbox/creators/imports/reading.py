@@ -53,9 +53,13 @@ class ImportList:
 
     def estimate_units(self) -> int:
         """About how many Data API units it takes to resolve the items."""
-        kinds = Counter(item.target.kind for item in self.items if item.target.platform == "youtube")
+        kinds = Counter(
+            item.target.kind for item in self.items if item.target.platform == "youtube"
+        )
         by_id = kinds["id"] + kinds["custom"] + kinds["video"] + kinds["playlist"]
-        packed = sum(math.ceil(count / IDS_PER_UNIT) for count in (by_id, kinds["video"], kinds["playlist"]))
+        packed = sum(
+            math.ceil(count / IDS_PER_UNIT) for count in (by_id, kinds["video"], kinds["playlist"])
+        )
         return packed + kinds["handle"] + kinds["user"]
 
     def require_items(self) -> None:
@@ -63,7 +67,9 @@ class ImportList:
             return
         if not self.problems:
             raise ImportRefused("no channel or profile found: there are no rows to import")
-        row, text, reason = next((p for p in self.problems if LOOKS_LIKE_A_LINK.search(p.text)), self.problems[0])
+        row, text, reason = next(
+            (p for p in self.problems if LOOKS_LIKE_A_LINK.search(p.text)), self.problems[0]
+        )
         raise ImportRefused(f"no channel or profile found; row {row} ({text[:60]!r}): {reason}")
 
 
@@ -71,12 +77,16 @@ def read_file(data: bytes, platform: Platform | None = None) -> ImportList:
     if len(data) > MAX_BYTES:
         raise ImportRefused("an import is limited to 50 MiB")
     sheets = workbook_sheets(data) if data.startswith(SIGNATURES) else [text_rows(data)]
-    bodies = (_below_heading(row for row in sheet if "".join(row.cells).strip(BLANK)) for sheet in sheets)
+    bodies = (
+        _below_heading(row for row in sheet if "".join(row.cells).strip(BLANK)) for sheet in sheets
+    )
     return _collect(chain.from_iterable(bodies), platform)
 
 
 def read_urls(urls: Iterable[str], platform: Platform | None = None) -> ImportList:
-    return _collect((Row(number, url, [url]) for number, url in enumerate(urls, 1) if url.strip()), platform)
+    return _collect(
+        (Row(number, url, [url]) for number, url in enumerate(urls, 1) if url.strip()), platform
+    )
 
 
 def combine(lists: Iterable[ImportList]) -> ImportList:
@@ -113,8 +123,12 @@ def _swallowed(row: Row) -> Iterator[Problem]:
     """Two stray quotes make one cell of the rows between them. Those have a link and the first line's columns."""
     first, *later = row.text.split("\n")
     for number, line in enumerate(later if '"' in first else (), row.number + 1):
-        if LOOKS_LIKE_A_LINK.search(line) and len(SEPARATOR.findall(line)) == len(SEPARATOR.findall(first)):
-            yield Problem(number, line.strip()[:TEXT_LENGTH], f"inside a quote that opens on row {row.number}")
+        if LOOKS_LIKE_A_LINK.search(line) and len(SEPARATOR.findall(line)) == len(
+            SEPARATOR.findall(first)
+        ):
+            yield Problem(
+                number, line.strip()[:TEXT_LENGTH], f"inside a quote that opens on row {row.number}"
+            )
 
 
 def _within_limit(rows: Iterable[Row]) -> list[Row]:
@@ -179,12 +193,26 @@ def _surest_target(row: Row, platform: Platform | None) -> Target:
         if target.kind == "id":
             return target
         # A bare @name may only be the row's title, so any URL is surer.
-        candidates.append((BARE if cell.startswith("@") else SHOWN, SUREST_FIRST.index(target.kind), position, target))
+        candidates.append(
+            (
+                BARE if cell.startswith("@") else SHOWN,
+                SUREST_FIRST.index(target.kind),
+                position,
+                target,
+            )
+        )
     # A hyperlink may be left over from earlier text, so it yields to any URL that shows.
-    candidates += [(HIDDEN, SUREST_FIRST.index(target.kind), n, target) for n, target in enumerate(_behind_text(row))]
+    candidates += [
+        (HIDDEN, SUREST_FIRST.index(target.kind), n, target)
+        for n, target in enumerate(_behind_text(row))
+    ]
     if candidates:
         return min(candidates)[-1]
-    raise errors[0] if errors else NotAProfile("no YouTube or Instagram URL, channel id or @handle in this row")
+    raise (
+        errors[0]
+        if errors
+        else NotAProfile("no YouTube or Instagram URL, channel id or @handle in this row")
+    )
 
 
 def _behind_text(row: Row) -> list[Target]:
@@ -199,6 +227,8 @@ def _parse_cell(cell: str, platform: Platform | None) -> Target:
     words = cell.split()
     if len(words) > 1 and not cell.startswith("#"):
         # A URL or id with a remark beside it. An @name among other words is only a mention.
-        links = [word for word in words if LOOKS_LIKE_A_LINK.search(word) and not word.startswith("@")]
+        links = [
+            word for word in words if LOOKS_LIKE_A_LINK.search(word) and not word.startswith("@")
+        ]
         cell = links[0] if links else cell
     return parse_target(cell.strip("()[]“”„‘’«»"), platform)

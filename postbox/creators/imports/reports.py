@@ -39,9 +39,13 @@ class ImportItem(msgspec.Struct):
     profile_id: int | None
 
 
-async def list_runs(db: Database, before: int | None = None, limit: int | None = None) -> list[ImportRun]:
+async def list_runs(
+    db: Database, before: int | None = None, limit: int | None = None
+) -> list[ImportRun]:
     """Newest first."""
-    return [ImportRun(**row) for row in await db.fetch(sql.runs, before and max(before, 1) - 1, limit)]
+    return [
+        ImportRun(**row) for row in await db.fetch(sql.runs, before and max(before, 1) - 1, limit)
+    ]
 
 
 async def get_run(db: Database, run_id: int) -> ImportRun:
@@ -52,10 +56,16 @@ async def get_run(db: Database, run_id: int) -> ImportRun:
 
 
 async def list_items(
-    db: Database, run_id: int, state: ItemState | None = None, after: int | None = None, limit: int | None = None
+    db: Database,
+    run_id: int,
+    state: ItemState | None = None,
+    after: int | None = None,
+    limit: int | None = None,
 ) -> list[ImportItem]:
     await get_run(db, run_id)
-    return [ImportItem(**row) for row in await db.fetch(sql.items, run_id, state, after or 0, limit)]
+    return [
+        ImportItem(**row) for row in await db.fetch(sql.items, run_id, state, after or 0, limit)
+    ]
 
 
 async def wait_reason(db: Database, run_id: int) -> str:

@@ -34,15 +34,25 @@ class EndedRun:
 
 
 async def create_run(
-    connection: Connection, found: ImportList, source: str, workspace_id: int, watcher_id: int | None
+    connection: Connection,
+    found: ImportList,
+    source: str,
+    workspace_id: int,
+    watcher_id: int | None,
 ) -> int:
     total = len(found.items) + len(found.problems)
     run_id: int = await connection.fetchval(
         sql.create, workspace_id, watcher_id, clean_text(source)[:200], total, len(found.problems)
     )
     records = merge(
-        ((run_id, row, clean_text(text), *target, "pending", None) for row, text, target in found.items),
-        ((run_id, row, clean_text(text), None, None, None, "failed", why) for row, text, why in found.problems),
+        (
+            (run_id, row, clean_text(text), *target, "pending", None)
+            for row, text, target in found.items
+        ),
+        (
+            (run_id, row, clean_text(text), None, None, None, "failed", why)
+            for row, text, why in found.problems
+        ),
         key=itemgetter(1),
     )
     await connection.copy_records_to_table(
@@ -58,7 +68,9 @@ async def start_run(db: Database, run_id: int) -> tuple[list[int], list[str]]:
 
 
 async def open_targets(db: Database, item_ids: Sequence[int]) -> dict[int, Target]:
-    return {item_id: Target(*target) for item_id, *target in await db.fetch(sql.open_targets, item_ids)}
+    return {
+        item_id: Target(*target) for item_id, *target in await db.fetch(sql.open_targets, item_ids)
+    }
 
 
 async def pending_items(db: Database, run_id: int, platform: str | None = None) -> list[int]:

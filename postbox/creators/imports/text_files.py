@@ -37,9 +37,13 @@ def _decode(data: bytes) -> str:
             pass
     import charset_normalizer
 
-    match = charset_normalizer.from_bytes(data, threshold=0.5, cp_isolation=ENCODINGS.split()).best()
+    match = charset_normalizer.from_bytes(
+        data, threshold=0.5, cp_isolation=ENCODINGS.split()
+    ).best()
     if match is None:
-        raise ImportRefused("this is neither text nor a workbook: give a plain list, CSV or Excel file")
+        raise ImportRefused(
+            "this is neither text nor a workbook: give a plain list, CSV or Excel file"
+        )
     return str(match)
 
 

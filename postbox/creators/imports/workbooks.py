@@ -14,7 +14,11 @@ from postbox.creators.imports.rows import ImportRefused, Row
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx and .ods, and .xls
 PROGRAM = Path(__file__).with_name("workbook_process.py")
 PATIENCE = 120
-OUT_OF_BOUNDS = (3, -signal.SIGABRT, -signal.SIGKILL)  # by its own count, by calamine's allocator, by the kernel
+OUT_OF_BOUNDS = (
+    3,
+    -signal.SIGABRT,
+    -signal.SIGKILL,
+)  # by its own count, by calamine's allocator, by the kernel
 
 
 def workbook_sheets(data: bytes) -> Iterator[Iterator[Row]]:
@@ -23,14 +27,21 @@ def workbook_sheets(data: bytes) -> Iterator[Iterator[Row]]:
     lines = BytesIO(output)
     while lines.tell() < len(output):
         rows = map(msgspec.json.decode, iter(lines.readline, b"null\n"))
-        yield (Row(number, ", ".join(filter(None, cells)), cells, links) for number, cells, links in rows)
+        yield (
+            Row(number, ", ".join(filter(None, cells)), cells, links)
+            for number, cells, links in rows
+        )
 
 
 def _run(data: bytes) -> bytes:
     try:
-        done = subprocess.run([sys.executable, "-P", PROGRAM], input=data, capture_output=True, timeout=PATIENCE)
+        done = subprocess.run(
+            [sys.executable, "-P", PROGRAM], input=data, capture_output=True, timeout=PATIENCE
+        )
     except subprocess.TimeoutExpired:
-        raise ImportRefused(f"this workbook could not be read in {PATIENCE} s: save it as CSV") from None
+        raise ImportRefused(
+            f"this workbook could not be read in {PATIENCE} s: save it as CSV"
+        ) from None
     if done.returncode in OUT_OF_BOUNDS or b"Cell limit exceeded" in done.stderr:
         raise ImportRefused(
             "a workbook is limited to 256 MiB unpacked, and a sheet to 20,000,000 cells, counting empty ones"

@@ -33,9 +33,17 @@ def to_bytes(mail: Mail, sender: str, base_url: str) -> bytes:
     from email.message import EmailMessage
 
     unsubscribe_url = f"{base_url.rstrip('/')}/unsubscribe/{mail.unsubscribe_token}"
-    items = [item._replace(headline=_one_line(item.headline), detail=_one_line(item.detail)) for item in mail.items]
+    items = [
+        item._replace(headline=_one_line(item.headline), detail=_one_line(item.detail))
+        for item in mail.items
+    ]
     subject = items[0].headline if mail.count == 1 else f"{mail.count:,} updates from Postbox"
-    facts = {"subject": subject, "items": items, "more": mail.count - len(items), "unsubscribe_url": unsubscribe_url}
+    facts = {
+        "subject": subject,
+        "items": items,
+        "more": mail.count - len(items),
+        "unsubscribe_url": unsubscribe_url,
+    }
 
     message = EmailMessage()
     message["From"] = f"Postbox <{sender}>"
@@ -51,7 +59,9 @@ def to_bytes(mail: Mail, sender: str, base_url: str) -> bytes:
     message.add_alternative(render("mail.html.j2", **facts), subtype="html", cte="quoted-printable")
     message.set_boundary(f"=_{mail.id.hex}")
     is_international = not (mail.recipient + sender).isascii()
-    return message.as_bytes(policy=policy.SMTP.clone(max_line_length=LONGEST_LINE, utf8=is_international))
+    return message.as_bytes(
+        policy=policy.SMTP.clone(max_line_length=LONGEST_LINE, utf8=is_international)
+    )
 
 
 def render(template: str, **facts: object) -> str:
@@ -66,4 +76,8 @@ def _one_line(text: str) -> str:
 def _templates() -> "Environment":
     from jinja2 import Environment, PackageLoader, select_autoescape
 
-    return Environment(loader=PackageLoader(__package__), autoescape=select_autoescape(["html.j2"]), trim_blocks=True)
+    return Environment(
+        loader=PackageLoader(__package__),
+        autoescape=select_autoescape(["html.j2"]),
+        trim_blocks=True,
+    )

@@ -27,7 +27,9 @@ class ImportFinished(msgspec.Struct, tag="import"):
     failed: int
 
     def worded(self, profile: str) -> Wording:
-        outcome = f"{self.total - self.failed:,} of {self.total:,} imported, {self.failed:,} failed."
+        outcome = (
+            f"{self.total - self.failed:,} of {self.total:,} imported, {self.failed:,} failed."
+        )
         return Wording(f"Import {self.import_id} has finished", outcome)
 
 

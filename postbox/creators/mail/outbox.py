@@ -35,7 +35,9 @@ class Slot(msgspec.Struct):
     due_at: datetime
 
 
-async def add(db: Database, news: News, key: str, *, owner_id: int | None, profile_id: int | None) -> list[int]:
+async def add(
+    db: Database, news: News, key: str, *, owner_id: int | None, profile_id: int | None
+) -> list[int]:
     """Note news for an owner, or for all who watch a profile. Those who have had this key are left out."""
     return [row["id"] for row in await db.fetch(sql.add, owner_id, profile_id, to_json(news), key)]
 
@@ -46,7 +48,9 @@ async def pending(db: Database, notification_id: int) -> Pending | None:
     return Pending(**row) if row else None
 
 
-async def find_slot(db: Database, notification_id: int, owner_id: int, per_hour: int) -> Slot | None:
+async def find_slot(
+    db: Database, notification_id: int, owner_id: int, per_hour: int
+) -> Slot | None:
     """The mail that this notification is to send, or None if it is part of another's digest. Needs a transaction."""
     await db.execute(sql.lock_recipient, owner_id)
     found = await pending(db, notification_id)

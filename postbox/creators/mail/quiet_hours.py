@@ -15,7 +15,9 @@ def quiet_ends(now: datetime, zone: ZoneInfo, start: time, end: time) -> datetim
     if not _is_quiet(moment.astimezone(zone).time(), start, end):
         return None
     moment = moment.replace(second=0, microsecond=0) + MINUTE
-    while _is_quiet(moment.astimezone(zone).time(), start, end) and moment < now + timedelta(days=1):
+    while _is_quiet(moment.astimezone(zone).time(), start, end) and moment < now + timedelta(
+        days=1
+    ):
         moment += MINUTE
     return moment
 

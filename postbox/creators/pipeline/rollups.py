@@ -32,7 +32,9 @@ async def watcher_ranges(db: Database) -> list[tuple[int, int]]:
     return [(row["first_id"], row["last_id"]) for row in await db.fetch(sql.watcher_ranges)]
 
 
-async def watcher_chunks(db: Database, first_id: int, last_id: int, size: int) -> AsyncIterator[list[int]]:
+async def watcher_chunks(
+    db: Database, first_id: int, last_id: int, size: int
+) -> AsyncIterator[list[int]]:
     while chunk := await db.fetchval(sql.watchers_between, first_id, last_id, size):
         yield chunk
         first_id = chunk[-1] + 1
@@ -57,7 +59,10 @@ async def totals(
     limit: int,
 ) -> list[Rollup]:
     """Newest first."""
-    return [Rollup(**row) for row in await db.fetch(sql.totals, owner_id, workspace_id, watcher_id, before, limit)]
+    return [
+        Rollup(**row)
+        for row in await db.fetch(sql.totals, owner_id, workspace_id, watcher_id, before, limit)
+    ]
 
 
 async def store_snapshot(db: Database, owner_id: int) -> None:
@@ -72,4 +77,8 @@ async def claim_stale_snapshot(db: Database, owner_id: int) -> bool:
 
 async def snapshot(db: Database, owner_id: int) -> OwnerSnapshot | None:
     row = await db.fetchrow(sql.snapshot, owner_id)
-    return OwnerSnapshot(row["built_at"], msgspec.json.decode(row["days"], type=list[Rollup])) if row else None
+    return (
+        OwnerSnapshot(row["built_at"], msgspec.json.decode(row["days"], type=list[Rollup]))
+        if row
+        else None
+    )

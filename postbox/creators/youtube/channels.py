@@ -48,15 +48,22 @@ async def open_searches(db: Database) -> int:
 
 
 async def known_videos(db: Database, video_ids: Sequence[str]) -> dict[str, KnownVideo]:
-    return {row["external_id"]: KnownVideo(*row) for row in await db.fetch(sql.known_videos, video_ids)}
+    return {
+        row["external_id"]: KnownVideo(*row) for row in await db.fetch(sql.known_videos, video_ids)
+    }
 
 
 async def profiles_of_channels(db: Database, ids: Sequence[str]) -> Mapping[str | None, int]:
     return {row["external_id"]: row["id"] for row in await db.fetch(sql.profiles_of_channels, ids)}
 
 
-async def videos_to_count(db: Database, profile_ids: Sequence[int], settings: YouTubeSettings) -> list[KnownVideo]:
-    return [KnownVideo(*row) for row in await db.fetch(sql.videos_to_count, profile_ids, settings.statistics_days)]
+async def videos_to_count(
+    db: Database, profile_ids: Sequence[int], settings: YouTubeSettings
+) -> list[KnownVideo]:
+    return [
+        KnownVideo(*row)
+        for row in await db.fetch(sql.videos_to_count, profile_ids, settings.statistics_days)
+    ]
 
 
 async def uploads_page(db: Database, profile_id: int) -> str | None:
@@ -73,10 +80,17 @@ async def refresh_work(db: Database, settings: YouTubeSettings) -> list[Work]:
 
 
 async def statistics_work(db: Database, settings: YouTubeSettings) -> list[Work]:
-    rows = await db.fetch(sql.statistics_work, settings.priority_runs_per_day, settings.statistics_days)
+    rows = await db.fetch(
+        sql.statistics_work, settings.priority_runs_per_day, settings.statistics_days
+    )
     return [Work(*row) for row in rows]
 
 
 async def delete_statistics(db: Database, older_than_days: int) -> None:
-    for statement in (sql.delete_metrics, sql.delete_video_stats, sql.clear_video_counts, sql.clear_channel_counts):
+    for statement in (
+        sql.delete_metrics,
+        sql.delete_video_stats,
+        sql.clear_video_counts,
+        sql.clear_channel_counts,
+    ):
         await db.execute(statement, older_than_days)

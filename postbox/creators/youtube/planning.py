@@ -26,7 +26,9 @@ def plan_hour(work: Sequence[Work], affordable_ids: int, now: datetime, group: i
     owed = _within([*priority, *_slice(ordinary, now, group)], affordable_ids)
 
     daily_need = sum(item.ids for item in work if item.need != "discovered")
-    reserved = max(sum(item.ids for item in owed), daily_need * MARGIN * hours_until_reset(now) / 24)
+    reserved = max(
+        sum(item.ids for item in owed), daily_need * MARGIN * hours_until_reset(now) / 24
+    )
     repeats = [item for item in work if item.need == "repeat"]
     discovered = _slice([item for item in work if item.need == "discovered"], now, group)
     return owed + _within([*repeats, *discovered], affordable_ids - reserved)

@@ -47,4 +47,8 @@ async def coverage(db: Database, settings: Settings) -> Coverage:
 
 
 def _cadence(settings: Settings) -> tuple[str, int, int]:
-    return settings.http.public_url, settings.youtube.poll_minutes, settings.youtube.subscribed_poll_minutes
+    return (
+        settings.http.public_url,
+        settings.youtube.poll_minutes,
+        settings.youtube.subscribed_poll_minutes,
+    )

@@ -18,13 +18,17 @@ class Subscription:
     secret: str
 
 
-async def record_request(db: Database, profile_id: int, mode: str, public_url: str) -> Subscription | None:
+async def record_request(
+    db: Database, profile_id: int, mode: str, public_url: str
+) -> Subscription | None:
     """Note what is about to be asked of the hub, which may verify before it answers. None: no longer needed.
 
     Token and secret stay the same across renewals, so pushes are good under both the old lease and the new.
     """
     if mode == "subscribe":
-        row = await db.fetchrow(sql.request_start, profile_id, public_url, new_secret(), new_secret())
+        row = await db.fetchrow(
+            sql.request_start, profile_id, public_url, new_secret(), new_secret()
+        )
     else:
         row = await db.fetchrow(sql.request_end, profile_id)
     return Subscription(*row) if row else None
@@ -49,7 +53,9 @@ async def confirm_end(db: Database, profile_id: int) -> bool:
 
 async def record_denial(db: Database, profile_id: int, reason: str) -> None:
     """End the subscription and its callback. A new one is asked for a day later."""
-    await db.execute(sql.deny, profile_id, f"the hub denied it: {clean_text(reason)[:200]}", new_secret())
+    await db.execute(
+        sql.deny, profile_id, f"the hub denied it: {clean_text(reason)[:200]}", new_secret()
+    )
 
 
 async def due_to_start(db: Database, public_url: str, limit: int) -> list[int]:

@@ -42,7 +42,9 @@ class ProfileQuestion(GeminiJob):
         raise NotImplementedError
 
     @classmethod
-    async def due(cls, db: Database, deps: Deps, limit: int, rest: timedelta = timedelta()) -> list[Self]:
+    async def due(
+        cls, db: Database, deps: Deps, limit: int, rest: timedelta = timedelta()
+    ) -> list[Self]:
         return [cls(profile_id=id) for id in await insights.due(db, cls.task(deps), limit, rest)]
 
     async def failed(self, ctx: Context, error: str) -> None:
@@ -56,7 +58,9 @@ class SeveralAtOnce:
     chunk: ClassVar[int | None] = 10
 
     @classmethod
-    async def handle_many(cls, jobs: Sequence[ProfileQuestion], ctx: Context) -> list[Exception | None]:
+    async def handle_many(
+        cls, jobs: Sequence[ProfileQuestion], ctx: Context
+    ) -> list[Exception | None]:
         task = jobs[0].task(ctx.deps)
         texts = await insights.unanswered(ctx.db, task, [job.profile_id for job in jobs])
         # A bio that makes Gemini fail or stall must not use up its neighbours' last try.
@@ -65,7 +69,9 @@ class SeveralAtOnce:
         return [errors.get(job.profile_id) for job in jobs]
 
 
-async def answer_all(ctx: Context, task: Task, texts: Mapping[int, str], size: int) -> dict[int, Exception]:
+async def answer_all(
+    ctx: Context, task: Task, texts: Mapping[int, str], size: int
+) -> dict[int, Exception]:
     """Store an answer for each text, splitting a request that gets none. Returns why the others have no answer."""
     ids = list(texts)
     groups = [ids[start : start + size] for start in range(0, len(ids), size)]
@@ -86,7 +92,9 @@ async def answer_all(ctx: Context, task: Task, texts: Mapping[int, str], size: i
                 errors[group[0]] = Fail(str(error)) if isinstance(error, Blocked) else error
         except Retryable as error:
             errors |= dict.fromkeys(group, error)
-        except Exception as error:  # not about these profiles, so further requests would fare no better
+        except (
+            Exception
+        ) as error:  # not about these profiles, so further requests would fare no better
             return errors | {id: error for waiting in (group, *groups) for id in waiting}
     return errors
 

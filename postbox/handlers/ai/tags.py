@@ -28,7 +28,9 @@ class ConsolidateTagChunk(GeminiJob):
             answer, merges = await ask(ctx, tags.MERGE_INSTRUCTION, subjects, tags.Merge)
         except Unanswered as error:
             ctx.log.warning("%s; splitting %d tags", error, len(names))
-            await ctx.dispatch_many([ConsolidateTagChunk(tag_ids=ids) for ids in halves(list(names)) if len(ids) > 1])
+            await ctx.dispatch_many(
+                [ConsolidateTagChunk(tag_ids=ids) for ids in halves(list(names)) if len(ids) > 1]
+            )
             return
         async with ctx.transaction(complete=True) as connection:
             await tags.merge(connection, list(names), merges, answer.model, answer.model_version)

@@ -3,7 +3,13 @@
 from datetime import timedelta
 
 from postbox import Context, Job
-from postbox.creators.links import StoredLink, get_link, known_profile, links_to_discover, record_followed
+from postbox.creators.links import (
+    StoredLink,
+    get_link,
+    known_profile,
+    links_to_discover,
+    record_followed,
+)
 from postbox.creators.owners import DEFAULT_WORKSPACE
 from postbox.creators.urls import Target
 from postbox.creators.watchers import watch
@@ -52,7 +58,11 @@ class EnsureProfileFromContactLink(Job):
         link = await get_link(ctx.db, self.link_id)
         if link is None or link.state == "rejected":
             return
-        if not await _follow(ctx, link, "backfill") and link.platform == "instagram" and link.target:
+        if (
+            not await _follow(ctx, link, "backfill")
+            and link.platform == "instagram"
+            and link.target
+        ):
             async with ctx.transaction(complete=True):
                 scrape = InstagramScrape(username=link.target, job_type="watcher_import")
                 await ctx.dispatch(scrape, priority=DISCOVERY_PRIORITY)
@@ -72,7 +82,9 @@ class DiscoverProfilesFromLinks(Job):
         if not missing_key(ctx.deps):
             budget = await ctx.available(DATA, share="backfill", within=3600)
             link_ids += await links_to_discover(ctx.db, "youtube", min(most, budget))
-        await ctx.dispatch_many([EnsureProfileFromContactLink(link_id=link_id) for link_id in link_ids])
+        await ctx.dispatch_many(
+            [EnsureProfileFromContactLink(link_id=link_id) for link_id in link_ids]
+        )
         return len(link_ids)
 
 
@@ -81,7 +93,9 @@ async def _follow(ctx: Context, link: StoredLink, share: str) -> int | None:
     profile_id = await known_profile(ctx.db, link)
     if not profile_id and link.platform == "youtube" and link.target_kind and link.target:
         try:
-            profile_id = await resolve_channel(ctx, Target("youtube", link.target_kind, link.target), share=share)
+            profile_id = await resolve_channel(
+                ctx, Target("youtube", link.target_kind, link.target), share=share
+            )
         except NoSuchChannel as missing:
             await record_followed(ctx.db, link.id, problem=str(missing))
     if profile_id:

@@ -85,14 +85,21 @@ class QueueRelatedSearches(Job):
 
     async def handle(self, ctx: Context) -> None:
         most = ctx.deps.settings.discovery.searches_per_hour
-        room: dict[Platform, int] = {"instagram": most, "youtube": min(most, await research_capacity(ctx, HOUR))}
+        room: dict[Platform, int] = {
+            "instagram": most,
+            "youtube": min(most, await research_capacity(ctx, HOUR)),
+        }
         async with ctx.transaction(complete=True):
             outdated = await profiles_with_outdated_relations(ctx.db)
-            await ctx.dispatch_many([RecalculateRelatedInstagramScores(profile_id=id) for id in outdated])
+            await ctx.dispatch_many(
+                [RecalculateRelatedInstagramScores(profile_id=id) for id in outdated]
+            )
             for platform, limit in room.items():
                 due = await take_due_searches(ctx.db, platform, limit)
                 for index, profile_id in enumerate(due):
-                    await ctx.dispatch_many(searches_for(profile_id, platform), delay=HOUR * index / len(due))
+                    await ctx.dispatch_many(
+                        searches_for(profile_id, platform), delay=HOUR * index / len(due)
+                    )
 
 
 def searches_for(profile_id: int, platform: Platform, *, clicked: bool = False) -> list[Job]:

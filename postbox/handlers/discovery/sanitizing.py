@@ -33,4 +33,7 @@ class SanitizeProfiles(Job):
 
 def batches_of(profiles: list[LowValueProfile]) -> list[SanitizeProfileBatch]:
     ids = [profile.id for profile in profiles]
-    return [SanitizeProfileBatch(profile_ids=ids[at : at + BATCH_SIZE]) for at in range(0, len(ids), BATCH_SIZE)]
+    return [
+        SanitizeProfileBatch(profile_ids=ids[at : at + BATCH_SIZE])
+        for at in range(0, len(ids), BATCH_SIZE)
+    ]

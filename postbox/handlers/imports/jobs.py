@@ -8,7 +8,13 @@ from postbox import Context, Job, Postbox, batch
 from postbox.clients.youtube.api import IDS_PER_CALL
 from postbox.config import Settings
 from postbox.creators.imports.reading import ImportList
-from postbox.creators.imports.runs import Outcome, create_run, open_targets, pending_items, start_run
+from postbox.creators.imports.runs import (
+    Outcome,
+    create_run,
+    open_targets,
+    pending_items,
+    start_run,
+)
 from postbox.creators.owners import RecordId
 from postbox.creators.watchers import destination
 from postbox.handlers.imports.outcomes import record_outcomes
@@ -35,7 +41,11 @@ class ProcessWatcherImportRun(Job):
             if youtube_items:
                 members = [ImportWatcherFromUrl(item_id=item_id) for item_id in youtube_items]
                 close = CloseWatcherImportRun(run_id=self.run_id)
-                await ctx.dispatch(batch(*members, finally_=close, allow_failures=True, name=f"Import {self.run_id}"))
+                await ctx.dispatch(
+                    batch(
+                        *members, finally_=close, allow_failures=True, name=f"Import {self.run_id}"
+                    )
+                )
             await queue_imports(ctx, instagram_handles)
 
     async def failed(self, ctx: Context, error: str) -> None:
@@ -87,7 +97,12 @@ class CloseWatcherImportRun(Job):
 
 
 async def start_import(
-    box: Postbox, settings: Settings, found: ImportList, source: str, workspace_id: int | None, watcher_id: int | None
+    box: Postbox,
+    settings: Settings,
+    found: ImportList,
+    source: str,
+    workspace_id: int | None,
+    watcher_id: int | None,
 ) -> int:
     """Record a run and queue it, and return its id."""
     found.require_items()

@@ -16,7 +16,9 @@ async def record_outcomes(ctx: Context, outcomes: Sequence[Outcome]) -> None:
     """Call this inside `ctx.transaction()`."""
     if not outcomes:
         return
-    await after_import(ctx, sorted({outcome.profile_id for outcome in outcomes if outcome.profile_id}))
+    await after_import(
+        ctx, sorted({outcome.profile_id for outcome in outcomes if outcome.profile_id})
+    )
     # Last, because it locks the run, for which the run's other jobs then wait.
     for run in await finish_items(ctx.db, outcomes):
         await notify_import_finished(
@@ -34,7 +36,9 @@ async def finish_instagram_items(
     ctx: Context, handle: str, *, profile_id: int | None = None, reason: str | None = None
 ) -> None:
     """End the items, in any run, that wait for a collector to read this handle."""
-    await record_outcomes(ctx, [Outcome(item, profile_id, reason) for item in await items_waiting_for(ctx.db, handle)])
+    await record_outcomes(
+        ctx, [Outcome(item, profile_id, reason) for item in await items_waiting_for(ctx.db, handle)]
+    )
 
 
 async def after_import(ctx: Context, profile_ids: Sequence[int]) -> None:
@@ -45,5 +49,7 @@ async def after_import(ctx: Context, profile_ids: Sequence[int]) -> None:
     if ctx.deps.settings.http.public_url:
         jobs += [SubscribeYouTubeChannel(profile_id=profile_id) for profile_id in channels]
     jobs += [DetectProfileLanguage(profile_id=profile_id) for profile_id in profile_ids]
-    jobs += [ScheduleProfileRelatedCalculations(profile_id=profile_id) for profile_id in profile_ids]
+    jobs += [
+        ScheduleProfileRelatedCalculations(profile_id=profile_id) for profile_id in profile_ids
+    ]
     await ctx.dispatch_many(jobs)

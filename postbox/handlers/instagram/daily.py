@@ -17,7 +17,9 @@ class QueueInstagramDailyScrapes(Job):
     schedule = "0 */2 * * *"
 
     async def handle(self, ctx: Context) -> int:
-        due = await due_scrapes(ctx.db, InstagramScrape.__name__, ctx.deps.settings.collectors.daily_backlog)
+        due = await due_scrapes(
+            ctx.db, InstagramScrape.__name__, ctx.deps.settings.collectors.daily_backlog
+        )
         for rank, profiles in groupby(due, key=lambda profile: profile.rank):
             jobs = [InstagramScrape(username=profile.handle) for profile in profiles]
             await ctx.dispatch_many(jobs, priority=PRIORITIES[rank])

@@ -42,9 +42,14 @@ async def check_in(db: Database, token_id: int) -> Turn:
     return Turn(*row)
 
 
-async def take_turn(db: Database, token_id: int, handles: Sequence[str], pace: float) -> list[Wanted]:
+async def take_turn(
+    db: Database, token_id: int, handles: Sequence[str], pace: float
+) -> list[Wanted]:
     """Use the collector's turn on these handles, and describe each. Empty if it has no turn after all."""
-    return [Wanted(*row) for row in await db.fetch(sql.take_turn, token_id, pace * len(handles), handles)]
+    return [
+        Wanted(*row)
+        for row in await db.fetch(sql.take_turn, token_id, pace * len(handles), handles)
+    ]
 
 
 async def record_success(db: Database, token_id: int) -> None:
@@ -63,5 +68,7 @@ async def end_rest(db: Database, token_id: int) -> bool:
     return bool(await db.fetchval(sql.end_rest, token_id))
 
 
-async def list_collectors(db: Database, *, after: int = 0, limit: int | None = None) -> list[Collector]:
+async def list_collectors(
+    db: Database, *, after: int = 0, limit: int | None = None
+) -> list[Collector]:
     return [Collector(*row) for row in await db.fetch(sql.list, after, limit)]

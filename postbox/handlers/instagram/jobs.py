@@ -32,7 +32,9 @@ class InstagramScrape(Job):
     async def failed(self, ctx: Context, error: str) -> None:
         async with ctx.transaction():
             await record_failed_scrape(ctx.db, self.username)
-            await tell_those_waiting(ctx, self.username, f"no collector could read @{self.username}: {error}")
+            await tell_those_waiting(
+                ctx, self.username, f"no collector could read @{self.username}: {error}"
+            )
 
 
 class CloseCancelledInstagramScrape(Job):
@@ -43,17 +45,25 @@ class CloseCancelledInstagramScrape(Job):
     async def handle(self, ctx: Context) -> None:
         async with ctx.transaction():
             if not await has_open_scrape(ctx.db, InstagramScrape.__name__, self.username):
-                await tell_those_waiting(ctx, self.username, f"the scrape of @{self.username} was cancelled")
+                await tell_those_waiting(
+                    ctx, self.username, f"the scrape of @{self.username} was cancelled"
+                )
 
 
 async def queue_imports(ctx: Context, handles: Sequence[str]) -> None:
     """Put these handles' scrapes first in line. Call this inside `ctx.transaction()`."""
     while handles:
-        scrapes = [InstagramScrape(username=handle, job_type="watcher_import") for handle in handles]
+        scrapes = [
+            InstagramScrape(username=handle, job_type="watcher_import") for handle in handles
+        ]
         job_ids = await ctx.dispatch_many(scrapes, priority=IMPORT_PRIORITY)
         still_open = await ctx.box.remote.lift(ctx.db, job_ids, IMPORT_PRIORITY)
         # A scrape that was just completing may not have seen who waits for it now.
-        handles = [handle for handle, job_id in zip(handles, job_ids, strict=True) if job_id not in still_open]
+        handles = [
+            handle
+            for handle, job_id in zip(handles, job_ids, strict=True)
+            if job_id not in still_open
+        ]
 
 
 async def tell_those_waiting(ctx: Context, handle: str, reason: str) -> None:

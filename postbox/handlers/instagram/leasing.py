@@ -41,7 +41,9 @@ class LongPolls:
                 [InstagramScrape], holder=holder, limit=limit, seconds=self._settings.lease
             ):
                 handles = [lease.job.username for lease in leases]
-                if not has_left() and (wanted := await fleet.take_turn(db, token_id, handles, self._settings.pace)):
+                if not has_left() and (
+                    wanted := await fleet.take_turn(db, token_id, handles, self._settings.pace)
+                ):
                     return list(map(_assignment, leases, wanted)), turn
                 # While this poll waited, its collector hung up, was rested or revoked, or was served by another poll.
                 for lease in leases:

@@ -29,7 +29,9 @@ class InstagramDailyScrapeProcessor:
         check_times(result, now)
         if holder_account != result.id:
             if result.username.lower() != self._handle:
-                raise BadResult(f"`result.id` and `result.username` are not those of @{self._handle}.")
+                raise BadResult(
+                    f"`result.id` and `result.username` are not those of @{self._handle}."
+                )
             if holder_id:
                 await scrapes.release_handle(db, holder_id)
                 if not (awaited or is_import or await scrapes.is_known(db, result.id)):
@@ -39,13 +41,17 @@ class InstagramDailyScrapeProcessor:
             await self._hand_to_those_waiting(profile_id)
         elif is_import:
             failed = await scrapes.items_failed_by(db, self._ctx.id, self._handle)
-            await record_outcomes(self._ctx, [ItemOutcome(item_id, profile_id) for item_id in failed])
+            await record_outcomes(
+                self._ctx, [ItemOutcome(item_id, profile_id) for item_id in failed]
+            )
         return "stored"
 
     async def process_not_found(self) -> None:
         if holder_id := (await scrapes.standing_of(self._ctx.db, self._handle)).holder_id:
             await record_not_found(self._ctx.db, [holder_id])
-        await tell_those_waiting(self._ctx, self._handle, f"Instagram has no profile @{self._handle}")
+        await tell_those_waiting(
+            self._ctx, self._handle, f"Instagram has no profile @{self._handle}"
+        )
 
     async def _store(self, result: ScrapedProfile, scraped_at: datetime) -> int:
         db = self._ctx.db
@@ -84,7 +90,8 @@ def _post_snapshots(result: ScrapedProfile, profile_id: int) -> list[VideoSnapsh
             external_id=post.id,
             code=post.code,
             title=post.caption,
-            published_at=post.taken_at and post.taken_at.astimezone(UTC),  # PostgreSQL refuses offsets of 16 hours
+            published_at=post.taken_at
+            and post.taken_at.astimezone(UTC),  # PostgreSQL refuses offsets of 16 hours
             likes=known(post.like_count),
             comments=known(post.comment_count),
         )

@@ -50,7 +50,9 @@ def check_times(result: ScrapedProfile, now: datetime) -> None:
         )
     for index, post in enumerate(result.posts or ()):
         if post.taken_at and not OLDEST_POST <= post.taken_at <= now + CLOCK_SKEW:
-            raise BadResult(f"`result.posts[{index}].taken_at` lies in the future or before the year 2000.")
+            raise BadResult(
+                f"`result.posts[{index}].taken_at` lies in the future or before the year 2000."
+            )
 
 
 def known(count: int | None) -> int | None:

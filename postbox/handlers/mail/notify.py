@@ -13,18 +13,42 @@ from postbox.handlers.unconfigured import say_once
 
 
 async def notify_new_video(
-    box: Postbox, db: Database, settings: Settings, *, profile_id: int, external_id: str, title: str | None
+    box: Postbox,
+    db: Database,
+    settings: Settings,
+    *,
+    profile_id: int,
+    external_id: str,
+    title: str | None,
 ) -> None:
-    await _notify(box, db, settings, NewVideo(external_id, title), external_id, profile_id=profile_id)
+    await _notify(
+        box, db, settings, NewVideo(external_id, title), external_id, profile_id=profile_id
+    )
 
 
 async def notify_import_finished(
-    box: Postbox, db: Database, settings: Settings, *, import_id: int, owner_id: int, total: int, failed: int
+    box: Postbox,
+    db: Database,
+    settings: Settings,
+    *,
+    import_id: int,
+    owner_id: int,
+    total: int,
+    failed: int,
 ) -> None:
-    await _notify(box, db, settings, ImportFinished(import_id, total, failed), str(import_id), owner_id=owner_id)
+    await _notify(
+        box,
+        db,
+        settings,
+        ImportFinished(import_id, total, failed),
+        str(import_id),
+        owner_id=owner_id,
+    )
 
 
-async def notify_leaderboard_entry(box: Postbox, db: Database, settings: Settings, day: date, entry: Newcomer) -> None:
+async def notify_leaderboard_entry(
+    box: Postbox, db: Database, settings: Settings, day: date, entry: Newcomer
+) -> None:
     news = LeaderboardEntry(entry.metric, entry.period, entry.rank)
     await _notify(box, db, settings, news, f"{day} {entry.profile_id}", profile_id=entry.profile_id)
 
@@ -42,4 +66,6 @@ async def _notify(
     if not settings.mail.host:
         say_once("Mail", "mail.host")
     elif ids := await outbox.add(db, news, key, owner_id=owner_id, profile_id=profile_id):
-        await box.dispatch_many([SendNotificationEmail(notification_id=id) for id in ids], connection=db)
+        await box.dispatch_many(
+            [SendNotificationEmail(notification_id=id) for id in ids], connection=db
+        )

@@ -36,7 +36,9 @@ class SendNotificationEmail(Job):
             raise Release(morning - now, reason="its owner's quiet hours")
 
         async with ctx.transaction() as connection:
-            slot = await outbox.find_slot(connection, self.notification_id, pending.owner_id, settings.mail.per_hour)
+            slot = await outbox.find_slot(
+                connection, self.notification_id, pending.owner_id, settings.mail.per_hour
+            )
         if not slot:
             return
         if (wait := (slot.due_at - await ctx.now()).total_seconds()) > 0:

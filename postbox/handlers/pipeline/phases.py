@@ -40,7 +40,9 @@ class CalculateProfileMetricsBatch(RangeJob):
 
     async def handle(self, ctx: Context) -> None:
         async with bulk_transaction(ctx) as db:
-            await figures.store_figures(db, self.day, self.first_id, self.last_id, ctx.deps.settings.pipeline)
+            await figures.store_figures(
+                db, self.day, self.first_id, self.last_id, ctx.deps.settings.pipeline
+            )
 
 
 class BuildDailyRollupsBatch(RangeJob):
@@ -51,7 +53,9 @@ class BuildDailyRollupsBatch(RangeJob):
 
     async def handle(self, ctx: Context) -> None:
         failures: list[str] = []
-        async for watchers in rollups.watcher_chunks(ctx.db, self.first_id, self.last_id, WATCHERS_PER_CHUNK):
+        async for watchers in rollups.watcher_chunks(
+            ctx.db, self.first_id, self.last_id, WATCHERS_PER_CHUNK
+        ):
             try:
                 async with bulk_transaction(ctx) as db:
                     await rollups.store(db, self.day, watchers)
@@ -60,7 +64,9 @@ class BuildDailyRollupsBatch(RangeJob):
             except asyncpg.PostgresError as error:
                 failures.append(f"from watcher {watchers[0]}: {error}")
                 if len(failures) > TOLERATED_CHUNK_FAILURES:
-                    raise Fail(f"aborted at the third failed chunk; {'; '.join(failures)}") from error
+                    raise Fail(
+                        f"aborted at the third failed chunk; {'; '.join(failures)}"
+                    ) from error
         if failures:
             raise Fail(f"all chunks are stored but {'; '.join(failures)}")
 
@@ -112,6 +118,10 @@ class RunPipelinePhase3(PipelineJob):
                 return
             await publishing.replace_explorer(db, self.day, settings.pipeline)
             if is_news:
-                for entry in await leaderboards.newcomers(db, self.day, settings.pipeline.notify_rank):
+                for entry in await leaderboards.newcomers(
+                    db, self.day, settings.pipeline.notify_rank
+                ):
                     await notify_leaderboard_entry(ctx.box, db, settings, self.day, entry)
-            await leaderboards.mark_members(db, self.day)  # last, since it locks profiles until the commit
+            await leaderboards.mark_members(
+                db, self.day
+            )  # last, since it locks profiles until the commit

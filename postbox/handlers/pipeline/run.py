@@ -55,7 +55,11 @@ async def start_run(box: Postbox, settings: Settings, day: date) -> int:
 async def resume_run(box: Postbox, day: date) -> int | None:
     """Retry the failed jobs of the day's last run. None if that run has not failed."""
     flow_id = await publishing.flow_of_day(box.db, day)
-    if not flow_id or not (stopped := await progress(box.db, flow_id)) or not await failures(box, stopped):
+    if (
+        not flow_id
+        or not (stopped := await progress(box.db, flow_id))
+        or not await failures(box, stopped)
+    ):
         return None
     await box.flows.retry(flow_id)
     return flow_id
@@ -68,7 +72,11 @@ async def progress(db: Database, flow_id: int) -> Progress | None:
 
 
 async def failures(box: Postbox, run: Progress) -> list[JobInfo]:
-    return [job for flow in run.flows for job in await box.jobs.find(JobFilter(flow=flow, states=["failed"]))]
+    return [
+        job
+        for flow in run.flows
+        for job in await box.jobs.find(JobFilter(flow=flow, states=["failed"]))
+    ]
 
 
 async def _plan(db: Database, settings: Settings, day: date) -> Flow:

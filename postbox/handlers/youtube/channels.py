@@ -24,7 +24,9 @@ class RefreshSocialProfile(YouTubeApiJob):
     @classmethod
     async def handle_many(cls, jobs: Sequence[Self], ctx: Context) -> list[Exception | None]:
         channels = await refresh_channels(ctx, [job.profile_id for job in jobs], share="refreshes")
-        return [None if job.profile_id in channels else no_such_channel(job.profile_id) for job in jobs]
+        return [
+            None if job.profile_id in channels else no_such_channel(job.profile_id) for job in jobs
+        ]
 
 
 def no_such_channel(profile_id: int) -> Fail:
@@ -38,7 +40,9 @@ async def refresh_channels(ctx: Context, profile_ids: Sequence[int], share: str)
         async with one_call(ctx, DATA, share) as api:
             found = await api.channels(list(wanted.values()))
         await store_channels(ctx, found.values())
-        if gone := [profile_id for profile_id, channel_id in wanted.items() if channel_id not in found]:
+        if gone := [
+            profile_id for profile_id, channel_id in wanted.items() if channel_id not in found
+        ]:
             await record_not_found(ctx.db, gone)
     return wanted.keys()
 

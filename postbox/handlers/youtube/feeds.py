@@ -27,7 +27,13 @@ class PollYouTubeFeed(Job):
         if feed is None:
             return  # Healthy feeds give 404s too. Only the API may say that a channel is gone.
         async with ctx.transaction() as connection:
-            await take_in(ctx.box, connection, ctx.deps.settings, [(self.profile_id, feed)], poll.backlog_until)
+            await take_in(
+                ctx.box,
+                connection,
+                ctx.deps.settings,
+                [(self.profile_id, feed)],
+                poll.backlog_until,
+            )
             await finish_poll(connection, self.profile_id)
 
 

@@ -33,7 +33,9 @@ class Inbox:
     def __init__(self, box: Postbox, settings: Settings) -> None:
         self._box = box
         self._settings = settings
-        self._commits = GroupCommit(self._store, may_split=lambda error: not isinstance(error, UNREACHABLE))
+        self._commits = GroupCommit(
+            self._store, may_split=lambda error: not isinstance(error, UNREACHABLE)
+        )
 
     async def receive(self, push: Push) -> Verdict:
         """Returns STORED only once the push is committed."""

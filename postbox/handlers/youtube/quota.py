@@ -22,7 +22,9 @@ WEBSUB = "websub"
 
 LIMITS = {
     DATA: Limit(
-        daily=10_000, timezone=QUOTA_TIMEZONE, shares={"pushes": 20, "refreshes": 30, "imports": 30, "backfill": 20}
+        daily=10_000,
+        timezone=QUOTA_TIMEZONE,
+        shares={"pushes": 20, "refreshes": 30, "imports": 30, "backfill": 20},
     ),
     SEARCH: Limit(daily=100, timezone=QUOTA_TIMEZONE, shares={"clicks": 50}),
     STATS: Limit(daily=10_000, timezone=QUOTA_TIMEZONE, rate=600, per=60),
@@ -42,11 +44,17 @@ class YouTubeApiJob(Job):
 
 
 def missing_key(deps: Deps) -> str | None:
-    return None if deps.settings.youtube.api_key else "no YouTube API key: set YOUTUBE_API_KEY or youtube.api_key"
+    return (
+        None
+        if deps.settings.youtube.api_key
+        else "no YouTube API key: set YOUTUBE_API_KEY or youtube.api_key"
+    )
 
 
 @asynccontextmanager
-async def one_call(ctx: Context, budget: str, share: str | None = None) -> AsyncIterator[YouTubeApi]:
+async def one_call(
+    ctx: Context, budget: str, share: str | None = None
+) -> AsyncIterator[YouTubeApi]:
     """Pay for one request, and give the client to make it with."""
     await ctx.spend(budget, share=share)
     with holding(budget):

@@ -67,12 +67,18 @@ class FindRelatedYouTubeChannels(YouTubeApiJob):
         if not words:
             return set()
         async with one_call(ctx, SEARCH, share) as api:
-            return set(await api.search_channels(" ".join(words), ctx.deps.settings.youtube.related_candidates))
+            return set(
+                await api.search_channels(
+                    " ".join(words), ctx.deps.settings.youtube.related_candidates
+                )
+            )
 
     async def _queue_candidates(self, ctx: Context, ids: set[str], featured: bool) -> None:
         await ctx.dispatch_many(
             [
-                ResolveRelatedChannelRelationship(profile_id=self.profile_id, channel_id=channel_id, featured=featured)
+                ResolveRelatedChannelRelationship(
+                    profile_id=self.profile_id, channel_id=channel_id, featured=featured
+                )
                 for channel_id in sorted(filter(CHANNEL_ID.fullmatch, ids))
             ],
             priority=10 if self.clicked else 0,
@@ -100,7 +106,9 @@ class ResolveRelatedChannelRelationship(YouTubeApiJob):
             candidates[job.profile_id, job.featured].append(profile_ids[job.channel_id])
         try:
             with suppress(Held):
-                await refresh_channels(ctx, await without_details(ctx.db, list(profile_ids.values())), "backfill")
+                await refresh_channels(
+                    ctx, await without_details(ctx.db, list(profile_ids.values())), "backfill"
+                )
         finally:
             for (profile_id, featured), related in candidates.items():
                 await relate(ctx.db, ctx.deps.settings.discovery, profile_id, related, featured)
@@ -116,10 +124,14 @@ class ProcessPendingYouTubeImports(YouTubeApiJob):
 
     async def handle(self, ctx: Context) -> None:
         calls = await ctx.available(DATA, share="backfill", within=300)
-        for group in per_call(await pending_channels(ctx.db, min(calls * IDS_PER_CALL, PENDING_PER_RUN))):
+        for group in per_call(
+            await pending_channels(ctx.db, min(calls * IDS_PER_CALL, PENDING_PER_RUN))
+        ):
             await refresh_channels(ctx, group, "backfill")
             related = await profiles_related_to(ctx.db, group)
-            await ctx.dispatch_many([RecalculateRelatedChannelScores(profile_id=profile_id) for profile_id in related])
+            await ctx.dispatch_many(
+                [RecalculateRelatedChannelScores(profile_id=profile_id) for profile_id in related]
+            )
 
 
 class RecalculateRelatedChannelScores(Job):

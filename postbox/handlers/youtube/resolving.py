@@ -37,7 +37,9 @@ async def resolve_channel(ctx: Context, target: Target, share: str = "imports") 
     return resolved
 
 
-async def resolve_channels(ctx: Context, targets: Collection[Target], share: str) -> dict[Target, int | Exception]:
+async def resolve_channels(
+    ctx: Context, targets: Collection[Target], share: str
+) -> dict[Target, int | Exception]:
     """Give each target its profile id, or the error that stopped it and nothing else."""
     lookup = _Lookup(ctx, share)
     await lookup.names([target for target in targets if target.kind in ("handle", "user")])
@@ -66,7 +68,9 @@ class _Lookup:
         for target in targets:
             with self._on_behalf_of([target]):
                 async with self._call() as api:
-                    find = api.channel_with_handle if target.kind == "handle" else api.channel_of_user
+                    find = (
+                        api.channel_with_handle if target.kind == "handle" else api.channel_of_user
+                    )
                     if channel := await find(target.value):
                         self.owners[target] = channel.id
                         self.channels[channel.id] = channel
@@ -75,14 +79,20 @@ class _Lookup:
         for target in targets:
             with self._on_behalf_of([target]), holding(PAGES):
                 await self._ctx.spend(PAGES)
-                self.owners[target] = await self._ctx.deps.client(YouTubeSite).channel_behind(target.value)
+                self.owners[target] = await self._ctx.deps.client(YouTubeSite).channel_behind(
+                    target.value
+                )
 
     async def videos(self, targets: Sequence[Target]) -> None:
         for group in per_call(targets):
             with self._on_behalf_of(group):
                 async with self._call() as api:
                     found = await api.videos([target.value for target in group])
-                self.owners |= {target: found[target.value].channel_id for target in group if target.value in found}
+                self.owners |= {
+                    target: found[target.value].channel_id
+                    for target in group
+                    if target.value in found
+                }
 
     async def playlists(self, targets: Sequence[Target]) -> None:
         for group in per_call(targets):
@@ -94,9 +104,13 @@ class _Lookup:
     async def ids(self, targets: Sequence[Target]) -> None:
         """Comes last, so that the ids that the other steps found share its calls."""
         self.owners |= {target: target.value for target in targets}
-        wanted = sorted({owner for owner in self.owners.values() if owner and owner not in self.channels})
+        wanted = sorted(
+            {owner for owner in self.owners.values() if owner and owner not in self.channels}
+        )
         for group in per_call(wanted):
-            with self._on_behalf_of([target for target, owner in self.owners.items() if owner in group]):
+            with self._on_behalf_of(
+                [target for target, owner in self.owners.items() if owner in group]
+            ):
                 async with self._call() as api:
                     self.channels |= await api.channels(group)
 

@@ -24,7 +24,12 @@ class ScheduleYouTubeRefreshes(YouTubeApiJob):
         calls = await ctx.available(DATA, share="refreshes", within=HOUR)
         work = await refresh_work(ctx.db, ctx.deps.settings.youtube)
         chosen = plan_hour(work, calls * IDS_PER_CALL, await ctx.now(), group=IDS_PER_CALL)
-        await _queue(ctx, chosen, "imports-youtube", lambda profile_id: RefreshSocialProfile(profile_id=profile_id))
+        await _queue(
+            ctx,
+            chosen,
+            "imports-youtube",
+            lambda profile_id: RefreshSocialProfile(profile_id=profile_id),
+        )
 
 
 class ScheduleYouTubeVideoStats(YouTubeApiJob):
@@ -38,7 +43,10 @@ class ScheduleYouTubeVideoStats(YouTubeApiJob):
         work = await statistics_work(ctx.db, ctx.deps.settings.youtube)
         chosen = plan_hour(work, calls * IDS_PER_CALL, await ctx.now(), group=CHANNELS_PER_CHUNK)
         await _queue(
-            ctx, chosen, "imports-youtube-video", lambda profile_id: SyncYouTubeVideoStats(profile_id=profile_id)
+            ctx,
+            chosen,
+            "imports-youtube-video",
+            lambda profile_id: SyncYouTubeVideoStats(profile_id=profile_id),
         )
 
 
@@ -55,8 +63,12 @@ class PruneYouTubeStatistics(Job):
             await forget_youtube(ctx.db, days)
 
 
-async def _queue(ctx: Context, chosen: Sequence[Work], queue: str, job_for: Callable[[int], Job]) -> None:
+async def _queue(
+    ctx: Context, chosen: Sequence[Work], queue: str, job_for: Callable[[int], Job]
+) -> None:
     await ctx.dispatch_many(
-        [job_for(w.profile_id) for w in chosen if w.priority], queue=f"{queue}-priority", priority=10
+        [job_for(w.profile_id) for w in chosen if w.priority],
+        queue=f"{queue}-priority",
+        priority=10,
     )
     await ctx.dispatch_many([job_for(w.profile_id) for w in chosen if not w.priority], queue=queue)

@@ -9,7 +9,12 @@ from postbox.clients.errors import Retryable
 from postbox.clients.youtube.api import StalePageToken
 from postbox.creators.owners import RecordId
 from postbox.creators.videos import store_statistics, store_videos_with_statistics
-from postbox.creators.youtube.channels import channel_ids, save_uploads_page, uploads_page, videos_to_count
+from postbox.creators.youtube.channels import (
+    channel_ids,
+    save_uploads_page,
+    uploads_page,
+    videos_to_count,
+)
 from postbox.handlers.youtube.channels import no_such_channel
 from postbox.handlers.youtube.quota import DATA, STATS, YouTubeApiJob, one_call, per_call
 from postbox.handlers.youtube.videos import give_up_on, snapshot_of
@@ -35,10 +40,16 @@ class SyncYouTubeVideoStats(YouTubeApiJob):
     async def handle_many(cls, jobs: Sequence[Self], ctx: Context) -> list[Exception | None]:
         channels = await channel_ids(ctx.db, [job.profile_id for job in jobs])
         routine = [job.profile_id for job in jobs if not job.full and job.profile_id in channels]
-        full = {job.profile_id: channels[job.profile_id] for job in jobs if job.full and job.profile_id in channels}
+        full = {
+            job.profile_id: channels[job.profile_id]
+            for job in jobs
+            if job.full and job.profile_id in channels
+        }
         stopped = {False: await _count_recent(ctx, routine), True: await _sync_uploads(ctx, full)}
         return [
-            stopped[job.full].get(job.profile_id) if job.profile_id in channels else no_such_channel(job.profile_id)
+            stopped[job.full].get(job.profile_id)
+            if job.profile_id in channels
+            else no_such_channel(job.profile_id)
             for job in jobs
         ]
 
@@ -56,7 +67,9 @@ async def _count_recent(ctx: Context, profile_ids: Sequence[int]) -> dict[int, E
             continue
         except (Held, Hold, Retryable) as error:
             return stopped | {video.profile_id: error for rest in groups[number:] for video in rest}
-        counted = [snapshot_of(found[v.external_id], v.profile_id) for v in group if v.external_id in found]
+        counted = [
+            snapshot_of(found[v.external_id], v.profile_id) for v in group if v.external_id in found
+        ]
         await store_statistics(ctx.db, counted)
         await give_up_on(ctx, [video for video in group if video.external_id not in found])
     return stopped
@@ -89,10 +102,14 @@ async def _sync_next_page(ctx: Context, profile_id: int, channel_id: str) -> boo
             ids, next_page = await api.uploads(channel_id, page)
         except StalePageToken:
             await save_uploads_page(ctx.db, profile_id, None)
-            raise Retryable("YouTube no longer knows the place in the uploads, so the sync starts again") from None
+            raise Retryable(
+                "YouTube no longer knows the place in the uploads, so the sync starts again"
+            ) from None
     if ids:
         async with one_call(ctx, DATA, "backfill") as api:
             found = await api.videos(ids)
-        await store_videos_with_statistics(ctx.db, [snapshot_of(video, profile_id) for video in found.values()])
+        await store_videos_with_statistics(
+            ctx.db, [snapshot_of(video, profile_id) for video in found.values()]
+        )
     await save_uploads_page(ctx.db, profile_id, next_page)
     return next_page is not None

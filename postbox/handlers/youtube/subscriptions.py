@@ -3,7 +3,12 @@
 from postbox import Context, Job
 from postbox.clients.errors import Permanent, Retryable
 from postbox.clients.youtube.hub import Hub
-from postbox.creators.youtube.subscriptions import due_to_end, due_to_start, record_answer, record_request
+from postbox.creators.youtube.subscriptions import (
+    due_to_end,
+    due_to_start,
+    record_answer,
+    record_request,
+)
 from postbox.handlers.deps import Deps
 from postbox.handlers.refusals import holding
 from postbox.handlers.youtube.quota import WEBSUB
@@ -16,7 +21,11 @@ class WebSubJob(Job):
 
     @classmethod
     def missing(cls, deps: Deps) -> str | None:
-        return None if deps.settings.http.public_url else "no http.public_url, so feeds are polled instead"
+        return (
+            None
+            if deps.settings.http.public_url
+            else "no http.public_url, so feeds are polled instead"
+        )
 
 
 class HubRequest(WebSubJob):
@@ -50,8 +59,12 @@ class ScheduleYouTubeSubscriptions(WebSubJob):
         room = await ctx.available(WEBSUB, within=300)
         starting = await due_to_start(ctx.db, ctx.deps.settings.http.public_url, room)
         ending = await due_to_end(ctx.db, room - len(starting))
-        await ctx.dispatch_many([SubscribeYouTubeChannel(profile_id=profile_id) for profile_id in starting])
-        await ctx.dispatch_many([UnsubscribeYouTubeChannel(profile_id=profile_id) for profile_id in ending])
+        await ctx.dispatch_many(
+            [SubscribeYouTubeChannel(profile_id=profile_id) for profile_id in starting]
+        )
+        await ctx.dispatch_many(
+            [UnsubscribeYouTubeChannel(profile_id=profile_id) for profile_id in ending]
+        )
 
 
 async def _ask_hub(ctx: Context, profile_id: int, mode: str) -> None:
@@ -62,7 +75,9 @@ async def _ask_hub(ctx: Context, profile_id: int, mode: str) -> None:
     callback = f"{public_url.rstrip('/')}/websub/{subscription.token}"
     with holding(WEBSUB):
         try:
-            await ctx.deps.client(Hub).request(mode, subscription.channel_id, callback, subscription.secret)
+            await ctx.deps.client(Hub).request(
+                mode, subscription.channel_id, callback, subscription.secret
+            )
         except (Permanent, Retryable) as error:
             # The schedule asks again at growing intervals, and polls cover the channel meanwhile.
             ctx.log.warning("Could not %s channel %s: %s", mode, subscription.channel_id, error)

@@ -11,7 +11,12 @@ from postbox.clients.youtube.api import IDS_PER_CALL
 from postbox.clients.youtube.atom import VIDEO_ID, Feed
 from postbox.clients.youtube.resources import Video
 from postbox.config import Settings
-from postbox.creators.videos import VideoSnapshot, mark_unavailable, store_videos, store_videos_with_statistics
+from postbox.creators.videos import (
+    VideoSnapshot,
+    mark_unavailable,
+    store_videos,
+    store_videos_with_statistics,
+)
 from postbox.creators.youtube.channels import KnownVideo, known_videos, profiles_of_channels
 from postbox.database import Connection
 from postbox.handlers.mail.notify import notify_new_video
@@ -38,14 +43,22 @@ class FetchNewYouTubeVideo(YouTubeApiJob):
         async with one_call(ctx, DATA, "pushes") as api:
             found = await api.videos(ids)
         known = await known_videos(ctx.db, ids)
-        owners = await profiles_of_channels(ctx.db, [video.channel_id or "" for video in found.values()])
+        owners = await profiles_of_channels(
+            ctx.db, [video.channel_id or "" for video in found.values()]
+        )
         snapshots = [
             snapshot_of(video, profile_id)
             for video in found.values()
-            if (profile_id := known[video.id].profile_id if video.id in known else owners.get(video.channel_id))
+            if (
+                profile_id := known[video.id].profile_id
+                if video.id in known
+                else owners.get(video.channel_id)
+            )
         ]
         await store_videos_with_statistics(ctx.db, snapshots)
-        awaited = await give_up_on(ctx, [video for video in known.values() if video.external_id not in found])
+        awaited = await give_up_on(
+            ctx, [video for video in known.values() if video.external_id not in found]
+        )
         not_yet = Release(LOOK_AGAIN_SECONDS, "the YouTube API does not know this video yet")
         return [not_yet if job.video_id in awaited else None for job in jobs]
 
@@ -58,9 +71,12 @@ async def give_up_on(ctx: Context, absent: Sequence[KnownVideo]) -> set[str]:
     awaited = {
         video.external_id
         for video in absent
-        if now - video.first_seen_at < API_LAG and is_recent(video.published_at, now, ctx.deps.settings)
+        if now - video.first_seen_at < API_LAG
+        and is_recent(video.published_at, now, ctx.deps.settings)
     }
-    await mark_unavailable(ctx.db, [(v.profile_id, v.external_id) for v in absent if v.external_id not in awaited])
+    await mark_unavailable(
+        ctx.db, [(v.profile_id, v.external_id) for v in absent if v.external_id not in awaited]
+    )
     return awaited
 
 
@@ -73,14 +89,23 @@ async def take_in(
 ) -> None:
     """Store what pushes or polls say about profiles, in the caller's transaction. This costs no quota."""
     named = [
-        VideoSnapshot(profile_id=profile_id, external_id=e.video_id, title=e.title, published_at=e.published_at)
+        VideoSnapshot(
+            profile_id=profile_id,
+            external_id=e.video_id,
+            title=e.title,
+            published_at=e.published_at,
+        )
         for profile_id, feed in feeds
         for e in feed.entries
     ]
     stored = await store_videos(connection, named)
-    await mark_unavailable(connection, [(profile_id, video) for profile_id, feed in feeds for video in feed.deleted])
+    await mark_unavailable(
+        connection, [(profile_id, video) for profile_id, feed in feeds for video in feed.deleted]
+    )
     if backlog_until:
-        stored = [video for video in stored if video.published_at and video.published_at > backlog_until]
+        stored = [
+            video for video in stored if video.published_at and video.published_at > backlog_until
+        ]
     for video in stored:
         if video.is_new and is_recent(video.published_at, video.first_seen_at, settings):
             await notify_new_video(
@@ -92,12 +117,16 @@ async def take_in(
                 title=video.title or "",
             )
     # An unavailable video that is named again may be public again.
-    if fetches := [FetchNewYouTubeVideo(video_id=v.external_id) for v in stored if v.is_new or not v.available]:
+    if fetches := [
+        FetchNewYouTubeVideo(video_id=v.external_id) for v in stored if v.is_new or not v.available
+    ]:
         await box.dispatch_many(fetches, connection=connection)
 
 
 def is_recent(published_at: datetime | None, now: datetime, settings: Settings) -> bool:
-    return published_at is not None and now - published_at < timedelta(hours=settings.youtube.new_video_hours)
+    return published_at is not None and now - published_at < timedelta(
+        hours=settings.youtube.new_video_hours
+    )
 
 
 def snapshot_of(video: Video, profile_id: int) -> VideoSnapshot:

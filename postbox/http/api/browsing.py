@@ -51,7 +51,9 @@ class Subscription(Struct):
 
 
 class ProfileSearch(PageQuery):
-    q: Annotated[str | None, Meta(description="Text in the title or the handle, or the platform's own id.")] = None
+    q: Annotated[
+        str | None, Meta(description="Text in the title or the handle, or the platform's own id.")
+    ] = None
     platform: Platform | None = None
     tracked: bool | None = None
     watcher_id: Id | None = None
@@ -70,7 +72,9 @@ async def search_profiles(call: Call, query: ProfileSearch) -> Page[FoundProfile
     conditions = text, query.platform, query.tracked, query.id, query.watcher_id
     rows = await call.db.fetch(sql.search, *conditions, *after, query.limit + 1)
     return page(
-        from_rows(rows, FoundProfile), query, lambda one: (-1 if one.followers is None else one.followers, one.id)
+        from_rows(rows, FoundProfile),
+        query,
+        lambda one: (-1 if one.followers is None else one.followers, one.id),
     )
 
 
@@ -86,5 +90,7 @@ async def list_daily_counts(call: Call, id: Id, query: PageQuery) -> Page[DailyC
 async def list_subscriptions(call: Call, query: SubscriptionQuery) -> Page[Subscription]:
     """WebSub subscriptions, with their leases and problems."""
     public_url, after = call.settings.http.public_url, query.after(int) or 0
-    rows = await call.db.fetch(sql.subscriptions, public_url, query.troubled, after, query.limit + 1)
+    rows = await call.db.fetch(
+        sql.subscriptions, public_url, query.troubled, after, query.limit + 1
+    )
     return page(from_rows(rows, Subscription), query, lambda subscription: subscription.profile_id)

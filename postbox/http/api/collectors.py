@@ -11,7 +11,9 @@ routes = Routes()
 @routes.get("/api/collectors", scope="read")
 async def list_collectors(call: Call, query: PageQuery) -> Page[fleet.Collector]:
     """List collectors, with their last contact, successes and failures."""
-    collectors = await fleet.list_collectors(call.db, after=query.after(int) or 0, limit=query.limit + 1)
+    collectors = await fleet.list_collectors(
+        call.db, after=query.after(int) or 0, limit=query.limit + 1
+    )
     return page(collectors, query, key=lambda collector: collector.id)
 
 

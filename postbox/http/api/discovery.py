@@ -25,7 +25,9 @@ class LinkQuery(PageQuery):
 
 
 class Approval(Struct):
-    workspace_id: Annotated[Id, Meta(description="The workspace that gets the watcher.")] = DEFAULT_WORKSPACE
+    workspace_id: Annotated[Id, Meta(description="The workspace that gets the watcher.")] = (
+        DEFAULT_WORKSPACE
+    )
 
 
 class Search(Struct):
@@ -36,7 +38,11 @@ class Search(Struct):
 async def list_links(call: Call, query: LinkQuery) -> Page[links.StoredLink]:
     """List the contact links found in bios and descriptions."""
     found = await links.list_links(
-        call.db, profile_id=query.profile_id, state=query.state, after=query.after(int) or 0, limit=query.limit + 1
+        call.db,
+        profile_id=query.profile_id,
+        state=query.state,
+        after=query.after(int) or 0,
+        limit=query.limit + 1,
     )
     return page(found, query, key=lambda link: link.id)
 
@@ -46,7 +52,9 @@ async def approve_link(call: Call, id: Id, body: Approval) -> links.StoredLink:
     """Approve a link. If it names a profile, that is imported and gets a watcher."""
     try:
         async with call.box.db.acquire() as connection, connection.transaction():
-            link = _found(id, await links.review_link(connection, id, "approved", body.workspace_id))
+            link = _found(
+                id, await links.review_link(connection, id, "approved", body.workspace_id)
+            )
             if link.target:
                 await call.box.dispatch(ImportContactLinkProfile(link_id=id), connection=connection)
     except asyncpg.ForeignKeyViolationError as error:
@@ -67,7 +75,9 @@ async def reject_link(call: Call, id: Id) -> links.StoredLink:
 async def list_related(call: Call, id: Id, query: PageQuery) -> Page[relations.Relation]:
     """List a profile's relations with their reasons, best first."""
     await _platform(call, id)
-    found = await relations.list_relations(call.db, id, after=query.after(tuple[float, int]), limit=query.limit + 1)
+    found = await relations.list_relations(
+        call.db, id, after=query.after(tuple[float, int]), limit=query.limit + 1
+    )
     return page(found, query, key=lambda relation: (relation.score, relation.id))
 
 

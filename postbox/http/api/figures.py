@@ -42,7 +42,9 @@ class Figures(Struct):
 class Place(Struct):
     day: dt.date
     rank: int
-    rank_change: Annotated[int | None, Meta(description="Places gained since the day before; null for a newcomer.")]
+    rank_change: Annotated[
+        int | None, Meta(description="Places gained since the day before; null for a newcomer.")
+    ]
     value: float
     profile_id: int
     platform: str
@@ -99,13 +101,19 @@ class RollupQuery(PageQuery, kw_only=True):
 @routes.get("/api/scores", scope="read")
 async def list_scores(call: Call, query: FiguresQuery) -> Page[Figures]:
     """Scored profiles on the newest finished day, best first."""
-    return page(await _figures(call, sql.scores, query), query, key=lambda one: (one.score, one.profile_id))
+    return page(
+        await _figures(call, sql.scores, query), query, key=lambda one: (one.score, one.profile_id)
+    )
 
 
 @routes.get("/api/trending", scope="read")
 async def list_trending_profiles(call: Call, query: FiguresQuery) -> Page[Figures]:
     """Trending profiles on the newest finished day, steepest first."""
-    return page(await _figures(call, sql.trending, query), query, key=lambda one: (one.trend, one.profile_id))
+    return page(
+        await _figures(call, sql.trending, query),
+        query,
+        key=lambda one: (one.trend, one.profile_id),
+    )
 
 
 @routes.get("/api/profiles/{id}/figures", scope="read", errors=(404,))
@@ -121,29 +129,44 @@ async def list_leaderboard(call: Call, query: LeaderboardQuery) -> Page[Place]:
     """One top or flop list."""
     if query.workspace_id:
         await _require_workspace(call, query.workspace_id)
-    board = (query.workspace_id or 0, query.metric, 30 if query.metric == "score" else query.period, query.list)
-    rows = await call.db.fetch(sql.leaderboard, query.date, *board, query.after(Rank) or 0, query.limit + 1)
+    board = (
+        query.workspace_id or 0,
+        query.metric,
+        30 if query.metric == "score" else query.period,
+        query.list,
+    )
+    rows = await call.db.fetch(
+        sql.leaderboard, query.date, *board, query.after(Rank) or 0, query.limit + 1
+    )
     return page(from_rows(rows, Place), query, key=lambda place: place.rank)
 
 
 @routes.get("/api/trending/videos", scope="read")
 async def list_trending_videos(call: Call, query: DayQuery) -> Page[TrendingVideo]:
     """The week's videos that gained the most views in a day."""
-    rows = await call.db.fetch(sql.trending_videos, query.date, query.after(Rank) or 0, query.limit + 1)
+    rows = await call.db.fetch(
+        sql.trending_videos, query.date, query.after(Rank) or 0, query.limit + 1
+    )
     return page(from_rows(rows, TrendingVideo), query, key=lambda video: video.rank)
 
 
 @routes.get("/api/categories", scope="read")
 async def list_category_figures(call: Call, query: DayQuery) -> Page[CategoryFigures]:
     """Figures per category and platform."""
-    rows = await call.db.fetch(sql.categories, query.date, *query.after(tuple[str, str]) or ("", ""), query.limit + 1)
-    return page(from_rows(rows, CategoryFigures), query, key=lambda one: (one.category, one.platform))
+    rows = await call.db.fetch(
+        sql.categories, query.date, *query.after(tuple[str, str]) or ("", ""), query.limit + 1
+    )
+    return page(
+        from_rows(rows, CategoryFigures), query, key=lambda one: (one.category, one.platform)
+    )
 
 
 @routes.get("/api/tags", scope="read")
 async def list_tags(call: Call, query: PageQuery) -> Page[TagCount]:
     """Tags, the most used first. Aliases count toward the tag that they were merged into."""
-    rows = await call.db.fetch(sql.tags, *query.after(tuple[Rank, str]) or (2**31, ""), query.limit + 1)
+    rows = await call.db.fetch(
+        sql.tags, *query.after(tuple[Rank, str]) or (2**31, ""), query.limit + 1
+    )
     return page(from_rows(rows, TagCount), query, key=lambda tag: (tag.profiles, tag.name))
 
 
@@ -152,7 +175,11 @@ async def list_rollups(call: Call, id: Id, query: RollupQuery) -> Page[rollups.R
     """A workspace's totals and changes per day, newest first."""
     await _require_workspace(call, id)
     days = await rollups.totals(
-        call.db, workspace_id=id, watcher_id=query.watcher_id, before=query.after(dt.date), limit=query.limit + 1
+        call.db,
+        workspace_id=id,
+        watcher_id=query.watcher_id,
+        before=query.after(dt.date),
+        limit=query.limit + 1,
     )
     return page(days, query, key=lambda rollup: rollup.day)
 
@@ -167,7 +194,9 @@ async def get_owner_snapshot(call: Call, id: Id) -> rollups.OwnerSnapshot:
 
 async def _figures(call: Call, statement: str, query: FiguresQuery) -> list[Figures]:
     after = query.after(tuple[float, int]) or (inf, 0)
-    rows = await call.db.fetch(statement, *after, query.platform, query.tier, query.category, query.limit + 1)
+    rows = await call.db.fetch(
+        statement, *after, query.platform, query.tier, query.category, query.limit + 1
+    )
     return from_rows(rows, Figures)
 
 

@@ -16,7 +16,9 @@ class FlowQuery(PageQuery):
 @routes.get("/api/flows", scope=FOLLOWERS)
 async def list_flows(call: Call, query: FlowQuery) -> Page[FlowInfo]:
     """Outermost chains and batches, newest first."""
-    flows = await call.box.flows.find(state=query.state, limit=query.limit + 1, before=query.after(Id))
+    flows = await call.box.flows.find(
+        state=query.state, limit=query.limit + 1, before=query.after(Id)
+    )
     return page(flows, query, key=lambda flow: flow.id)
 
 

@@ -24,7 +24,9 @@ routes = Routes()
 class ImportOptions(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     platform: Annotated[Platform | None, msgspec.Meta(description="Whose a bare @name is.")] = None
     workspace_id: RecordId | None = None
-    watcher_id: Annotated[RecordId | None, msgspec.Meta(description="Without one, each profile gets its own.")] = None
+    watcher_id: Annotated[
+        RecordId | None, msgspec.Meta(description="Without one, each profile gets its own.")
+    ] = None
 
 
 class UrlImport(ImportOptions, kw_only=True):
@@ -56,7 +58,9 @@ async def create_import(call: Call) -> StartedImport:
     try:
         read = _read_upload if call.request.content_type == "multipart/form-data" else _read_json
         found, source, options = await read(call)
-        run_id = await start_import(call.box, call.settings, found, source, options.workspace_id, options.watcher_id)
+        run_id = await start_import(
+            call.box, call.settings, found, source, options.workspace_id, options.watcher_id
+        )
     except ImportRefused as error:
         raise Problem(422, f"Nothing was imported: {error}.") from None
     call.audit_detail["import"] = run_id
@@ -66,7 +70,11 @@ async def create_import(call: Call) -> StartedImport:
 @routes.get("/api/imports", scope=FOLLOWERS)
 async def list_imports(call: Call, query: PageQuery) -> Page[ImportRun]:
     """Imports, newest first."""
-    return page(await reports.list_runs(call.db, query.after(int), query.limit + 1), query, lambda run: run.id)
+    return page(
+        await reports.list_runs(call.db, query.after(int), query.limit + 1),
+        query,
+        lambda run: run.id,
+    )
 
 
 @routes.get("/api/imports/{id}", scope=FOLLOWERS, errors=(404,))
@@ -84,7 +92,11 @@ async def list_import_items(call: Call, id: Id, query: ItemQuery) -> Page[Import
 
 async def _read_json(call: Call) -> tuple[ImportList, str, ImportOptions]:
     body = await call.parse(UrlImport)
-    return await anyio.to_thread.run_sync(partial(read_urls, body.urls, body.platform)), "pasted URLs", body
+    return (
+        await anyio.to_thread.run_sync(partial(read_urls, body.urls, body.platform)),
+        "pasted URLs",
+        body,
+    )
 
 
 async def _read_upload(call: Call) -> tuple[ImportList, str, ImportOptions]:
@@ -101,6 +113,8 @@ async def _read_upload(call: Call) -> tuple[ImportList, str, ImportOptions]:
     def read() -> ImportList:
         if isinstance(upload, web.FileField):
             return read_file(upload.file.read(), options.platform)
-        return read_file(upload.encode() if isinstance(upload, str) else bytes(upload), options.platform)
+        return read_file(
+            upload.encode() if isinstance(upload, str) else bytes(upload), options.platform
+        )
 
     return await anyio.to_thread.run_sync(read), getattr(upload, "filename", "a file"), options

@@ -16,7 +16,8 @@ from postbox.queues.arguments import MAX_BYTES
 
 routes = Routes(creators=False)
 NewArguments = Annotated[
-    dict[str, Any] | None, Meta(description="New arguments. One that still shows the mask keeps its value.")
+    dict[str, Any] | None,
+    Meta(description="New arguments. One that still shows the mask keeps its value."),
 ]
 
 
@@ -36,7 +37,10 @@ class Edit(Struct, forbid_unknown_fields=True):
 class Selection(JobSearch, kw_only=True, omit_defaults=True):
     ids: Annotated[list[Id], Meta(max_length=10_000)] | None = None
     all: Annotated[
-        bool, Meta(description="Needed when there is no condition, so that none is left out by accident.")
+        bool,
+        Meta(
+            description="Needed when there is no condition, so that none is left out by accident."
+        ),
     ] = False
 
 
@@ -47,7 +51,9 @@ class BulkAction(Struct, forbid_unknown_fields=True):
 
 class Changed(Struct):
     jobs: int
-    conflicts: Annotated[int, Meta(description="Jobs that were not retried, since another holds their unique key.")] = 0
+    conflicts: Annotated[
+        int, Meta(description="Jobs that were not retried, since another holds their unique key.")
+    ] = 0
 
     @classmethod
     def by(cls, retried: Retried) -> "Changed":
@@ -61,7 +67,9 @@ async def edit_job(call: Call, id: Id, body: Edit) -> JobInfo:
         await edit_queued(call.box, id, **asdict(body))
     except EditRefused as refusal:
         raise Problem(409, str(refusal)) from None
-    call.audit_detail["edited"] = [name for name, value in asdict(body).items() if value is not None]
+    call.audit_detail["edited"] = [
+        name for name, value in asdict(body).items() if value is not None
+    ]
     return await call.box.jobs.get(id)
 
 
@@ -72,11 +80,15 @@ async def retry_job(call: Call, id: Id, body: Retry) -> JobInfo:
     job = await jobs.get(id)
     if job.state not in ("failed", "cancelled"):
         raise _refusal(job, "retried")
-    retried = await (jobs.retry(JobFilter(ids=[id])) if body.args is None else jobs.retry_with(id, body.args))
+    retried = await (
+        jobs.retry(JobFilter(ids=[id])) if body.args is None else jobs.retry_with(id, body.args)
+    )
     if id in retried.conflicts:
         raise Problem(409, f"Job {retried.conflicts[id]} is queued with the same unique key.")
     if not retried.ids:
-        raise Problem(409, f"Job {id} was cancelled by its chain or batch. Retry the member that failed.")
+        raise Problem(
+            409, f"Job {id} was cancelled by its chain or batch. Retry the member that failed."
+        )
     call.audit_detail["edited"] = body.args is not None
     return await jobs.get(id)
 
@@ -90,7 +102,9 @@ async def cancel_job(call: Call, id: Id) -> JobInfo:
 @routes.post("/api/jobs/{id}/run", scope="admin", errors=(409,))
 async def run_job_now(call: Call, id: Id) -> JobInfo:
     """Make a scheduled job due now. Limits and pauses still apply."""
-    return await _after(call, id, await call.box.jobs.run_now(JobFilter(ids=[id])), "brought forward")
+    return await _after(
+        call, id, await call.box.jobs.run_now(JobFilter(ids=[id])), "brought forward"
+    )
 
 
 @routes.delete("/api/jobs/{id}", scope="admin", errors=(409,))

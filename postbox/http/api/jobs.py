@@ -37,7 +37,10 @@ class NewJob(Struct, forbid_unknown_fields=True):
 
 
 class Queued(Struct):
-    id: Annotated[int, Meta(description="For a duplicate of a unique job, the id of the one that holds its key.")]
+    id: Annotated[
+        int,
+        Meta(description="For a duplicate of a unique job, the id of the one that holds its key."),
+    ]
 
 
 class JobSearch(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -50,9 +53,15 @@ class JobSearch(Struct, kw_only=True, forbid_unknown_fields=True):
     tag: str | None = None
     flow: Id | None = None
     process: Annotated[Text | None, Meta(description="A worker's id from /api/processes.")] = None
-    silenced: Annotated[bool | None, Meta(description="Whether it succeeded under a silenced name or tag.")] = None
-    q: Annotated[Text | None, Meta(description="Text in the name, the arguments or the error.")] = None
-    arg: Annotated[list[Argument], Meta(max_length=10, description="An argument's value, as in user_id=7.")] = []
+    silenced: Annotated[
+        bool | None, Meta(description="Whether it succeeded under a silenced name or tag.")
+    ] = None
+    q: Annotated[Text | None, Meta(description="Text in the name, the arguments or the error.")] = (
+        None
+    )
+    arg: Annotated[
+        list[Argument], Meta(max_length=10, description="An argument's value, as in user_id=7.")
+    ] = []
     cause: Annotated[Text | None, Meta(description="A cause from /api/failures.")] = None
 
     def __post_init__(self) -> None:
@@ -81,7 +90,9 @@ class JobQuery(JobSearch, kw_only=True):
 
 
 class JobPage(Page[JobInfo]):
-    searched_to: Annotated[Reach | None, Meta(description="Set if time ran out before the page was full.")] = None
+    searched_to: Annotated[
+        Reach | None, Meta(description="Set if time ran out before the page was full.")
+    ] = None
 
 
 class Why(Struct):
@@ -123,7 +134,9 @@ async def list_jobs(call: Call, query: JobQuery) -> JobPage:
     """Live and finished jobs, newest first. A search that stops early says how far it got: follow `next`."""
     paging = PageQuery(limit=query.limit, cursor=query.cursor)
     found = await call.box.jobs.search(query.matching(), limit=query.limit, before=paging.after(Id))
-    return JobPage(found.jobs, None if found.before is None else cursor_for(found.before), found.searched_to)
+    return JobPage(
+        found.jobs, None if found.before is None else cursor_for(found.before), found.searched_to
+    )
 
 
 @routes.get("/api/jobs/{id}", scope=FOLLOWERS)

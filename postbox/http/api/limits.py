@@ -18,7 +18,9 @@ Seconds = Annotated[float, Meta(gt=0, le=366 * 86_400)]
 
 class NewHold(Struct, forbid_unknown_fields=True):
     reason: Annotated[str, Meta(min_length=1, max_length=500)]
-    seconds: Annotated[Seconds | None, Meta(description="By default, until the limit's daily reset.")] = None
+    seconds: Annotated[
+        Seconds | None, Meta(description="By default, until the limit's daily reset.")
+    ] = None
 
 
 class Rule(Struct, forbid_unknown_fields=True, omit_defaults=True):

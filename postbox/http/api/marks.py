@@ -40,4 +40,7 @@ async def remove_mark(call: Call, kind: MarkKind, query: Marked) -> None:
 async def list_monitored_tags(call: Call, query: PageQuery) -> Page[TagCounts]:
     """Each monitored tag's unfinished, succeeded and failed jobs, counted up to 1,000."""
     monitored = page_of(await marks.list_marks(call.db, "monitored-tag"), query)
-    return Page(await marks.count_tagged(call.box.db, [mark.value for mark in monitored.items]), monitored.next)
+    return Page(
+        await marks.count_tagged(call.box.db, [mark.value for mark in monitored.items]),
+        monitored.next,
+    )

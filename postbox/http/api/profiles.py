@@ -31,7 +31,9 @@ class HistoryQuery(msgspec.Struct):
 
 
 class SyncRequest(msgspec.Struct, forbid_unknown_fields=True):
-    full: Annotated[bool, msgspec.Meta(description="Every upload, at two units for each fifty.")] = False
+    full: Annotated[
+        bool, msgspec.Meta(description="Every upload, at two units for each fifty.")
+    ] = False
 
 
 class QueuedForProfile(msgspec.Struct):
@@ -84,7 +86,9 @@ async def refresh_profile(call: Call, id: Id) -> QueuedForProfile:
 async def sync_videos(call: Call, id: Id, body: SyncRequest) -> QueuedForProfile:
     """Store the statistics of a YouTube channel's recent videos, or of all of them."""
     await _require_channel(call, id)
-    return QueuedForProfile(await call.box.dispatch(SyncYouTubeVideoStats(profile_id=id, full=body.full)))
+    return QueuedForProfile(
+        await call.box.dispatch(SyncYouTubeVideoStats(profile_id=id, full=body.full))
+    )
 
 
 @routes.get("/api/youtube", scope="read")

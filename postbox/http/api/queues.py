@@ -72,7 +72,10 @@ async def restart_processes(call: Call) -> Restarted:
 async def list_schedules(call: Call, query: PageQuery) -> Page[ExplainedSchedule]:
     """Schedules, with their last and next run."""
     schedules = await call.box.schedules.list()
-    return page_of([ExplainedSchedule(**asdict(each), in_words=_in_words(each.cron)) for each in schedules], query)
+    return page_of(
+        [ExplainedSchedule(**asdict(each), in_words=_in_words(each.cron)) for each in schedules],
+        query,
+    )
 
 
 @routes.post("/api/schedules/{name}/run", scope="admin", status=201)

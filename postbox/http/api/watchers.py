@@ -7,7 +7,15 @@ import msgspec
 
 from postbox.creators import owners, watchers
 from postbox.creators.mail.outbox import unsubscribed_at
-from postbox.creators.owners import DEFAULT_OWNER, DEFAULT_WORKSPACE, Name, Owner, OwnerFields, Removable, Workspace
+from postbox.creators.owners import (
+    DEFAULT_OWNER,
+    DEFAULT_WORKSPACE,
+    Name,
+    Owner,
+    OwnerFields,
+    Removable,
+    Workspace,
+)
 from postbox.creators.watchers import Watcher
 from postbox.http.paging import Page, PageQuery, page
 from postbox.http.routing import Call, Id, Routes
@@ -43,7 +51,11 @@ class NewWatcher(msgspec.Struct, forbid_unknown_fields=True):
 @routes.get("/api/owners", scope="read")
 async def list_owners(call: Call, query: PageQuery) -> Page[Owner]:
     """Owners."""
-    return page(await owners.list_owners(call.db, query.after(int), query.limit + 1), query, lambda owner: owner.id)
+    return page(
+        await owners.list_owners(call.db, query.after(int), query.limit + 1),
+        query,
+        lambda owner: owner.id,
+    )
 
 
 @routes.post("/api/owners", scope="admin", status=201)
@@ -56,7 +68,9 @@ async def create_owner(call: Call, body: OwnerFields) -> Owner:
 async def get_owner(call: Call, id: Id) -> OwnerDetails:
     """One owner, and whether they have unsubscribed from mail."""
     owner = await owners.get_owner(call.db, id)
-    return OwnerDetails(**msgspec.structs.asdict(owner), unsubscribed_at=await unsubscribed_at(call.db, id))
+    return OwnerDetails(
+        **msgspec.structs.asdict(owner), unsubscribed_at=await unsubscribed_at(call.db, id)
+    )
 
 
 @routes.put("/api/owners/{id}", scope="admin")
@@ -82,7 +96,12 @@ async def create_workspace(call: Call, body: NewWorkspace) -> Workspace:
 async def list_watchers(call: Call, query: WatcherQuery) -> Page[Watcher]:
     """Watchers, with the profiles that they link."""
     found = await watchers.list_watchers(
-        call.db, query.workspace_id, query.after(int), query.limit + 1, profile_id=query.profile_id, text=query.q
+        call.db,
+        query.workspace_id,
+        query.after(int),
+        query.limit + 1,
+        profile_id=query.profile_id,
+        text=query.q,
     )
     return page(found, query, lambda watcher: watcher.id)
 

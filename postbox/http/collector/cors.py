@@ -28,7 +28,11 @@ def allow_extensions(app: web.Application) -> None:
     # Not in the middleware, which errors bypass: an extension must be able to read those too.
     async def add_header(request: web.Request, response: web.StreamResponse) -> None:
         origin = request.headers.get("Origin", "")
-        if origin.startswith(EXTENSION_ORIGINS) and origin.isascii() and _is_for_collectors(request):
+        if (
+            origin.startswith(EXTENSION_ORIGINS)
+            and origin.isascii()
+            and _is_for_collectors(request)
+        ):
             response.headers["Access-Control-Allow-Origin"] = origin
             response.headers.add("Vary", "Origin")
 

@@ -38,7 +38,9 @@ class CollectorError(Exception):
 
 class LeaseRequest(Struct):
     limit: Annotated[int, Meta(ge=1, description=f"No more than {MOST_JOBS} are given.")] = 1
-    wait: Annotated[float, Meta(ge=0, description=f"Seconds to wait for work, cut to {LONGEST_WAIT}.")] = 0
+    wait: Annotated[
+        float, Meta(ge=0, description=f"Seconds to wait for work, cut to {LONGEST_WAIT}.")
+    ] = 0
 
 
 class Payload(Struct):
@@ -51,12 +53,16 @@ class LeasedJob(Struct, omit_defaults=True):
     lease_expires_at: datetime
     job_type: JobType
     payload: Payload
-    account_id: Annotated[str | None, Meta(description="Instagram's id of the account that is wanted.")] = None
+    account_id: Annotated[
+        str | None, Meta(description="Instagram's id of the account that is wanted.")
+    ] = None
 
 
 class Leases(Struct, omit_defaults=True):
     jobs: list[LeasedJob]
-    resting: Annotated[str | None, Meta(description="The error for which this collector is being rested.")] = None
+    resting: Annotated[
+        str | None, Meta(description="The error for which this collector is being rested.")
+    ] = None
 
 
 class Held(Struct):
@@ -106,7 +112,14 @@ async def lease_jobs(call: Call, body: LeaseRequest) -> Leases:
         has_left=lambda: call.request.transport is None,
     )
     jobs = [
-        LeasedJob(lease.id, lease.token, lease.expires_at, job_type, Payload(lease.job.username), account_id)
+        LeasedJob(
+            lease.id,
+            lease.token,
+            lease.expires_at,
+            job_type,
+            Payload(lease.job.username),
+            account_id,
+        )
         for lease, job_type, account_id in assignments
     ]
     return Leases(jobs, turn.rest_reason)
@@ -132,18 +145,28 @@ async def complete_job(call: Call, id: Id) -> Receipt:
     return Receipt("repeated")
 
 
-@routes.post("/api/collector/jobs/{id}/fail", scope="collector", accepts={"application/json": Failure}, errors=(409,))
+@routes.post(
+    "/api/collector/jobs/{id}/fail",
+    scope="collector",
+    accepts={"application/json": Failure},
+    errors=(409,),
+)
 async def fail_job(call: Call, id: Id) -> Receipt:
     """Report why a collector could not read a profile."""
     body = parse_report(await call.read(), Failure)
     remote, holder, settings = call.box.remote, _holder(call), call.settings.collectors
     rests = {"throttled": settings.throttled_rest, "login_required": settings.login_rest}
-    error = clean_text(": ".join(filter(None, (body.error_code, body.error_message)))[:LONGEST_ERROR])
+    error = clean_text(
+        ": ".join(filter(None, (body.error_code, body.error_message)))[:LONGEST_ERROR]
+    )
     with _protocol_errors(id):
         if body.error_code == "not_found":
             # That is an answer, not a fault: it ends the job, in one transaction with its effects.
             try:
-                async with remote.complete(id, body.lease, holder=holder, result="not_found") as (job, ctx):
+                async with remote.complete(id, body.lease, holder=holder, result="not_found") as (
+                    job,
+                    ctx,
+                ):
                     assert isinstance(job, InstagramScrape)
                     await InstagramDailyScrapeProcessor(job, ctx).process_not_found()
             except AlreadyCompleted:
@@ -164,7 +187,9 @@ async def extend_lease(call: Call, id: Id, body: Held) -> Extension:
     """Start a lease's time afresh."""
     with _protocol_errors(id):
         seconds = call.settings.collectors.lease
-        return Extension(await call.box.remote.extend(id, body.lease, holder=_holder(call), seconds=seconds))
+        return Extension(
+            await call.box.remote.extend(id, body.lease, holder=_holder(call), seconds=seconds)
+        )
 
 
 def parse_report(data: bytes, kind: type[T]) -> T:
@@ -190,6 +215,8 @@ def _protocol_errors(job_id: int) -> Iterator[None]:
     try:
         yield
     except LeaseLost as error:
-        raise Problem(409, f"This collector holds no such lease on job {job_id}. Drop the job.") from error
+        raise Problem(
+            409, f"This collector holds no such lease on job {job_id}. Drop the job."
+        ) from error
     except BadResult as error:
         raise Problem(422, str(error)) from error

@@ -58,7 +58,9 @@ AUDIT = Section("/audit", "Audit trail", "audit")
 async def get_asset(call: Call, name: str) -> web.FileResponse:
     if (path := _assets().get(name)) is None:
         raise Problem(404, "There is no such asset.")
-    return web.FileResponse(path, headers={"Content-Type": MEDIA_TYPES[path.suffix], "Cache-Control": "no-cache"})
+    return web.FileResponse(
+        path, headers={"Content-Type": MEDIA_TYPES[path.suffix], "Cache-Control": "no-cache"}
+    )
 
 
 def serve_sections(table: Routes, sections: list[Section]) -> None:
@@ -80,8 +82,12 @@ def _serve(table: Routes, path: str, section: Section, module: str) -> None:
             "scope": call.token.scope,
             "who": call.token.name,
         }
-        text = _frame().substitute({name: escape(value) for name, value in values.items()}, menu=_menu(call, section))
-        return web.Response(text=text, content_type="text/html", headers={"Content-Security-Policy": POLICY})
+        text = _frame().substitute(
+            {name: escape(value) for name, value in values.items()}, menu=_menu(call, section)
+        )
+        return web.Response(
+            text=text, content_type="text/html", headers={"Content-Security-Policy": POLICY}
+        )
 
 
 def _menu(call: Call, current: Section) -> str:
@@ -89,7 +95,9 @@ def _menu(call: Call, current: Section) -> str:
         mark = ' aria-current="page"' if section is current else ""
         return f'<a href="{escape(call.link(section.path))}"{mark}>{section.title}</a>'
 
-    entries = [entry(section) for section in ([*ENGINE, AUDIT] if call.token.scope == "admin" else ENGINE)]
+    entries = [
+        entry(section) for section in ([*ENGINE, AUDIT] if call.token.scope == "admin" else ENGINE)
+    ]
     if call.settings.creators.enabled:
         entries += ["<p>Creators</p>", *map(entry, CREATORS)]
     return "\n".join(entries)
@@ -103,7 +111,11 @@ def _frame() -> Template:
 @cache
 def _assets() -> dict[str, Path]:
     root = FOLDER / "assets"
-    return {path.relative_to(root).as_posix(): path for path in root.rglob("*") if path.suffix in MEDIA_TYPES}
+    return {
+        path.relative_to(root).as_posix(): path
+        for path in root.rglob("*")
+        if path.suffix in MEDIA_TYPES
+    }
 
 
 serve_sections(routes, [*ENGINE, AUDIT])

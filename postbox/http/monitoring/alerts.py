@@ -36,7 +36,10 @@ def add_watch(app: web.Application) -> None:
 
 async def send_alerts(box: Postbox, deps: Deps) -> None:
     """Each alert goes to each channel once in `alerts.repeat`, whichever host sees it first."""
-    alerts = {f"{alert.kind} {alert.subject}": alert for alert in (await survey(box, deps.settings)).alerts}
+    alerts = {
+        f"{alert.kind} {alert.subject}": alert
+        for alert in (await survey(box, deps.settings)).alerts
+    }
     await box.db.execute(sql.forget)
     for channel, send in _channels(deps).items():
         # Claimed for a short time only, so that another check takes over if this one fails or its host dies.
@@ -47,7 +50,10 @@ async def send_alerts(box: Postbox, deps: Deps) -> None:
             async with asyncio.timeout(SENDING_TIMEOUT):
                 await send([alert for key, alert in alerts.items() if key in keys])
         except (ClientError, TimeoutError) as error:
-            log.warning("An alert could not be sent", extra={"channel": channel, "reason": str(error) or "timeout"})
+            log.warning(
+                "An alert could not be sent",
+                extra={"channel": channel, "reason": str(error) or "timeout"},
+            )
         else:
             await box.db.execute(sql.sent, channel, keys, deps.settings.alerts.repeat)
 
@@ -71,7 +77,9 @@ async def _watch(box: Postbox, deps: Deps) -> None:
 
 def _channels(deps: Deps) -> dict[str, Sender]:
     rules = deps.settings.alerts
-    channels: dict[str, Sender] = {f"mail {address}": partial(_mail, deps, address) for address in rules.mail_to}
+    channels: dict[str, Sender] = {
+        f"mail {address}": partial(_mail, deps, address) for address in rules.mail_to
+    }
     if rules.webhook_url:
         channels["webhook"] = partial(_post, deps)
     return channels
@@ -82,7 +90,9 @@ async def _mail(deps: Deps, address: str, alerts: list[Alert]) -> None:
     message = EmailMessage(policy.SMTP)
     message["From"], message["To"] = f"Postbox <{sender}>", address
     # Only our own words go into the header: names and reasons may hold anything.
-    message["Subject"] = "Postbox: " + ", ".join(dict.fromkeys(alert.kind.replace("_", " ") for alert in alerts))
+    message["Subject"] = "Postbox: " + ", ".join(
+        dict.fromkeys(alert.kind.replace("_", " ") for alert in alerts)
+    )
     message["Date"] = utils.formatdate()
     message["Message-ID"] = utils.make_msgid(domain=sender.rpartition("@")[2])
     message["Auto-Submitted"] = "auto-generated"
@@ -92,14 +102,21 @@ async def _mail(deps: Deps, address: str, alerts: list[Alert]) -> None:
 
 async def _post(deps: Deps, alerts: list[Alert]) -> None:
     base = deps.settings.http.base_url
-    listed = [{"kind": a.kind, "subject": a.subject, "summary": a.summary, "url": base + a.page} for a in alerts]
+    listed = [
+        {"kind": a.kind, "subject": a.subject, "summary": a.summary, "url": base + a.page}
+        for a in alerts
+    ]
     # Chat services show `text`, and would read <...> in it as a mention or a link.
     body = {"text": html.escape(_as_text(deps, alerts), quote=False), "alerts": listed}
     url = deps.settings.alerts.webhook_url
-    reply = await exchange(deps.session, "the webhook", "POST", url, json=body, allow_redirects=False)
+    reply = await exchange(
+        deps.session, "the webhook", "POST", url, json=body, allow_redirects=False
+    )
     if reply.status >= 300:
         raise Retryable(f"the webhook answered {reply.status}")
 
 
 def _as_text(deps: Deps, alerts: list[Alert]) -> str:
-    return "\n\n".join(f"{alert.summary}\n{deps.settings.http.base_url}{alert.page}" for alert in alerts)
+    return "\n\n".join(
+        f"{alert.summary}\n{deps.settings.http.base_url}{alert.page}" for alert in alerts
+    )

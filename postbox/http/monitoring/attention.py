@@ -16,7 +16,9 @@ from postbox.queues.admin.metrics import JobRuns, Obstacle
 from postbox.queues.admin.queues import ProcessInfo, QueueStatus
 from postbox.queues.box import Postbox
 
-Kind = Literal["no_workers", "long_wait", "failure_spike", "limit_held", "budget_spent", "collector_silent"]
+Kind = Literal[
+    "no_workers", "long_wait", "failure_spike", "limit_held", "budget_spent", "collector_silent"
+]
 
 
 class Alert(Struct):
@@ -57,23 +59,37 @@ async def survey(box: Postbox, settings: Settings) -> Survey:
 
 
 def _alerts(state: Survey, rules: AlertSettings, remote_queues: frozenset[str]) -> list[Alert]:
-    missing = [] if state.processes else [Alert("no_workers", "", "No worker is running.", "/queues")]
+    missing = (
+        [] if state.processes else [Alert("no_workers", "", "No worker is running.", "/queues")]
+    )
     waits = _long_waits(state, dict.fromkeys(remote_queues, 0.0) | rules.waits, rules.wait)
-    return [*missing, *_spikes(state, rules), *waits, *_stopped_limits(state), *_silent_collectors(state, rules)]
+    return [
+        *missing,
+        *_spikes(state, rules),
+        *waits,
+        *_stopped_limits(state),
+        *_silent_collectors(state, rules),
+    ]
 
 
 def _remote_queues(box: Postbox) -> frozenset[str]:
     """Collectors take their time by design, so their queues have no long waits unless `alerts.waits` says so."""
     kinds = box.registry.kinds.values()
-    return frozenset(kind.queue for kind in kinds if kind.cls.remote) - {k.queue for k in kinds if not k.cls.remote}
+    return frozenset(kind.queue for kind in kinds if kind.cls.remote) - {
+        k.queue for k in kinds if not k.cls.remote
+    }
 
 
 def _long_waits(state: Survey, allowed: dict[str, float], usual: float) -> Iterator[Alert]:
     for queue in state.queues:
         if not queue.paused and 0 < allowed.get(queue.name, usual) < (age := queue.oldest_age or 0):
-            why = next((f": {each.reason}" for each in state.obstacles if each.queue == queue.name), "")
+            why = next(
+                (f": {each.reason}" for each in state.obstacles if each.queue == queue.name), ""
+            )
             summary = f"The oldest job in queue {queue.name} has waited {_length(age)}{why}."
-            yield Alert("long_wait", queue.name, summary, _jobs_page(state="ready", queue=queue.name))
+            yield Alert(
+                "long_wait", queue.name, summary, _jobs_page(state="ready", queue=queue.name)
+            )
 
 
 def _spikes(state: Survey, rules: AlertSettings) -> Iterator[Alert]:

@@ -34,7 +34,10 @@ class SharedSurvey:
             now = monotonic()
             if self._latest is None or now >= self._stale_at or self.changed_at >= self._taken_at:
                 self._latest = await take()
-                self._taken_at, self._stale_at = now, now + min((monotonic() - now) / SHARE_OF_TIME, OLDEST)
+                self._taken_at, self._stale_at = (
+                    now,
+                    now + min((monotonic() - now) / SHARE_OF_TIME, OLDEST),
+                )
             return self._latest
 
 

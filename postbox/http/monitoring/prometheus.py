@@ -75,28 +75,49 @@ async def get_metrics(call: Call) -> web.Response:
 async def _sums(db: Database, start: datetime, end: datetime) -> Sums:
     sums: Sums = Counter()
     for runs in await metrics.between(db, start, end):
-        sums.update({(field, runs.queue, runs.name): getattr(runs, field) for field in metrics.Runs.__struct_fields__})
+        sums.update(
+            {
+                (field, runs.queue, runs.name): getattr(runs, field)
+                for field in metrics.Runs.__struct_fields__
+            }
+        )
     return sums
 
 
 def _queues(state: Survey) -> Iterator[Metric]:
     states = ("ready", "scheduled", "waiting", "running")
     jobs = [(queue.name, each, getattr(queue, each)) for queue in state.queues for each in states]
-    yield _family("queue_jobs", "Jobs that have not ended. Large counts are estimates.", "queue state", jobs)
+    yield _family(
+        "queue_jobs", "Jobs that have not ended. Large counts are estimates.", "queue state", jobs
+    )
     for name, meaning, field in (
         ("queue_oldest_job_age_seconds", "How long the oldest due job has waited.", "oldest_age"),
         ("queue_slots", "Slots in all live workers.", "slots"),
         ("queue_paused", "1 while the queue is paused.", "paused"),
     ):
-        yield _family(name, meaning, "queue", [(queue.name, getattr(queue, field) or 0) for queue in state.queues])
+        yield _family(
+            name,
+            meaning,
+            "queue",
+            [(queue.name, getattr(queue, field) or 0) for queue in state.queues],
+        )
     waits = [(queue.name, queue.expected_wait) for queue in state.queues]
-    yield _family("queue_expected_wait_seconds", "How long a job queued now would wait.", "queue", waits)
+    yield _family(
+        "queue_expected_wait_seconds", "How long a job queued now would wait.", "queue", waits
+    )
 
 
 def _runs(totals: Sums) -> Iterator[Metric]:
-    outcomes = [(*job, field, n) for (field, *job), n in totals.items() if field in ("succeeded", "retried", "failed")]
+    outcomes = [
+        (*job, field, n)
+        for (field, *job), n in totals.items()
+        if field in ("succeeded", "retried", "failed")
+    ]
     yield _family(
-        "job_runs_total", "Runs that ended. Retried ones failed with tries left.", "queue name outcome", outcomes
+        "job_runs_total",
+        "Runs that ended. Retried ones failed with tries left.",
+        "queue name outcome",
+        outcomes,
     )
     for name, meaning, wanted in (
         ("job_starts_total", "Runs that started.", "started"),
@@ -104,7 +125,10 @@ def _runs(totals: Sums) -> Iterator[Metric]:
         ("job_wait_seconds_total", "Time from due to started.", "wait_seconds"),
     ):
         yield _family(
-            name, meaning, "queue name", [(*job, n) for (field, *job), n in totals.items() if field == wanted]
+            name,
+            meaning,
+            "queue name",
+            [(*job, n) for (field, *job), n in totals.items() if field == wanted],
         )
 
 
@@ -112,17 +136,34 @@ def _limits(state: Survey) -> Iterator[Metric]:
     held = [(limit.name, bool(limit.held_until)) for limit in state.limits]
     yield _family("limit_held", "1 while the limit is held.", "limit", held)
     budgets = [limit for limit in state.limits if "daily" in limit.rule]
-    yield _family("budget_size", "The daily budget.", "limit", [(one.name, one.rule["daily"]) for one in budgets])
-    yield _family("budget_used", "What is spent of it today.", "limit", [(one.name, one.used_today) for one in budgets])
+    yield _family(
+        "budget_size",
+        "The daily budget.",
+        "limit",
+        [(one.name, one.rule["daily"]) for one in budgets],
+    )
+    yield _family(
+        "budget_used",
+        "What is spent of it today.",
+        "limit",
+        [(one.name, one.used_today) for one in budgets],
+    )
     forecasts = [(one.name, one.forecast) for one in budgets]
     yield _family("budget_forecast", "The day's use, at its pace so far.", "limit", forecasts)
 
 
 def _health(state: Survey) -> Iterator[Metric]:
     yield _family("workers", "Live worker processes.", "", [(len(state.processes),)])
-    yield _family("failed_jobs", "Failed jobs that nobody has retried or deleted.", "", [(state.failed_jobs,)])
-    seen = [(one.id, one.name, one.last_seen_at and one.last_seen_at.timestamp()) for one in state.collectors]
-    yield _family("collector_last_seen_timestamp_seconds", "A collector's last contact.", "id collector", seen)
+    yield _family(
+        "failed_jobs", "Failed jobs that nobody has retried or deleted.", "", [(state.failed_jobs,)]
+    )
+    seen = [
+        (one.id, one.name, one.last_seen_at and one.last_seen_at.timestamp())
+        for one in state.collectors
+    ]
+    yield _family(
+        "collector_last_seen_timestamp_seconds", "A collector's last contact.", "id collector", seen
+    )
     alerts = [(kind, sum(alert.kind == kind for alert in state.alerts)) for kind in get_args(Kind)]
     yield _family("alerts", "What needs attention, by the rules in [alerts].", "kind", alerts)
 

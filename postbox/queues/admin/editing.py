@@ -48,15 +48,25 @@ async def edit_queued(
     """Change what is given of a job that waits to run. An argument that still shows the mask keeps its value."""
     checked, stored = Plan(at=at, queue=queue, priority=priority), await _stored(box, job_id)
     if at and stored["state"] == "waiting":
-        raise EditRefused(f"Job {job_id} cannot be given a time: it waits for the jobs ahead of it in its flow.")
+        raise EditRefused(
+            f"Job {job_id} cannot be given a time: it waits for the jobs ahead of it in its flow."
+        )
     arguments = _Arguments() if args is None else _replaced(box, stored, args)
-    await box.db.execute(sql.free_expired_key, stored["name"], arguments.line, arguments.unique_ignores)
+    await box.db.execute(
+        sql.free_expired_key, stored["name"], arguments.line, arguments.unique_ignores
+    )
     try:
-        changed = await box.db.fetchval(sql.edit_queued, job_id, *arguments, checked.queue, checked.priority, at)
+        changed = await box.db.fetchval(
+            sql.edit_queued, job_id, *arguments, checked.queue, checked.priority, at
+        )
     except asyncpg.UniqueViolationError:
-        raise EditRefused("Another job is queued with the unique key that these arguments make.") from None
+        raise EditRefused(
+            "Another job is queued with the unique key that these arguments make."
+        ) from None
     if not changed:
-        raise EditRefused(f"Job {job_id} cannot be edited: its state is {(await _stored(box, job_id))['state']}.")
+        raise EditRefused(
+            f"Job {job_id} cannot be edited: its state is {(await _stored(box, job_id))['state']}."
+        )
 
 
 async def retry_edited(box: Postbox, job_id: int, args: Mapping[str, Any]) -> list[asyncpg.Record]:
@@ -84,7 +94,9 @@ async def _stored(box: Postbox, job_id: int) -> asyncpg.Record:
 
 def _replaced(box: Postbox, stored: asyncpg.Record, args: Mapping[str, Any]) -> _Arguments:
     before = msgspec.json.decode(stored["args"])
-    job = box.registry.build(stored["name"], {k: before.get(k) if v == MASK else v for k, v in args.items()})
+    job = box.registry.build(
+        stored["name"], {k: before.get(k) if v == MASK else v for k, v in args.items()}
+    )
     try:
         outdated = _own_tags(box.registry.build(stored["name"], before))
     except DispatchError:  # which may be why they are being replaced

@@ -38,7 +38,12 @@ class JobFilter(msgspec.Struct, kw_only=True, frozen=True):
     def places(self) -> list[str]:
         """The tables that can hold a match."""
         states = self.states if self.states is not None else ("ready", "succeeded", "failed")
-        return sorted({"live" if one in LIVE else "history" if one == "succeeded" else "stopped" for one in states})
+        return sorted(
+            {
+                "live" if one in LIVE else "history" if one == "succeeded" else "stopped"
+                for one in states
+            }
+        )
 
     @property
     def is_indexed(self) -> bool:
@@ -62,14 +67,18 @@ _CONDITIONS = {
 }
 
 
-def statement(template: str, matching: JobFilter, limit: int, before: int | None = None) -> tuple[Any, ...]:
+def statement(
+    template: str, matching: JobFilter, limit: int, before: int | None = None
+) -> tuple[Any, ...]:
     """A query and its values. Only the conditions in use appear, so that the planner can leave out whole tables."""
     conditions = [f"place = any('{{{','.join(matching.places)}}}')"]
     values: list[object] = []
     for condition, *own in _conditions(matching, before):
         conditions.append(_renumbered(condition, len(values)))
         values += own
-    return template.replace("{conditions}", " and ".join(conditions)).replace("{limit}", str(int(limit))), *values
+    return template.replace("{conditions}", " and ".join(conditions)).replace(
+        "{limit}", str(int(limit))
+    ), *values
 
 
 def _renumbered(condition: str, by: int) -> str:
@@ -88,5 +97,7 @@ def _conditions(matching: JobFilter, before: int | None) -> Iterator[tuple[Any, 
         args = 'lower(args_text collate "C")' if re.search("[a-z]", clue) else "args_text"
         yield sql.mentions.replace("{args}", args), patterns.expression(matching.text), clue
     for name, value in (matching.args or {}).items():
-        is_stored_as_typed = value.isalnum() and len(value) <= 16  # JSON may give a longer number an exponent
+        is_stored_as_typed = (
+            value.isalnum() and len(value) <= 16
+        )  # JSON may give a longer number an exponent
         yield sql.has_argument, name, value, value if is_stored_as_typed else ""

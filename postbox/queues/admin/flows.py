@@ -74,7 +74,9 @@ class Flows:
         self, *, state: FlowState | None = None, limit: int = 100, before: int | None = None
     ) -> list[FlowInfo]:
         """Outermost flows, newest first."""
-        return records(await self._box.db.fetch(sql.find, state, before or 2**63 - 1, limit), FlowInfo)
+        return records(
+            await self._box.db.fetch(sql.find, state, before or 2**63 - 1, limit), FlowInfo
+        )
 
     async def tree(self, flow_id: int) -> FlowTree:
         flows = [await self.get(flow_id)]
@@ -90,4 +92,6 @@ class Flows:
     async def retry(self, flow_id: int) -> Retried:
         """Retry its failed members at every depth, which revives what they cancelled."""
         await self.get(flow_id)
-        return await self._box.jobs.retry(JobFilter(ids=await self._box.db.fetchval(sql.failed_members, flow_id)))
+        return await self._box.jobs.retry(
+            JobFilter(ids=await self._box.db.fetchval(sql.failed_members, flow_id))
+        )

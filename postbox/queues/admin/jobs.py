@@ -43,7 +43,9 @@ class JobInfo(msgspec.Struct):
     ready_at: datetime | None
     tags: list[str] | None
     flow: int | None
-    progress: Annotated[tuple[int, ...], msgspec.Meta(min_length=2, max_length=2)] | None  # done, total
+    progress: (
+        Annotated[tuple[int, ...], msgspec.Meta(min_length=2, max_length=2)] | None
+    )  # done, total
     result: Any
 
 
@@ -78,7 +80,9 @@ class Failures(msgspec.Struct):
 
 class Retried(msgspec.Struct):
     ids: list[int] = []
-    conflicts: dict[int, int] = {}  # jobs left as they were, each with the job that now holds its unique key
+    conflicts: dict[
+        int, int
+    ] = {}  # jobs left as they were, each with the job that now holds its unique key
 
     def add(self, rows: Sequence[Any]) -> None:
         for job, holder in rows:
@@ -98,26 +102,36 @@ class Jobs:
             raise UnknownId(f"There is no job {job_id}.")
         return found[0]
 
-    async def find(self, matching: JobFilter, *, limit: int = 100, before: int | None = None) -> list[JobInfo]:
+    async def find(
+        self, matching: JobFilter, *, limit: int = 100, before: int | None = None
+    ) -> list[JobInfo]:
         """Newest first. `before` is the last id of the page above."""
         rows = await self._box.db.fetch(*statement(sql.select, matching, limit, before))
         jobs = records(rows, JobInfo, "args", "result")
         for job, row in zip(jobs, rows, strict=True):
             if row["secrets"]:
-                job.result = masked_within(job.result, spellings(msgspec.json.decode(row["secrets"])))
+                job.result = masked_within(
+                    job.result, spellings(msgspec.json.decode(row["secrets"]))
+                )
         return jobs
 
-    async def search(self, matching: JobFilter, *, limit: int = 100, before: int | None = None) -> Found:
+    async def search(
+        self, matching: JobFilter, *, limit: int = 100, before: int | None = None
+    ) -> Found:
         """`find`, but among millions of jobs it stops early and says how far it got."""
         ids, before, searched_to = await searching.search(self._box.db, matching, limit, before)
-        jobs = await self.find(JobFilter(ids=ids, states=matching.states), limit=limit) if ids else []
+        jobs = (
+            await self.find(JobFilter(ids=ids, states=matching.states), limit=limit) if ids else []
+        )
         return Found(jobs, before, searched_to)
 
     async def failures(self, *, limit: int = 100) -> Failures:
         """Failed jobs by name and cause: the `limit` largest groups."""
         rows = await self._box.db.fetch(sql.failures, limit)
         groups = records(rows, FailureGroup)
-        return Failures(rows[0]["total"] if rows else 0, sum(group.jobs for group in groups), groups)
+        return Failures(
+            rows[0]["total"] if rows else 0, sum(group.jobs for group in groups), groups
+        )
 
     async def count_failed(self) -> int:
         return int(await self._box.db.fetchval(sql.count_failed))
@@ -180,18 +194,30 @@ class Jobs:
     async def delete(self, matching: JobFilter) -> list[int]:
         """Jobs that have not started are cancelled first, so that their flows settle. Running ones are left."""
         deleted: list[int] = []
-        async for ids in self._slices(matching, ("waiting", "scheduled", "ready", "succeeded", "failed", "cancelled")):
+        async for ids in self._slices(
+            matching, ("waiting", "scheduled", "ready", "succeeded", "failed", "cancelled")
+        ):
             await self._act(sql.cancel_unstarted, ids)
             deleted += (await self._act(sql.delete, ids))[0][0]
         return deleted
 
-    async def _act_on_all(self, query: str, matching: JobFilter, states: Sequence[State]) -> list[int]:
-        return [job async for ids in self._slices(matching, states) for job in (await self._act(query, ids))[0][0]]
+    async def _act_on_all(
+        self, query: str, matching: JobFilter, states: Sequence[State]
+    ) -> list[int]:
+        return [
+            job
+            async for ids in self._slices(matching, states)
+            for job in (await self._act(query, ids))[0][0]
+        ]
 
-    async def _slices(self, matching: JobFilter, states: Sequence[State]) -> AsyncIterator[list[int]]:
+    async def _slices(
+        self, matching: JobFilter, states: Sequence[State]
+    ) -> AsyncIterator[list[int]]:
         wanted = [state for state in states if matching.states is None or state in matching.states]
         matching, before = msgspec.structs.replace(matching, states=wanted), None
-        while ids := await self._box.db.fetchval(*statement(searching.sql.ids, matching, SLICE, before)):
+        while ids := await self._box.db.fetchval(
+            *statement(searching.sql.ids, matching, SLICE, before)
+        ):
             yield ids
             before = ids[-1]
 

@@ -56,25 +56,39 @@ class Limits:
                     how = f"A limit is defined in a job module's LIMITS, or under [limits.{name}]."
                     raise DefinitionError(f"{kind.name}: {unknown('limit', name, rules)} {how}")
                 if "per_key" in rules[name] and "limit_ignores" not in kind.keys:
-                    raise DefinitionError(f"Limit {name} counts per key, so {kind.name} needs limit_by")
+                    raise DefinitionError(
+                        f"Limit {name} counts per key, so {kind.name} needs limit_by"
+                    )
 
     def follow(self, rules: dict[str, dict[str, Any]]) -> None:
         for name, rule in rules.items():
             self.gates[name].follow(rule)
 
     async def spend(
-        self, name: str, units: int = 1, *, share: str | None = None, job: int = 0, rate_only: bool = False
+        self,
+        name: str,
+        units: int = 1,
+        *,
+        share: str | None = None,
+        job: int = 0,
+        rate_only: bool = False,
     ) -> None:
         """Wait for the limit's rate, and charge it. Raises Held if its budget is spent or it is held."""
         gate = await self._gate(name)
         if check_int(units, "units", 0) > gate.rule.get("rate", units):
-            raise DefinitionError(f"Limit {name} can never give {units} at once: its rate is {gate.rule['rate']}")
+            raise DefinitionError(
+                f"Limit {name} can never give {units} at once: its rate is {gate.rule['rate']}"
+            )
         if not units:
             return
         charges = self._box.links.charges
         async with gate.turn(units):
-            while (answer := await charges.fetchrow(sql.spend, name, job, share, units, rate_only))["reason"]:
-                wait = max(answer["wait"] or 0, 0)  # the limit may have opened while it was being asked
+            while (answer := await charges.fetchrow(sql.spend, name, job, share, units, rate_only))[
+                "reason"
+            ]:
+                wait = max(
+                    answer["wait"] or 0, 0
+                )  # the limit may have opened while it was being asked
                 if not answer["brief"]:
                     raise Held(name, answer["reason"], wait)
                 await anyio.sleep(min(wait, 1) + 0.001)
@@ -82,7 +96,11 @@ class Limits:
     async def available(self, name: str, *, share: str | None = None, within: Duration = 0) -> int:
         """How many charges the limit could still give in that time."""
         await self._gate(name)
-        return int(await self._box.links.charges.fetchval(sql.available, name, share, to_seconds(within, "within")))
+        return int(
+            await self._box.links.charges.fetchval(
+                sql.available, name, share, to_seconds(within, "within")
+            )
+        )
 
     async def list(self) -> list[LimitInfo]:
         return records(await self._box.db.fetch(sql.list), LimitInfo, "rule", "used_by")

@@ -74,7 +74,9 @@ async def series(db: Database, span: Span, subject: Subject = EVERYTHING) -> Ser
     step, start, end = period = await _period(db, span)
     counted = {point.at: point for point in await _sums(db, Point, period, subject)}
     times = (start + step * index for index in range((end - start) // step))
-    return Series(step.total_seconds(), [counted.get(at) or Point(0, 0, 0, 0, 0, 0, at) for at in times])
+    return Series(
+        step.total_seconds(), [counted.get(at) or Point(0, 0, 0, 0, 0, 0, at) for at in times]
+    )
 
 
 async def by_job(db: Database, span: Span, subject: Subject = EVERYTHING) -> list[JobRuns]:
@@ -110,5 +112,10 @@ async def _period(db: Database, span: Span) -> Period:
 
 async def _sums(db: Database, group: type[Group], period: Period, subject: Subject) -> list[Group]:
     """Grouped by the fields that `group` adds to `Runs`, the busiest first."""
-    by = ", ".join(field for field in group.__struct_fields__ if field not in Runs.__struct_fields__)
-    return records(await db.fetch(sql.sums.format(by=by), *period, subject.queue, subject.name, subject.host), group)
+    by = ", ".join(
+        field for field in group.__struct_fields__ if field not in Runs.__struct_fields__
+    )
+    return records(
+        await db.fetch(sql.sums.format(by=by), *period, subject.queue, subject.name, subject.host),
+        group,
+    )

@@ -6,7 +6,9 @@ from itertools import groupby
 
 def expression(text: str) -> str:
     """A PostgreSQL regular expression for `text` in any case."""
-    return "".join("[" + "".join(f"\\U{ord(form):08x}" for form in _cases(char)) + "]" for char in text)
+    return "".join(
+        "[" + "".join(f"\\U{ord(form):08x}" for form in _cases(char)) + "]" for char in text
+    )
 
 
 def clue(text: str) -> str:
@@ -21,10 +23,20 @@ def clue(text: str) -> str:
 
 
 def _longest_run(text: str, belongs: Callable[[str], bool]) -> str:
-    return max(("".join(run) for is_wanted, run in groupby(text, belongs) if is_wanted), key=len, default="")
+    return max(
+        ("".join(run) for is_wanted, run in groupby(text, belongs) if is_wanted),
+        key=len,
+        default="",
+    )
 
 
 def _cases(char: str) -> list[str]:
     upper = char.upper()
     at_end_of_word = f"a{upper}".lower()[1:]  # differs for sigma
-    return sorted({form for form in (char, char.lower(), upper, upper.lower(), at_end_of_word) if len(form) == 1})
+    return sorted(
+        {
+            form
+            for form in (char, char.lower(), upper, upper.lower(), at_end_of_word)
+            if len(form) == 1
+        }
+    )

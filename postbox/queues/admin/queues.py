@@ -31,7 +31,9 @@ class QueueStatus(msgspec.Struct):
     running: int = 0
     estimated: bool = False  # there were too many to count, so the large counts come from a sample
     oldest_age: float | None = None  # since the oldest ready job fell due
-    expected_wait: float | None = None  # of a job queued now; None if it is paused or unserved, or nothing has run
+    expected_wait: float | None = (
+        None  # of a job queued now; None if it is paused or unserved, or nothing has run
+    )
     paused: bool = False
     slots: int = 0  # in all live processes; queues that share a pool each show what they could get
     processes: int = 0
@@ -94,7 +96,10 @@ class Queues:
                 queue.paused, queue.resized_to = paused, concurrency
         _add_slots(queues, await self.processes())
         backlogs = {name: queue.oldest_age or 0 for name, queue in queues.items() if queue.ready}
-        paces = {pace["queue"]: pace for pace in await db.fetch(sql.paces, [*backlogs], [*backlogs.values()])}
+        paces = {
+            pace["queue"]: pace
+            for pace in await db.fetch(sql.paces, [*backlogs], [*backlogs.values()])
+        }
         for name, queue in queues.items():
             queue.expected_wait = _expected_wait(queue, paces.get(name))
         return [queues[name] for name in sorted(queues)]
@@ -119,23 +124,36 @@ class Queues:
         return int(await self._box.db.fetchval(sql.restart))
 
     async def _count(self) -> dict[str, QueueStatus]:
-        async with self._box.db.acquire() as connection, connection.transaction(isolation="repeatable_read"):
+        async with (
+            self._box.db.acquire() as connection,
+            connection.transaction(isolation="repeatable_read"),
+        ):
             percent = await connection.fetchval(sql.sampled_percent, SAMPLED_PAGES)
             await connection.execute(sql.pin_planner)
             counts = await connection.fetch(sql.counts, COUNTED_ROWS)
-            sample = await connection.fetch(sql.sample, percent) if any(row["cut_short"] for row in counts) else []
+            sample = (
+                await connection.fetch(sql.sample, percent)
+                if any(row["cut_short"] for row in counts)
+                else []
+            )
         sampled = {row["queue"]: row for row in sample}
-        return {row["queue"]: _with_estimates(row, sampled.get(row["queue"]), percent) for row in counts}
+        return {
+            row["queue"]: _with_estimates(row, sampled.get(row["queue"]), percent) for row in counts
+        }
 
 
-def _with_estimates(counted: asyncpg.Record, sampled: asyncpg.Record | None, percent: float) -> QueueStatus:
+def _with_estimates(
+    counted: asyncpg.Record, sampled: asyncpg.Record | None, percent: float
+) -> QueueStatus:
     """A small table is sampled whole, which is exact."""
     counts = {state: counted[state] for state in ("ready", "scheduled", "waiting", "running")}
     if sampled:
         for state in counts if percent == 100 else counted["cut_short"]:
             counts[state] = max(counts[state], round(sampled[state] * 100 / percent))
     estimated = bool(counted["cut_short"]) and percent < 100
-    return QueueStatus(counted["queue"], **counts, estimated=estimated, oldest_age=counted["oldest_age"])
+    return QueueStatus(
+        counted["queue"], **counts, estimated=estimated, oldest_age=counted["oldest_age"]
+    )
 
 
 def _add_slots(queues: dict[str, QueueStatus], processes: list[ProcessInfo]) -> None:
@@ -143,7 +161,9 @@ def _add_slots(queues: dict[str, QueueStatus], processes: list[ProcessInfo]) -> 
         shares = [share for share in _shares(processes) if share.queue == name]
         queue.processes = sum(name in process.queues for process in processes)
         queue.slots = sum(share.slots for share in shares)
-        if queue.estimated:  # jobs with keys run from anywhere in line, not only from the part that was counted
+        if (
+            queue.estimated
+        ):  # jobs with keys run from anywhere in line, not only from the part that was counted
             queue.running = max(queue.running, sum(share.running for share in shares))
 
 

@@ -43,7 +43,11 @@ class Schedules:
             return
         now = await self._box.db.fetchval(sql.now)
         declared = [
-            {"name": name, "configured": name in registry.configured_schedules, "next_at": schedule.next_after(now)}
+            {
+                "name": name,
+                "configured": name in registry.configured_schedules,
+                "next_at": schedule.next_after(now),
+            }
             | asdict(schedule)
             for name, schedule in registry.schedules.items()
         ]
@@ -53,7 +57,9 @@ class Schedules:
         """Queue what is due among these schedules, and return how many jobs that was."""
         link, fired = self._box.links.upkeep, 0
         for due in await link.fetch(sql.due, [*names]):
-            following = Schedule(due["cron"], due["timezone"]).next_after(due["now"]).astimezone(UTC)
+            following = (
+                Schedule(due["cron"], due["timezone"]).next_after(due["now"]).astimezone(UTC)
+            )
             fired += bool(await link.fetchval(sql.fire, due["name"], due["next_at"], following))
         return fired
 
@@ -69,4 +75,6 @@ class Schedules:
             await self._refuse(name)
 
     async def _refuse(self, name: str) -> NoReturn:
-        raise UnknownId(unknown("schedule", name, (schedule.name for schedule in await self.list())))
+        raise UnknownId(
+            unknown("schedule", name, (schedule.name for schedule in await self.list()))
+        )

@@ -90,9 +90,14 @@ async def _narrowed(pool: Pool, matching: JobFilter) -> JobFilter:
     if matching.ids is not None or matching.places != ["live"]:
         return matching
     async with _planning(pool, sql.in_index_order) as db:
-        ids = await db.fetchval(sql.in_lanes, matching.states, matching.queue, matching.name, LANE_HEAD)
+        ids = await db.fetchval(
+            sql.in_lanes, matching.states, matching.queue, matching.name, LANE_HEAD
+        )
         if ids is None and not {"ready", "running"}.intersection(matching.states or ()):
-            return replace(matching, last_id=min(await db.fetchval(sql.newest_not_due), matching.last_id or LAST_ID))
+            return replace(
+                matching,
+                last_id=min(await db.fetchval(sql.newest_not_due), matching.last_id or LAST_ID),
+            )
     return replace(matching, ids=ids)
 
 

@@ -27,7 +27,11 @@ class Alarm:
             loop = asyncio.get_running_loop()
             self._sleeper = loop.create_future()
             # Loops count in milliseconds, and would otherwise wake just too early.
-            timer = None if seconds == math.inf else loop.call_later(min(max(seconds, 0) + 0.001, 86_400), self.ring)
+            timer = (
+                None
+                if seconds == math.inf
+                else loop.call_later(min(max(seconds, 0) + 0.001, 86_400), self.ring)
+            )
             try:
                 await self._sleeper
             finally:

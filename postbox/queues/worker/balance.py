@@ -28,10 +28,19 @@ class Balancer:
     def resize(self, by_operator: dict[str, int]) -> None:
         """An operator's number is the pool's size if the queue has one to itself, and else the queue's ceiling."""
         group, queues = self._group, len(self._group.queues)
-        self.size = by_operator.get(group.queues[0], group.concurrency) if queues == 1 else group.concurrency
+        self.size = (
+            by_operator.get(group.queues[0], group.concurrency)
+            if queues == 1
+            else group.concurrency
+        )
         self._ceilings = by_operator
         if group.balance in ("simple", "auto") and queues > 1:
-            self._set_caps([max(cap, group.balance == "simple") for cap in split(group, self.size, [0] * queues)])
+            self._set_caps(
+                [
+                    max(cap, group.balance == "simple")
+                    for cap in split(group, self.size, [0] * queues)
+                ]
+            )
         else:
             self._set_caps([group.maximum or self.size] * queues)
 
@@ -48,7 +57,9 @@ class Balancer:
         work = {share: share.held * self._weight(None) for share in self._pool.shares.values()}
         if tracks := self._pool.served_tracks():
             columns = zip(*(track.key for track in tracks), strict=True)
-            rows = await worker.box.links.surveys.fetch(sql.backlog, *columns, worker.surveyor.database_now())
+            rows = await worker.box.links.surveys.fetch(
+                sql.backlog, *columns, worker.surveyor.database_now()
+            )
             for track, (waiting,) in zip(tracks, rows, strict=True):
                 work[track.lane.share] += waiting * self._weight(track.lane)
         return list(work.values())
@@ -84,4 +95,7 @@ def shifted(group: Group, caps: Sequence[int], wanted: Sequence[int]) -> list[in
     """One step toward `wanted`."""
     if group.shift is None:
         return list(wanted)
-    return [cap + max(-group.shift, min(group.shift, goal - cap)) for cap, goal in zip(caps, wanted, strict=True)]
+    return [
+        cap + max(-group.shift, min(group.shift, goal - cap))
+        for cap, goal in zip(caps, wanted, strict=True)
+    ]

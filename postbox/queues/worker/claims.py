@@ -30,7 +30,10 @@ class Claimant:
         self._in_doubt = False
 
     async def plain(self, calls: int, tracks: Sequence[Track]) -> list[asyncpg.Record]:
-        columns = zip(*((track.lane.share.queue, *track.key, *track.position) for track in tracks), strict=True)
+        columns = zip(
+            *((track.lane.share.queue, *track.key, *track.position) for track in tracks),
+            strict=True,
+        )
         return await self._claim(sql.claim, calls, *columns)
 
     async def limited(
@@ -38,7 +41,14 @@ class Claimant:
     ) -> list[asyncpg.Record]:
         place = (track.lane.share.queue, *track.key, *track.position)
         return await self._claim(
-            sql.claim_limited, calls, *place, track.lane.kind.chunk, wait, limits, keyed_limits, track.after_key
+            sql.claim_limited,
+            calls,
+            *place,
+            track.lane.kind.chunk,
+            wait,
+            limits,
+            keyed_limits,
+            track.after_key,
         )
 
     async def add_keys(self, track: Track) -> None:
@@ -61,7 +71,9 @@ class Claimant:
     async def _reconcile(self) -> None:
         if self._in_doubt:
             self._epoch += 1
-            await self._link.fetch(sql.reconcile, self.process, self._epoch, list(self._known_ids()))
+            await self._link.fetch(
+                sql.reconcile, self.process, self._epoch, list(self._known_ids())
+            )
             self._in_doubt = False
 
 
@@ -79,7 +91,9 @@ def calls_from(row: asyncpg.Record, claim: Claim, recorder: Recorder) -> list[Co
             try:
                 runs.append(Context(job_id, kind.decoder.decode(line), claim))
             except Exception as error:
-                recorder.reject(claim, job_id, escaped(misfit(kind.name, error, has_secrets=bool(kind.secret))))
+                recorder.reject(
+                    claim, job_id, escaped(misfit(kind.name, error, has_secrets=bool(kind.secret)))
+                )
     if not kind.cls.chunk:
         return runs
     chunks = (runs[first : first + kind.chunk] for first in range(0, len(runs), kind.chunk))

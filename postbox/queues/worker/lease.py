@@ -67,11 +67,15 @@ class Lease:
         since = self._connected_since
         return since is not None and (not since or monotonic() - since > self.seconds)
 
-    async def begin(self, link: Link, queues: list[str], names: list[str], missing: dict[str, str]) -> None:
+    async def begin(
+        self, link: Link, queues: list[str], names: list[str], missing: dict[str, str]
+    ) -> None:
         self._renewed = monotonic()
         identity = (self.process, socket.gethostname(), os.getpid())
         await link.fetch(sql.register, *identity, self.seconds, queues, names, to_json(missing))
-        threading.Thread(target=lambda: asyncio.run(self._keep()), name="postbox lease", daemon=True).start()
+        threading.Thread(
+            target=lambda: asyncio.run(self._keep()), name="postbox lease", daemon=True
+        ).start()
 
     def stop(self) -> None:
         self._stopped = True
@@ -116,11 +120,17 @@ class Lease:
         """Exits the process when that is the only way left to stop its jobs."""
         unsafe_since, told, now = None, (True, False), monotonic()
         while not self._stopped and not self._loop.is_closed():
-            if monotonic() - now > self.seconds / 2:  # the whole process was frozen, so the loop has had no chance
+            if (
+                monotonic() - now > self.seconds / 2
+            ):  # the whole process was frozen, so the loop has had no chance
                 self._answer()
             now, deadline = monotonic(), self._holder.latest_deadline()
             unsafe_since = None if self.safe else unsafe_since or now
-            if deadline is not None and unsafe_since and now - unsafe_since > self.seconds * EXIT_AFTER_ANOTHER:
+            if (
+                deadline is not None
+                and unsafe_since
+                and now - unsafe_since > self.seconds * EXIT_AFTER_ANOTHER
+            ):
                 exit_now("the lease cannot be renewed, and a job will not stop")
             if deadline is not None and now > max(deadline, self._answered) + self.seconds:
                 exit_now("the event loop is stuck past its jobs' timeouts")

@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 
 BRIEF = 1.1  # seconds
 MOST_TRACKS = 32  # in one claim
-CLAIM_BYTES = 2**19  # PostgreSQL copies a claim's arguments many times, which is cheap while they fit the CPU's cache
+CLAIM_BYTES = (
+    2**19
+)  # PostgreSQL copies a claim's arguments many times, which is cheap while they fit the CPU's cache
 
 
 class Pool:
@@ -38,7 +40,8 @@ class Pool:
         self.tracks: dict[tuple[int, int], Track] = {}
         self.lanes: dict[tuple[str, str], Lane] = {}
         self.shares = {
-            queue: Share(queue, rank if group.balance == "strict" else 0, 0) for rank, queue in enumerate(group.queues)
+            queue: Share(queue, rank if group.balance == "strict" else 0, 0)
+            for rank, queue in enumerate(group.queues)
         }
         self.balancer = Balancer(self)
         self.hot = False
@@ -54,7 +57,9 @@ class Pool:
     def held(self) -> int:
         return sum(share.held for share in self.shares.values())
 
-    def track(self, queue: str, name: str, key: tuple[int, int], position: Position) -> Track | None:
+    def track(
+        self, queue: str, name: str, key: tuple[int, int], position: Position
+    ) -> Track | None:
         """None if this pool does not run such jobs."""
         if key not in self.tracks:
             if not (lane := self.lanes.get((queue, name)) or self._new_lane(queue, name)):
@@ -63,7 +68,11 @@ class Pool:
         return self.tracks[key]
 
     def served_tracks(self) -> list[Track]:
-        return [track for track in self.tracks.values() if track.lane.share.queue not in self.worker.paused]
+        return [
+            track
+            for track in self.tracks.values()
+            if track.lane.share.queue not in self.worker.paused
+        ]
 
     def release(self, limits: set[str]) -> None:
         """Jobs under these limits have ended, which may have freed slots of theirs."""
@@ -82,7 +91,9 @@ class Pool:
         for track in self.served_tracks():
             if track.keyed and track.due < now + BRIEF and track.round_due < now + BRIEF:
                 return True
-            closed = [gates[name] for name in track.lane.kind.limits if gates[name].closed_until > now]
+            closed = [
+                gates[name] for name in track.lane.kind.limits if gates[name].closed_until > now
+            ]
             if track.due <= now and all(gate.opens_at < now + BRIEF for gate in closed):
                 return True
         return False
@@ -107,11 +118,24 @@ class Pool:
     def _new_lane(self, queue: str, name: str) -> Lane | None:
         box = self.worker.box
         kind = box.registry.by_any_name.get(name)
-        if queue not in self.shares or kind is None or kind.cls.remote or name in self.worker.missing:
+        if (
+            queue not in self.shares
+            or kind is None
+            or kind.cls.remote
+            or name in self.worker.missing
+        ):
             return None
         policy = box.registry.policy(kind, queue, self.group.defaults)
         call = call_for(kind, [charge_again_if_late] * bool(kind.limits) + list(box.middleware))
-        lane = Lane(name, kind, self.shares[queue], policy, call, policy.timeout or math.inf, self.slots.watch)
+        lane = Lane(
+            name,
+            kind,
+            self.shares[queue],
+            policy,
+            call,
+            policy.timeout or math.inf,
+            self.slots.watch,
+        )
         self.lanes[queue, name] = lane
         return lane
 

@@ -38,7 +38,9 @@ class Flush:
     succeeded: list[Context] = field(default_factory=list)
     setbacks: list[tuple[Claim, Context | None, Setback]] = field(default_factory=list)
     completed: list[Context] = field(default_factory=list)  # in their own transaction
-    halts_flow: bool = field(default=False, kw_only=True)  # it may cancel jobs that have not started
+    halts_flow: bool = field(
+        default=False, kw_only=True
+    )  # it may cancel jobs that have not started
 
     def __len__(self) -> int:
         return len(self.succeeded) + len(self.setbacks) + len(self.completed)
@@ -47,13 +49,19 @@ class Flush:
         """Each part is halved, and odd ones out go to either side in turn."""
         parts: list[list[Any]] = [self.succeeded, self.setbacks, self.completed]
         before = (0, len(self.succeeded), len(self.succeeded) + len(self.setbacks))
-        left, right = ([part[(side + n) % 2 :: 2] for part, n in zip(parts, before, strict=True)] for side in (0, 1))
+        left, right = (
+            [part[(side + n) % 2 :: 2] for part, n in zip(parts, before, strict=True)]
+            for side in (0, 1)
+        )
         return Flush(self.process, self.results, *left), Flush(self.process, self.results, *right)
 
 
 class Recorder:
     def __init__(
-        self, box: Postbox, recorded: Callable[[set[Lane], bool], None], report: Callable[[Exception], None]
+        self,
+        box: Postbox,
+        recorded: Callable[[set[Lane], bool], None],
+        report: Callable[[Exception], None],
     ) -> None:
         self._report = report
         self._box = box
@@ -92,7 +100,9 @@ class Recorder:
             elif result is not None:
                 self._next.results[ctx.id] = encode_result(result)
         except Exception as refusal:  # running it again would only repeat its effects
-            errors = [Fail(f"the handler finished, but what it returned cannot be stored: {refusal}")] * len(members)
+            errors = [
+                Fail(f"the handler finished, but what it returned cannot be stored: {refusal}")
+            ] * len(members)
         for member, failure in zip(members, errors, strict=True):
             if ctx.completed:
                 self._next.completed.append(member)
@@ -103,7 +113,9 @@ class Recorder:
             else:
                 setback = setback_for(member, failure, seconds - ctx.excused)
                 self._add_setback(ctx.claim, member, setback)
-                if setback.hold and setback.held_by:  # no more calls from here while the hold commits
+                if (
+                    setback.hold and setback.held_by
+                ):  # no more calls from here while the hold commits
                     self._box.limits.gates[setback.held_by].close(RETRY_AFTER)
         self._work.set()
 
@@ -114,7 +126,9 @@ class Recorder:
     async def run(self) -> None:
         while True:
             await self._work.wait()
-            await asyncio.sleep(0)  # so that the claim for the freed slots, which jobs wait on, is sent first
+            await asyncio.sleep(
+                0
+            )  # so that the claim for the freed slots, which jobs wait on, is sent first
             self._work.clear()
             flush = self._next
             self.begin(flush.process)
@@ -170,12 +184,19 @@ class Recorder:
         if runs := flush.completed:
             for ctx in runs:
                 if ctx.id in flush.results:
-                    await link.fetch(sql.keep_result, ctx.id, flush.process, bytes(flush.results[ctx.id]).decode())
+                    await link.fetch(
+                        sql.keep_result,
+                        ctx.id,
+                        flush.process,
+                        bytes(flush.results[ctx.id]).decode(),
+                    )
             flush.completed = []
             self._count_successes(runs, True)
         if setbacks := flush.setbacks:
             encoded = msgspec.json.encode([setback for _, _, setback in setbacks]).decode()
-            became = {row[0]: row[1] for row in await link.fetch(sql.settle, flush.process, encoded)}
+            became = {
+                row[0]: row[1] for row in await link.fetch(sql.settle, flush.process, encoded)
+            }
             flush.setbacks = []
             for claim, member, setback in setbacks:
                 self._count_setback(claim, member, setback, became.get(setback.id))
@@ -190,7 +211,9 @@ class Recorder:
                 self._box.events.emit("succeeded", ctx, None)
         self._recorded(set(by_lane), queued_more)
 
-    def _count_setback(self, claim: Claim, ctx: Context | None, setback: Setback, became: str | None) -> None:
+    def _count_setback(
+        self, claim: Claim, ctx: Context | None, setback: Setback, became: str | None
+    ) -> None:
         if became not in ("retrying", "failed"):
             return
         claim.lane.counts.retried += became == "retrying"
@@ -200,7 +223,9 @@ class Recorder:
             log.error("job failed: %s", error, extra={"job_id": setback.id, "job": claim.lane.name})
             return
         own, level = ctx.log, logging.ERROR if became == "failed" else logging.WARNING
-        own.logger.log(level, "job %s: %s", became, error, extra=own.extra)  # not stored, since the error already is
+        own.logger.log(
+            level, "job %s: %s", became, error, extra=own.extra
+        )  # not stored, since the error already is
         self._box.events.emit(became, ctx, error)
 
 

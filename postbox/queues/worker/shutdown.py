@@ -43,7 +43,9 @@ class Shutdown:
 
     def check_memory(self) -> None:
         if most := self._worker.options.max_memory:
-            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
+                2**20 if sys.platform == "darwin" else 2**10
+            )
             if peak > most:
                 self.begin("max_memory")
 
@@ -78,7 +80,9 @@ class Shutdown:
                 await anyio.sleep(0.25)
                 continue
             await _until(lambda: all(pool.alarm.asleep for pool in pools))
-            if before == [pool.claimed for pool in pools] and not any(pool.expects_work() for pool in pools):
+            if before == [pool.claimed for pool in pools] and not any(
+                pool.expects_work() for pool in pools
+            ):
                 self.begin("empty")
                 return
 
@@ -101,7 +105,9 @@ class Shutdown:
     async def _leave(self, *, stuck: bool) -> None:
         worker = self._worker
         await _until(lambda: not worker.recorder.pending, LAST_WORDS)
-        await _until(lambda: not worker.recorder.pending or not worker.lease.current, 10 * LAST_WORDS)
+        await _until(
+            lambda: not worker.recorder.pending or not worker.lease.current, 10 * LAST_WORDS
+        )
         with anyio.move_on_after(LAST_WORDS), suppress(DatabaseAway):
             try:
                 await worker.upkeep.store_counts()

@@ -82,7 +82,9 @@ class Slots:
             if self._timer:
                 self._timer.cancel()
             self._timer_due = deadline
-            self._timer = asyncio.get_running_loop().call_later(max(deadline - monotonic(), 0.005), self._time_out)
+            self._timer = asyncio.get_running_loop().call_later(
+                max(deadline - monotonic(), 0.005), self._time_out
+            )
 
     def _time_out(self) -> None:
         now, self._timer_due = monotonic(), math.inf
@@ -130,15 +132,24 @@ class Slots:
             if deadline < self._timer_due:
                 self.watch(deadline)
             try:
-                result = await lane.call(ctx.job if ctx.members is None else [each.job for each in ctx.members], ctx)
-            except BaseException as error:  # also SystemExit, or a cancelled task that the handler awaited
+                result = await lane.call(
+                    ctx.job if ctx.members is None else [each.job for each in ctx.members], ctx
+                )
+            except (
+                BaseException
+            ) as error:  # also SystemExit, or a cancelled task that the handler awaited
                 now = monotonic()
                 recorder.add(ctx, None, error, now - began)
                 if not isinstance(error, Exception):
                     ctx.interrupted = ctx.interrupted or "put_back"
             else:
                 now = monotonic()
-                if result is None and ctx.members is None and not ctx.completed and recorder.succeeded:
+                if (
+                    result is None
+                    and ctx.members is None
+                    and not ctx.completed
+                    and recorder.succeeded
+                ):
                     recorder.succeeded.append(ctx)
                 else:
                     recorder.add(ctx, result, None, now - began)

@@ -89,7 +89,9 @@ class Surveyor:
                 worker.report(None)
                 hot = any(pool.hot for pool in worker.pools)
                 await anyio.sleep(min(took * (20 if hot else 1), worker.poll))
-                await self._alarm.sleep(min(max(took * 20, 0.005), worker.poll) if hot else worker.poll)
+                await self._alarm.sleep(
+                    min(max(took * 20, 0.005), worker.poll) if hot else worker.poll
+                )
         finally:
             worker.box.listener.unsubscribe(self.hear)
 
@@ -99,10 +101,15 @@ class Surveyor:
         async with self._lock:
             if monotonic() >= self._orders_due:
                 self._orders_due = monotonic() + worker.poll * 0.9
-                worker.obey(await link.fetchrow(sql.orders, worker.lease.process, worker.schedule_names))
+                worker.obey(
+                    await link.fetchrow(sql.orders, worker.lease.process, worker.schedule_names)
+                )
             began = monotonic()
             rows = await link.fetch(sql.survey, self._queues)
-            if abs((rows[0]["now"] - self.database_now()).total_seconds()) > monotonic() - began + 0.5:
+            if (
+                abs((rows[0]["now"] - self.database_now()).total_seconds())
+                > monotonic() - began + 0.5
+            ):
                 self._forget_times()
             self._surveyed_at, self._surveyed = rows[0]["now"], monotonic()
             for pool in worker.pools:
@@ -113,10 +120,17 @@ class Surveyor:
         now, found = monotonic(), set()
         for head in heads:
             key, place = (head["lane"], head["priority"]), (head["ready_at"], head["id"])
-            position = min(place, (self._surveyed_at - LATE_COMMITS, 0)) if place[0] > self._surveyed_at else place
+            position = (
+                min(place, (self._surveyed_at - LATE_COMMITS, 0))
+                if place[0] > self._surveyed_at
+                else place
+            )
             if track := pool.track(head["queue"], head["name"], key, position):
                 found.add(key)
-                track.keyed, track.crashes = head["keyed"], head["crashes"] if head["crashes"] >= SUSPECT else 0
+                track.keyed, track.crashes = (
+                    head["keyed"],
+                    head["crashes"] if head["crashes"] >= SUSPECT else 0,
+                )
                 if not track.keyed:
                     track.head = place
                 track.tell(
@@ -144,6 +158,10 @@ class Surveyor:
         if seconds > HOT_WINDOW:
             for pool, before in self._claimed_before.items():
                 hot = pool.claimed - before > HOT_RATE * seconds
-                changed, pool.hot, self._claimed_before[pool] = changed or hot != pool.hot, hot, pool.claimed
+                changed, pool.hot, self._claimed_before[pool] = (
+                    changed or hot != pool.hot,
+                    hot,
+                    pool.claimed,
+                )
             self._window_began = monotonic()
         return changed

@@ -90,7 +90,9 @@ class Track:
         self.due = min(self.due, max(due, self.rests_until))
         self.told_at = now
 
-    def move(self, taken: asyncpg.Record, rest: asyncpg.Record, began: float, *, lingers: bool) -> None:
+    def move(
+        self, taken: asyncpg.Record, rest: asyncpg.Record, began: float, *, lingers: bool
+    ) -> None:
         """Follows a claim. News that came during it may be of jobs that it did not see, so that news stands."""
         due = next_due(rest)
         if lingers and monotonic() - self.fruitful_at < LINGER:
@@ -108,7 +110,10 @@ class Track:
             self.round_began, self.round_due = began, math.inf
         self.round_due = min(self.round_due, next_due(rest))
         self.after_key = rest["next_key"] or ""
-        self.head = (rest["started_at"] - timedelta(seconds=1), 0)  # its oldest job may be blocked for long
+        self.head = (
+            rest["started_at"] - timedelta(seconds=1),
+            0,
+        )  # its oldest job may be blocked for long
         if not self.after_key and max(self.fruitful_at, self.told_at) < self.round_began:
             now = monotonic()
             self.rests_until = now + 20 * (now - self.round_began)

@@ -95,7 +95,12 @@ class Upkeep:
     async def store_counts(self) -> None:
         self._count_due = monotonic() + COUNT_EVERY
         rows = []
-        for lane in [lane for pool in self._worker.pools for lane in pool.lanes.values() if lane.counts != Counts()]:
+        for lane in [
+            lane
+            for pool in self._worker.pools
+            for lane in pool.lanes.values()
+            if lane.counts != Counts()
+        ]:
             counts, lane.counts = lane.counts, Counts()
             rows.append({"queue": lane.share.queue, "name": lane.name, **asdict(counts)})
             if runs := counts.succeeded + counts.retried + counts.failed:

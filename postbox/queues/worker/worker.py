@@ -32,7 +32,9 @@ if TYPE_CHECKING:
     from postbox.queues.box import Postbox
 
 log = logging.getLogger("postbox.worker")
-OUTCOMES_PER_SLOT = 2  # one being committed and one gathered, so that claims need not wait for either
+OUTCOMES_PER_SLOT = (
+    2  # one being committed and one gathered, so that claims need not wait for either
+)
 
 
 class Worker:
@@ -50,9 +52,15 @@ class Worker:
         self.shutdown = Shutdown(self)
         self.suspects = Suspects(self._held, lambda: self.busy)
         kinds = box.registry.by_any_name
-        self.missing = {name: why for name, kind in kinds.items() if (why := kind.cls.missing(box.deps_for(kind)))}
+        self.missing = {
+            name: why
+            for name, kind in kinds.items()
+            if (why := kind.cls.missing(box.deps_for(kind)))
+        }
         schedules = box.registry.schedules if options.schedules else {}
-        self.schedule_names = [name for name, schedule in schedules.items() if schedule.job not in self.missing]
+        self.schedule_names = [
+            name for name, schedule in schedules.items() if schedule.job not in self.missing
+        ]
         self.paused: frozenset[str] = frozenset()
         self.released_at = 0.0
         self.calls_asked = 0
@@ -87,7 +95,12 @@ class Worker:
 
     def room(self) -> float:
         """Claiming pauses while too many outcomes await their commit, or one that halts a flow."""
-        if self.shutdown.why or self._claiming_suspect or self.recorder.halts_flow or not self.lease.safe:
+        if (
+            self.shutdown.why
+            or self._claiming_suspect
+            or self.recorder.halts_flow
+            or not self.lease.safe
+        ):
             return 0
         if self.recorder.pending > OUTCOMES_PER_SLOT * sum(pool.size for pool in self.pools):
             return 0
@@ -135,7 +148,9 @@ class Worker:
             if (trouble := self.box.mask(str(error))) not in self._troubles:
                 self._troubles.add(trouble)
                 log.warning("work is paused: %s", trouble)
-        elif self._troubles and monotonic() - self._troubled_at > 1:  # reads may work while writes do not
+        elif (
+            self._troubles and monotonic() - self._troubled_at > 1
+        ):  # reads may work while writes do not
             self._troubles.clear()
             log.info("the database works again")
 
@@ -157,7 +172,8 @@ class Worker:
                 "balance": pool.group.balance,
                 "slots": pool.size,
                 "queues": [
-                    {"queue": each.queue, "slots": each.cap, "running": each.held} for each in pool.shares.values()
+                    {"queue": each.queue, "slots": each.cap, "running": each.held}
+                    for each in pool.shares.values()
                 ],
             }
             for pool in self.pools
@@ -165,7 +181,9 @@ class Worker:
 
     @property
     def busy(self) -> bool:
-        return bool(self.calls_asked or self.recorder.pending or any(pool.held for pool in self.pools))
+        return bool(
+            self.calls_asked or self.recorder.pending or any(pool.held for pool in self.pools)
+        )
 
     def _held(self) -> Iterator[Context]:
         for pool in self.pools:
@@ -195,7 +213,9 @@ class Worker:
     async def _register(self) -> None:
         lease = Lease(self.box.url, to_seconds(self.options.lease, "lease"), self)
         queues = [queue for pool in self.pools for queue in pool.shares]
-        names = [name for name, kind in self.box.registry.by_any_name.items() if not kind.cls.remote]
+        names = [
+            name for name, kind in self.box.registry.by_any_name.items() if not kind.cls.remote
+        ]
         await lease.begin(self.box.links.claims, queues, names, self.missing)
         self.lease = lease
         self.claimant = Claimant(self.box.links.claims, lease.process, self._known_ids)

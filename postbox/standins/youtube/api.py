@@ -20,7 +20,9 @@ PAGE_PREFIX = "page-"
 
 
 class ApiError(Exception):
-    def __init__(self, code: int, reason: str, message: str, domain: str = "global", **more: object) -> None:
+    def __init__(
+        self, code: int, reason: str, message: str, domain: str = "global", **more: object
+    ) -> None:
         errors = [{"domain": domain, "reason": reason, "message": message}]
         self.response = web.json_response(
             {"error": {"code": code, "message": message, "errors": errors, **more}}, status=code
@@ -37,7 +39,9 @@ class DataApi:
         self.over_quota = 0
         self._resources: dict[str, Callable[[Query], Json]] = {
             "channels": self._channels,
-            "videos": lambda query: _listing("video", list(map(documents.video_item, self._videos(query)))),
+            "videos": lambda query: _listing(
+                "video", list(map(documents.video_item, self._videos(query)))
+            ),
             "videos:batchGetStats": self._statistics,
             "playlists": self._playlists,
             "playlistItems": self._playlist_items,
@@ -55,16 +59,22 @@ class DataApi:
         self.calls[resource] += 1
         try:
             if request.headers.get("x-goog-api-key", request.query.get("key")) != self.key:
-                raise ApiError(400, "badRequest", "API key not valid.", details=[{"reason": "API_KEY_INVALID"}])
+                raise ApiError(
+                    400, "badRequest", "API key not valid.", details=[{"reason": "API_KEY_INVALID"}]
+                )
             self._charge(BUCKETS.get(resource, "data"))
             if "part" not in request.query:
-                raise ApiError(400, "missingRequiredParameter", "No part was given.", "youtube.parameter")
+                raise ApiError(
+                    400, "missingRequiredParameter", "No part was given.", "youtube.parameter"
+                )
             reply = self._resources[resource](request.query)
         except ApiError as error:
             return error.response
         if "items" in reply:
             parts = {"kind", "id", *request.query["part"].split(",")}
-            reply["items"] = [{k: v for k, v in item.items() if k in parts} for item in reply["items"]]
+            reply["items"] = [
+                {k: v for k, v in item.items() if k in parts} for item in reply["items"]
+            ]
         return web.json_response(reply)
 
     def _charge(self, bucket: str) -> None:
@@ -74,30 +84,50 @@ class DataApi:
             return
         self.over_quota += 1
         if bucket == "search":
-            metadata = {"quota_limit": "defaultSearchListPerDayPerProject", "quota_unit": "1/d/{project}"}
+            metadata = {
+                "quota_limit": "defaultSearchListPerDayPerProject",
+                "quota_unit": "1/d/{project}",
+            }
             message = "Quota exceeded for 'Search Queries per day'."
             raise ApiError(
-                429, "rateLimitExceeded", message, status="RESOURCE_EXHAUSTED", details=[{"metadata": metadata}]
+                429,
+                "rateLimitExceeded",
+                message,
+                status="RESOURCE_EXHAUSTED",
+                details=[{"metadata": metadata}],
             )
-        raise ApiError(403, "quotaExceeded", 'You have exceeded your <a href="/quota">quota</a>.', "youtube.quota")
+        raise ApiError(
+            403,
+            "quotaExceeded",
+            'You have exceeded your <a href="/quota">quota</a>.',
+            "youtube.quota",
+        )
 
     def _channels(self, query: Query) -> Json:
         if len(query.keys() & {"id", "forHandle", "forUsername"}) != 1:
-            raise ApiError(400, "incompatibleParameters", "Give exactly one filter.", "youtube.parameter")
+            raise ApiError(
+                400, "incompatibleParameters", "Give exactly one filter.", "youtube.parameter"
+            )
         if "id" in query:
             found = [self.world.channel(channel_id) for channel_id in _ids(query)]
         elif "forHandle" in query:
             found = [self.world.find_channel("handle", query["forHandle"].removeprefix("@"))]
         else:
             found = [self.world.find_channel("username", query["forUsername"])]
-        reply = _listing("channel", [documents.channel_item(channel) for channel in found if channel])
+        reply = _listing(
+            "channel", [documents.channel_item(channel) for channel in found if channel]
+        )
         if not reply["items"]:
             del reply["items"]
         return reply
 
     def _videos(self, query: Query) -> list[Video]:
         found = map(self.world.videos.get, _ids(query))
-        return [video for video in found if video and video.in_api and self.world.channel(video.channel_id)]
+        return [
+            video
+            for video in found
+            if video and video.in_api and self.world.channel(video.channel_id)
+        ]
 
     def _statistics(self, query: Query) -> Json:
         items = list(map(documents.statistics_item, self._videos(query)))
@@ -119,14 +149,19 @@ class DataApi:
             raise ApiError(404, "playlistNotFound", "No such playlist.", "youtube.playlistItem")
         token = query.get("pageToken", f"{PAGE_PREFIX}0")
         if not token.startswith(PAGE_PREFIX):
-            raise ApiError(400, "invalidPageToken", "The page token is invalid.", "youtube.parameter")
+            raise ApiError(
+                400, "invalidPageToken", "The page token is invalid.", "youtube.parameter"
+            )
         start = int(token.removeprefix(PAGE_PREFIX))
         end = start + _page_size(query)
         items = [
             {
                 "kind": "youtube#playlistItem",
                 "id": f"item-{video.id}",
-                "contentDetails": {"videoId": video.id, "videoPublishedAt": documents.timestamp(video.published_at)},
+                "contentDetails": {
+                    "videoId": video.id,
+                    "videoPublishedAt": documents.timestamp(video.published_at),
+                },
             }
             for video in channel.uploads[::-1][start:end]
         ]
@@ -143,7 +178,10 @@ class DataApi:
             "snippet": {"type": "multipleChannels", "channelId": channel.id},
             "contentDetails": {"channels": channel.featured},
         }
-        return {"kind": "youtube#channelSectionListResponse", "items": [section] if channel.featured else []}
+        return {
+            "kind": "youtube#channelSectionListResponse",
+            "items": [section] if channel.featured else [],
+        }
 
     def _search(self, query: Query) -> Json:
         words = query.get("q", "").lower().replace("|", " ").split()
@@ -154,7 +192,10 @@ class DataApi:
                 "snippet": {"channelId": channel.id, "title": escape(channel.title)},
             }
             for channel in self.world.channels.values()
-            if any(word in f"{channel.title} {channel.description} {channel.keywords}".lower() for word in words)
+            if any(
+                word in f"{channel.title} {channel.description} {channel.keywords}".lower()
+                for word in words
+            )
         ]
         return _listing("search", items[: _page_size(query)])
 
@@ -172,4 +213,9 @@ def _page_size(query: Query) -> int:
 
 def _listing(kind: str, items: list[Json]) -> Json:
     page_info = {"totalResults": len(items), "resultsPerPage": len(items)}
-    return {"kind": f"youtube#{kind}ListResponse", "etag": "stand-in", "pageInfo": page_info, "items": items}
+    return {
+        "kind": f"youtube#{kind}ListResponse",
+        "etag": "stand-in",
+        "pageInfo": page_info,
+        "items": items,
+    }

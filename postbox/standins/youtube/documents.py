@@ -9,7 +9,9 @@ from postbox.standins.youtube.world import Channel, Video
 Json = dict[str, Any]
 
 PROLOG = '<?xml version="1.0" encoding="UTF-8"?>\n'
-NAMESPACES = 'xmlns:yt="http://www.youtube.com/xml/schemas/2015" xmlns="http://www.w3.org/2005/Atom"'
+NAMESPACES = (
+    'xmlns:yt="http://www.youtube.com/xml/schemas/2015" xmlns="http://www.w3.org/2005/Atom"'
+)
 TOPIC = "https://www.youtube.com/xml/feeds/videos.xml?channel_id="
 
 
@@ -24,13 +26,17 @@ def channel_item(channel: Channel) -> Json:
         "videoCount": str(len(channel.uploads)),
     }
     digits = str(channel.subscribers or 0)
-    statistics["subscriberCount"] = digits[:3].ljust(len(digits), "0")  # rounded down to three figures
+    statistics["subscriberCount"] = digits[:3].ljust(
+        len(digits), "0"
+    )  # rounded down to three figures
     snippet = {
         "title": channel.title,
         "description": channel.description,
         "customUrl": f"@{channel.handle.lower()}",
         "publishedAt": "2015-06-01T12:00:00Z",
-        "thumbnails": {"default": {"url": f"https://avatars.example/{channel.id}", "width": 88, "height": 88}},
+        "thumbnails": {
+            "default": {"url": f"https://avatars.example/{channel.id}", "width": 88, "height": 88}
+        },
     }
     return {
         "kind": "youtube#channel",
@@ -59,7 +65,10 @@ def video_item(video: Video) -> Json:
 
 
 def statistics_item(video: Video) -> Json:
-    return video_item(video) | {"kind": "youtube#videoStats", "snippet": {"publishTime": timestamp(video.published_at)}}
+    return video_item(video) | {
+        "kind": "youtube#videoStats",
+        "snippet": {"publishTime": timestamp(video.published_at)},
+    }
 
 
 def entry(video: Video) -> str:

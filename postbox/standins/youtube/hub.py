@@ -21,7 +21,9 @@ class Subscription:
     expires_at: datetime
 
     def sign(self, body: bytes, algorithm: str = "sha1") -> dict[str, str]:
-        return {"X-Hub-Signature": f"{algorithm}={hmac.digest(self.secret.encode(), body, algorithm).hex()}"}
+        return {
+            "X-Hub-Signature": f"{algorithm}={hmac.digest(self.secret.encode(), body, algorithm).hex()}"
+        }
 
 
 class Hub:
@@ -40,14 +42,23 @@ class Hub:
             yield
 
     def subscriptions(self, channel_id: str) -> list[Subscription]:
-        return [s for s in self._by_topic[TOPIC + channel_id].values() if s.expires_at > self.world.now()]
+        return [
+            s
+            for s in self._by_topic[TOPIC + channel_id].values()
+            if s.expires_at > self.world.now()
+        ]
 
     async def handle(self, request: web.Request) -> web.Response:
         if self.down:
             return web.Response(status=503, text="Transient error", headers={"Retry-After": "120"})
         form = {name: str(value) for name, value in (await request.post()).items()}
-        if form.get("hub.mode") not in ("subscribe", "unsubscribe") or not form.keys() >= {"hub.topic", "hub.callback"}:
-            return web.Response(status=400, text="hub.mode, hub.topic and hub.callback are required")
+        if form.get("hub.mode") not in ("subscribe", "unsubscribe") or not form.keys() >= {
+            "hub.topic",
+            "hub.callback",
+        }:
+            return web.Response(
+                status=400, text="hub.mode, hub.topic and hub.callback are required"
+            )
         self.requests.append(form)
         if self.verifies_at_once:
             await self.verify(form)
@@ -67,7 +78,9 @@ class Hub:
             return False
         if mode == "subscribe":
             expires_at = self.world.now() + timedelta(seconds=self.lease_seconds)
-            self._by_topic[topic][callback] = Subscription(callback, form.get("hub.secret", ""), expires_at)
+            self._by_topic[topic][callback] = Subscription(
+                callback, form.get("hub.secret", ""), expires_at
+            )
         else:
             self._by_topic[topic].pop(callback, None)
         return True
@@ -83,6 +96,8 @@ class Hub:
         statuses = []
         for subscription in self.subscriptions(channel_id):
             headers = {"Content-Type": "application/atom+xml", **subscription.sign(body)}
-            async with self._session.post(subscription.callback, data=body, headers=headers) as response:
+            async with self._session.post(
+                subscription.callback, data=body, headers=headers
+            ) as response:
                 statuses.append(response.status)
         return statuses

@@ -60,12 +60,22 @@ class YouTubeStandIn(World):
     async def _feed(self, request: web.Request) -> web.Response:
         self.feed_requests += 1
         channel = self.channel(request.query.get("channel_id", ""))
-        return web.Response(body=documents.feed(channel), content_type="text/xml") if channel else _not_found()
+        return (
+            web.Response(body=documents.feed(channel), content_type="text/xml")
+            if channel
+            else _not_found()
+        )
 
     async def _page(self, request: web.Request) -> web.Response:
         channel = self.find_channel("custom_name", request.match_info["name"])
-        return web.Response(text=documents.page(channel), content_type="text/html") if channel else _not_found()
+        return (
+            web.Response(text=documents.page(channel), content_type="text/html")
+            if channel
+            else _not_found()
+        )
 
 
 def _not_found() -> web.Response:
-    return web.Response(status=404, text="<!DOCTYPE html><title>Error 404</title>", content_type="text/html")
+    return web.Response(
+        status=404, text="<!DOCTYPE html><title>Error 404</title>", content_type="text/html"
+    )

@@ -42,7 +42,9 @@ class Channel:
 
 
 def made_up_id(seed: str, size: int) -> str:
-    return base64.urlsafe_b64encode(hashlib.sha256(seed.encode()).digest()[:size]).decode().rstrip("=")
+    return (
+        base64.urlsafe_b64encode(hashlib.sha256(seed.encode()).digest()[:size]).decode().rstrip("=")
+    )
 
 
 class World:
@@ -52,13 +54,23 @@ class World:
         self.videos: dict[str, Video] = {}
 
     def add_channel(self, handle: str, **fields: Any) -> Channel:
-        channel = Channel(**{"id": f"UC{made_up_id(handle, 16)}", "handle": handle, "title": handle.title(), **fields})
+        channel = Channel(
+            **{
+                "id": f"UC{made_up_id(handle, 16)}",
+                "handle": handle,
+                "title": handle.title(),
+                **fields,
+            }
+        )
         self.channels[channel.id] = channel
         return channel
 
     def add_video(self, channel: Channel, title: str = "A video", **fields: Any) -> Video:
         """Add a video without telling subscribers."""
-        defaults = {"id": made_up_id(f"{channel.id}/{len(channel.uploads)}", 8), "published_at": self.now()}
+        defaults = {
+            "id": made_up_id(f"{channel.id}/{len(channel.uploads)}", 8),
+            "published_at": self.now(),
+        }
         video = Video(**{**defaults, "channel_id": channel.id, "title": title, **fields})
         channel.uploads.append(video)
         self.videos[video.id] = video
@@ -69,5 +81,9 @@ class World:
         return None if channel is None or channel.terminated else channel
 
     def find_channel(self, attribute: str, name: str) -> Channel | None:
-        named = (c for c in self.channels.values() if (getattr(c, attribute) or "").lower() == name.lower())
+        named = (
+            c
+            for c in self.channels.values()
+            if (getattr(c, attribute) or "").lower() == name.lower()
+        )
         return next((channel for channel in named if not channel.terminated), None)

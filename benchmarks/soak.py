@@ -57,7 +57,8 @@ async def soak(server, rate, minutes):
                     )
                     descriptors = len(list(Path(f"/proc/{worker.pid}/fd").iterdir()))
                     live, whole = await box.db.fetchrow(SIZES)
-                    figures = f"{memory:10.0f} {descriptors:12} {live:8.0f} {whole:12.0f} {cuts[9]:13.0f} {cuts[18]:7.0f}"
+                    figures = f"{memory:10.0f} {descriptors:12} {live:8.0f} {whole:12.0f}"
+                    figures += f" {cuts[9]:13.0f} {cuts[18]:7.0f}"
                     print(f"{minute:6} {achieved:8,.0f} {figures}", flush=True)
             finally:
                 worker.kill()

@@ -250,7 +250,8 @@ async def test_tls_never_falls_back_to_plain_text(start_mail, mailbox, security,
 async def test_tls_delivers_only_to_a_trusted_certificate(
     start_mail, require_program, tmp_path, monkeypatch, security
 ):
-    request = "req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key -out cert"
+    request = "req -x509 -newkey ed25519 -nodes -subj /CN=test -keyout key -out cert"
+    request += " -addext subjectAltName=IP:127.0.0.1"
     subprocess.run(
         [require_program("openssl"), *request.split()],
         cwd=tmp_path,

@@ -91,7 +91,7 @@ async def test_arguments_just_inside_the_limits_come_back_whole(open_box):
     [
         {"delay": -1},
         {"delay": "5"},
-        {"at": datetime.max},
+        {"at": datetime.max},  # noqa: DTZ901
         {"queue": "q" * 201},
         {"priority": 2**40},
     ],

@@ -1,5 +1,6 @@
 FROM debian:bookworm-slim AS build
-RUN apt-get update && apt-get install -y --no-install-recommends python3-venv ca-certificates
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends python3-venv ca-certificates postgresql-common
 RUN python3 -m venv --without-pip /opt/postbox && python3 -m venv /opt/installer
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md ./
@@ -7,9 +8,16 @@ COPY postbox postbox
 RUN /opt/installer/bin/pip --python /opt/postbox/bin/python install --no-cache-dir --constraint constraints.txt pip .
 
 FROM debian:bookworm-slim
-RUN apt-get update \
+# Backups need a client of the server's version, and Debian has only 15. It does ship the key of
+# PostgreSQL's own repository, which has the others.
+COPY --from=build /usr/share/postgresql-common/pgdg/apt.postgresql.org.gpg /usr/share/keyrings/
+RUN echo "deb [signed-by=/usr/share/keyrings/apt.postgresql.org.gpg]" \
+        "http://apt.postgresql.org/pub/repos/apt bookworm-pgdg main" \
+        > /etc/apt/sources.list.d/pgdg.list \
+    && apt-get update \
     && apt-get install -y --no-install-recommends \
         python3 ca-certificates tini fonts-noto-core fonts-noto-cjk fonts-noto-color-emoji \
+        postgresql-client-15 postgresql-client-16 postgresql-client-17 postgresql-client-18 \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --no-create-home --home-dir /app --shell /usr/sbin/nologin postbox
 COPY --from=build /opt/postbox /opt/postbox

@@ -16,7 +16,8 @@ MASK = "***"
 _SHORTEST_SECRET = 6  # masking a shorter one everywhere would give it away, and ruin the log
 _URL_PASSWORD = r"(?<=://)([^\s:/@]*:)([^\s/]+)(?=@)"
 _BEFORE_A_SECRET = (
-    r"[?&](?:key|api_key|token|token_auth|password)=|Bearer |/(?:websub|unsubscribe)/(?!\w+\.py|\{)"
+    r"[?&](?:key|api_key|token|token_auth|password|sslpassword)="
+    r"|Bearer |/(?:websub|unsubscribe)/(?!\w+\.py|\{)"
 )
 _PATTERNS = re.compile(rf"{_URL_PASSWORD}|pbx_[\w-]{{20,}}|({_BEFORE_A_SECRET})[^\s&'\"]+")
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "taskName"}
@@ -29,7 +30,7 @@ class Masker:
         words = set()
         for secret in secrets:
             if not secret.startswith(
-                ("postgres://", "postgresql://")
+                ("postgres://", "postgresql://", "postgresql+")
             ):  # a webhook's whole URL is its secret
                 words.add(secret)
             elif (found := re.search(_URL_PASSWORD, secret)) and found[2] != found[1].removesuffix(

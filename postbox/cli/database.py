@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+import os
+import sys
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 
@@ -40,18 +43,20 @@ def database_url() -> None:
 
 
 @click.command("database:dump")
-@click.argument("file", type=click.Path(dir_okay=False))
+@click.argument("file", type=click.Path(dir_okay=False, allow_dash=True))
 def dump(file: str) -> None:
-    """Back the database up to a new FILE, in pg_dump's custom format. It is safe while jobs run."""
-    import os
-    from pathlib import Path
+    """Back the database up to a new FILE, in pg_dump's custom format. It is safe while jobs run.
 
+    A FILE of - is standard output.
+    """
+    if file == "-":
+        if sys.stdout.isatty():
+            raise click.ClickException("A backup is not text. Redirect it to a file.")
+        _dump_to(None)
+        return
     with open(file, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as output:
         try:
-            if _run_client(
-                "pg_dump", ["--format=custom", "--no-owner", "--no-privileges"], stdout=output
-            ).returncode:
-                raise click.ClickException("pg_dump failed, so there is no backup.")
+            _dump_to(output)
             os.fsync(output.fileno())
         except BaseException:
             Path(file).unlink()
@@ -60,10 +65,15 @@ def dump(file: str) -> None:
 
 
 @click.command("database:restore")
-@click.argument("file", type=click.Path(exists=True, dir_okay=False))
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True))
 def restore(file: str) -> None:
-    """Restore a backup FILE into an empty database, whole or not at all. With no URL, it makes a private one."""
-    arguments = ["--no-owner", "--single-transaction", "--", file]
+    """Restore a backup FILE into an empty database, whole or not at all.
+
+    With no URL, it makes a private one. A FILE of - is standard input.
+    """
+    arguments = ["--no-owner", "--single-transaction"]
+    if file != "-":
+        arguments += ["--", file]
     result = _run_client("pg_restore", arguments, create=True, capture_output=True, text=True)
     if result.returncode:
         cause = result.stderr.partition("\n")[0].removeprefix("pg_restore: error: ")
@@ -71,8 +81,10 @@ def restore(file: str) -> None:
             cause = (
                 "the database is not empty. Name a new one, or stop Postbox and move .postbox away."
             )
+        elif "unsupported version" in cause:
+            cause = "a newer pg_dump made this backup. Restore it to a server of that version."
         raise click.ClickException(f"Nothing was restored: {cause}")
-    click.echo(f"Restored {file}")
+    click.echo("Restored the backup" if file == "-" else f"Restored {file}")
 
 
 @click.command(
@@ -88,26 +100,22 @@ def shell(arguments: tuple[str, ...]) -> None:
     raise click.exceptions.Exit(_run_client("psql", list(arguments)).returncode)
 
 
-def _run_client(
-    program: str, arguments: list[str], *, create: bool = False, **options: Any
-) -> CompletedProcess[Any]:
-    import os
-    import re
-    import shutil
-    import subprocess
-    from urllib.parse import unquote
+def _dump_to(output: IO[bytes] | None) -> None:
+    arguments = ["--format=custom", "--no-owner", "--no-privileges"]
+    if _run_client("pg_dump", arguments, stdout=output).returncode:
+        raise click.ClickException("pg_dump failed, so there is no backup.")
 
+
+def _run_client(
+    name: str, arguments: list[str], *, create: bool = False, **options: Any
+) -> CompletedProcess[Any]:
+    import asyncio
+
+    from postbox.database.clients import run_client
+    from postbox.database.programs import find_client
+    from postbox.database.reaching import server_version
     from postbox.storage import locate_database
 
-    with locate_database(load_settings(), create=create) as (url, server):
-        path = shutil.which(program, path=server.programs() if server else None)
-        if path is None:
-            raise click.ClickException(
-                f"{program} is not installed. Run `sudo apt-get install postgresql-client`."
-            )
-        # Other users can read a command line, so the password goes by the environment.
-        environment = dict(os.environ)
-        for pattern in (r"(\w+://[^:/@]*):([^@/]*)(@.*)", r"(.*?[?&])password=([^&]*)&?(.*)"):
-            if found := re.match(pattern, url):
-                url, environment["PGPASSWORD"] = found[1] + found[3], unquote(found[2])
-        return subprocess.run([path, f"--dbname={url}", *arguments], env=environment, **options)
+    with locate_database(load_settings(), create=create) as (url, _):
+        program = find_client(name, asyncio.run(server_version(url)))
+        return run_client(program, url, arguments, **options)

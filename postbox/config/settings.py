@@ -1,5 +1,6 @@
 """The whole of config.toml."""
 
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta, field
@@ -48,7 +49,7 @@ class DatabaseSettings(Section):
 
     def __post_init__(self) -> None:
         for key, url in (("url", self.url), ("listen_url", self.listen_url)):
-            if url and not url.startswith(("postgresql://", "postgres://")):
+            if url and not re.match(r"postgres(ql)?(\+\w+)?://", url):
                 raise ValueError(
                     f"database.{key} must look like postgresql://user:password@host:5432/database"
                 )

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import asyncpg
 
+from postbox.database.hosts import connect_to_url
+
 if TYPE_CHECKING:
     Connection: TypeAlias = (
         asyncpg.Connection[asyncpg.Record] | asyncpg.pool.PoolConnectionProxy[asyncpg.Record]
@@ -66,7 +68,7 @@ async def connect(url: str, **options: Any) -> asyncpg.Connection[asyncpg.Record
 
 async def _open(url: str, options: dict[str, Any]) -> asyncpg.Connection[asyncpg.Record]:
     try:
-        connection: asyncpg.Connection[asyncpg.Record] = await asyncpg.connect(url, **options)
+        connection = await connect_to_url(url, **options)
     except (
         asyncpg.ObjectNotInPrerequisiteStateError
     ) as error:  # closed for maintenance, so it is away

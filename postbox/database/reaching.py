@@ -1,44 +1,46 @@
 """The first contact with a database, where a failure is most likely a mistake in its URL."""
 
-from urllib.parse import urlsplit
-
 import asyncpg
 
 from postbox.database.connections import Connection, connect
 from postbox.database.errors import DatabaseSetupError
+from postbox.database.hosts import cause_of
 from postbox.database.programs import OLDEST_VERSION
+from postbox.database.urls import parse_url
 
 
 async def reach(url: str) -> "asyncpg.Connection[asyncpg.Record]":
     """Connect, or say in one line what is wrong."""
+    place = place_of(url)
     try:
         connection = await connect(url)
-    except (ValueError, OverflowError):
-        # Not the parser's words: they may quote a piece of the password.
-        raise DatabaseSetupError(
-            "The database URL is malformed. It should look like postgresql://user:password@host:5432/database, "
-            "with any @ : / ? # or % in the password percent-encoded."
-        ) from None
     except (
         OSError,
         asyncpg.PostgresError,
         asyncpg.InterfaceError,
         asyncpg.InternalClientError,
     ) as error:
-        cause = getattr(error, "strerror", None) or str(error) or "no answer in time"
         raise DatabaseSetupError(
-            f"Cannot reach the database at {place_of(url)}: {cause}"
+            f"Cannot reach the database at {place}: {cause_of(error)}"
         ) from error
     if fault := _unfit(connection):
         await connection.close()
-        raise DatabaseSetupError(f"The database at {place_of(url)} {fault}.")
+        raise DatabaseSetupError(f"The database at {place} {fault}.")
     return connection
 
 
+async def server_version(url: str) -> int:
+    connection = await reach(url)
+    try:
+        return connection.get_server_version().major
+    finally:
+        await connection.close()
+
+
 def place_of(url: str) -> str:
-    """The host, port and name, without credentials."""
-    parts = urlsplit(f"//{url.rpartition('@')[2].split('://')[-1]}")
-    return (parts.netloc or "the local socket") + parts.path
+    """The hosts, ports and name, without credentials."""
+    hosts, options, _ = parse_url(url)
+    return f"{','.join(map(str, hosts))}/{options.get('dbname', '')}".removesuffix("/")
 
 
 def _unfit(connection: Connection) -> str | None:

@@ -36,4 +36,4 @@ class Databases:
         self._server.call(lambda box: box.db.execute(f"drop database {name} with (force)"))
 
     def _url_of(self, name: str) -> str:
-        return re.sub(r"^(\w+://[^/?]*)[^?]*", rf"\1/{name}", self._server.url)
+        return re.sub(r"^([\w+]+://[^/?]*)[^?]*", rf"\1/{name}", self._server.url)

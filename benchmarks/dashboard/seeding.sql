@@ -57,7 +57,8 @@ from generate_series(1, 100000) n;
 insert into creators.watchers (workspace_id, name) select 1, title from creators.profiles order by id;
 insert into creators.watcher_profiles select id, id from creators.profiles;
 insert into creators.contact_links (profile_id, kind, value) select id, 'url', 'https://example.org/' || id from creators.profiles;
-insert into creators.youtube_channels (profile_id, poll_tried_at) select id, now() from creators.profiles where platform = 'youtube';
+insert into creators.youtube_channels (profile_id, poll_tried_at, polled_at)
+select id, now(), now() from creators.profiles where platform = 'youtube';
 insert into creators.youtube_subscriptions (profile_id, token, secret, requested_under, verified_under, expires_at)
 select id, id, '', '', '', now() + interval '5 days' from creators.profiles where platform = 'youtube';
 insert into creators.profile_metrics (profile_id, day, followers)

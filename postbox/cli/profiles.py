@@ -69,9 +69,12 @@ async def refresh_channels(service: Service, profile_ids: tuple[int, ...]) -> No
 @with_creators
 async def sync_videos(service: Service, profile_ids: tuple[int, ...], full: bool) -> None:
     """Store the statistics of these profiles' recent videos."""
+    from postbox.creators.youtube import full_syncs
     from postbox.handlers.youtube.statistics import SyncYouTubeVideoStats
 
     await _require_channels(service, profile_ids)
+    if full:
+        await full_syncs.request(service.db, profile_ids)
     await queue_jobs(
         service, *(SyncYouTubeVideoStats(profile_id=id, full=full) for id in profile_ids)
     )

@@ -19,6 +19,8 @@ class VideoSnapshot:
     title: str | None = None
     published_at: datetime | None = None
     duration_seconds: int | None = None
+    upcoming: bool | None = None
+    starts_at: datetime | None = None
     views: int | None = None
     likes: int | None = None
     comments: int | None = None

@@ -33,11 +33,12 @@ from (select coalesce($1::timestamptz, postbox.now()) as at) moment;
 -- name: store_statistics
 -- Only a count proves that a video is there: a repeated push or a stale feed must not undo a tombstone.
 with counted as (
-    select v.id, s.views, s.likes, s.comments, s.duration_seconds
+    select v.id, s.views, s.likes, s.comments, s.duration_seconds, s.upcoming, s.starts_at
     from (
         select distinct on (external_id, profile_id) *
         from json_to_recordset($1::json) as s(
-            profile_id bigint, external_id text, views bigint, likes bigint, comments bigint, duration_seconds integer
+            profile_id bigint, external_id text, views bigint, likes bigint, comments bigint,
+            duration_seconds integer, upcoming boolean, starts_at timestamptz
         )
         order by external_id, profile_id
     ) s
@@ -48,7 +49,12 @@ with counted as (
 ), latest as (
     update creators.videos v
     set views = c.views, likes = c.likes, comments = c.comments, counted_at = $2::timestamptz, available = true,
-        duration_seconds = coalesce(c.duration_seconds, v.duration_seconds)
+        duration_seconds = coalesce(c.duration_seconds, v.duration_seconds),
+        -- batchGetStats does not say what is upcoming, but only what has ended has a duration.
+        upcoming = coalesce(
+            c.upcoming, case when c.duration_seconds is null then v.upcoming else false end
+        ),
+        starts_at = coalesce(c.starts_at, v.starts_at)
     from counted c
     where v.id = c.id and v.id = any(array(select id from counted))
         and coalesce(v.counted_at, '-infinity') <= $2::timestamptz

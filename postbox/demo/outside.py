@@ -12,7 +12,7 @@ from postbox.standins.gemini import GeminiStandIn
 from postbox.standins.matomo import MatomoStandIn
 from postbox.standins.server import serve
 from postbox.standins.smtp import Mailbox, serve_mailbox
-from postbox.standins.youtube import YouTubeStandIn
+from postbox.standins.youtube import USUAL_FEED_OUTAGE, YouTubeStandIn
 
 
 @dataclass
@@ -75,6 +75,7 @@ class Outside:
 async def open_outside() -> AsyncIterator[Outside]:
     async with serve_mailbox() as mailbox:
         outside = Outside(mailbox)
+        outside.youtube.feed_outage = USUAL_FEED_OUTAGE
         async with (
             serve(outside.youtube.app) as youtube_url,
             serve(outside.gemini.app) as gemini_url,

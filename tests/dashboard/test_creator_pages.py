@@ -123,7 +123,7 @@ async def test_a_profiles_buttons_queue_jobs_and_its_links_are_reviewed(service,
     await operator.sees("No links here")
     expected = {
         "RefreshSocialProfile": 1,
-        "SyncYouTubeVideoStats": 2,
+        "SyncYouTubeVideoStats": 1,
         "FindRelatedYouTubeChannels": 1,
         "ImportContactLinkProfile": 1,
     }

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from postbox.standins.youtube import YouTubeStandIn
+from postbox.standins.youtube import USUAL_FEED_OUTAGE, YouTubeStandIn
 
 FAST = {"rate": 10_000, "per": 1}
 UNPACED = dict.fromkeys(
@@ -14,6 +14,7 @@ class Tube(YouTubeStandIn):
     def __init__(self):
         super().__init__()
         self.service = None
+        self.feed_outage = USUAL_FEED_OUTAGE
         self._ahead = timedelta()
         self.now = lambda: datetime.now(UTC) + self._ahead
 

@@ -79,6 +79,20 @@ async def test_a_refused_key_holds_the_work_and_is_never_repeated_in_the_reason(
     assert (await tube.get(f"/api/imports/{run_id}"))["done"] == 1
 
 
+async def test_a_suspended_key_holds_the_work(tube):
+    profile_id = await tube.track(tube.add_channel("tea"))
+    tube.api.suspended = True
+    await tube.run(RefreshSocialProfile(profile_id=profile_id))
+    (job,) = await tube.jobs("RefreshSocialProfile")
+    assert job["attempts"] == 0
+    assert "CONSUMER_SUSPENDED" in job["wait_reason"]
+    assert tube.api.key not in job["wait_reason"]
+
+    tube.api.suspended = False
+    await tube.later(minutes=11)
+    assert (await tube.jobs("RefreshSocialProfile"))[0]["state"] == "succeeded"
+
+
 async def test_passing_faults_are_retried_and_never_count_as_not_found(tube):
     profile_id = await tube.track(tube.add_channel("tea"))
     for response in (

@@ -1,5 +1,8 @@
 from datetime import timedelta
 
+import pytest
+
+from postbox.creators.youtube import full_syncs
 from postbox.handlers.retries import ScheduleInactiveProfileRetries
 from postbox.handlers.youtube import statistics
 from postbox.handlers.youtube.channels import RefreshSocialProfile
@@ -138,6 +141,28 @@ async def test_a_full_sync_of_an_empty_channel_succeeds(tube):
     ).status == 202
     await tube.service.drain()
     assert [job["state"] for job in await tube.jobs("SyncYouTubeVideoStats")] == ["succeeded"]
+
+
+@pytest.mark.parametrize("modes", [(False, True), (True, False)])
+async def test_a_channel_has_one_sync_at_a_time_and_a_full_one_is_not_lost(tube, modes):
+    profile_id = await tube.track(channel := tube.add_channel("tea"))
+    old = tube.add_video(channel, published_at=tube.now() - timedelta(days=400))
+    for full in modes:
+        await tube.service.client.post(f"/api/profiles/{profile_id}/sync", json={"full": full})
+    await tube.service.drain()
+    assert len(await tube.jobs("SyncYouTubeVideoStats")) == 1
+    assert old.id in await tube.stored_videos()
+
+    await hourly_after(tube, hours=1)
+    assert tube.api.calls["playlistItems"] == 1
+
+
+async def test_the_schedule_queues_a_full_sync_that_came_too_late_for_a_running_job(tube):
+    profile_id = await tube.track(channel := tube.add_channel("tea"))
+    old = tube.add_video(channel, published_at=tube.now() - timedelta(days=400))
+    await full_syncs.request(tube.db, [profile_id])
+    await hourly_after(tube, hours=1)
+    assert old.id in await tube.stored_videos()
 
 
 async def test_a_full_sync_goes_past_known_videos_and_resumes_where_the_budget_stopped_it(

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from postbox.clients.errors import ClientError, Permanent, Retryable, Throttled
 from postbox.clients.transport import Reply, exchange
-from postbox.clients.youtube.resources import Channel, Video, pick, text_at
+from postbox.clients.youtube.atom import VIDEO_ID, Entry, Feed
+from postbox.clients.youtube.resources import Channel, Video, parse_time, pick, text_at
 from postbox.config import Settings
 
 if TYPE_CHECKING:
@@ -17,18 +18,15 @@ if TYPE_CHECKING:
 
 IDS_PER_CALL = 50
 CHANNEL_PARTS = "snippet,statistics,brandingSettings"
+VIDEO_PARTS = "snippet,contentDetails,statistics,liveStreamingDetails"
 BAD_KEY_PAUSE = 600
 BUSY_PAUSE = 30
 
 QUOTA_REASONS = {"quotaExceeded", "dailyLimitExceeded"}
 BUSY_REASONS = {"rateLimitExceeded", "userRateLimitExceeded"}
-KEY_REASONS = {
-    "keyInvalid",
-    "keyExpired",
-    "accessNotConfigured",
-    "ipRefererBlocked",
-    "SERVICE_DISABLED",
-}
+KEY_REASONS = {"keyInvalid", "keyExpired", "accessNotConfigured", "ipRefererBlocked"}
+# Google's gateway names itself when it refuses a key or a project, whatever the reason.
+GATEWAY = "googleapis.com"
 DAILY_LIMIT = re.compile(r"per ?day|1/d/", re.I)
 
 
@@ -64,9 +62,7 @@ class YouTubeApi:
 
     async def videos(self, ids: Sequence[str]) -> dict[str, Video]:
         """Deleted and private videos are left out."""
-        reply = await self._get(
-            "videos", part="snippet,contentDetails,statistics", id=",".join(ids)
-        )
+        reply = await self._get("videos", part=VIDEO_PARTS, id=",".join(ids))
         return {item["id"]: Video.from_item(item) for item in _identified(reply)}
 
     async def statistics(self, ids: Sequence[str]) -> dict[str, Video]:
@@ -84,23 +80,20 @@ class YouTubeApi:
 
     async def uploads(self, channel_id: str, page: str | None) -> tuple[list[str], str | None]:
         """Return one page of a channel's video ids, and the token of the next."""
-        query = {
-            "part": "contentDetails",
-            "playlistId": f"UU{channel_id[2:]}",
-            "maxResults": IDS_PER_CALL,
-        }
-        try:
-            reply = await self._get(
-                "playlistItems", **query, **({"pageToken": page} if page else {})
-            )
-        except Refused as error:
-            if "playlistNotFound" in error.reasons:
-                return [], None
-            if "invalidPageToken" in error.reasons:
-                raise StalePageToken(str(error)) from None
-            raise
+        reply = await self._uploads_page(channel_id, "contentDetails", page)
         ids = [text_at(item, "contentDetails", "videoId") for item in _list_at(reply, "items")]
         return [video_id for video_id in ids if video_id], text_at(reply, "nextPageToken")
+
+    async def latest_uploads(self, channel_id: str) -> Feed:
+        """The first page of a channel's uploads, in the form of its feed."""
+        reply = await self._uploads_page(channel_id, "snippet,contentDetails", None)
+        entries = []
+        for item in _list_at(reply, "items"):
+            video_id = text_at(item, "contentDetails", "videoId") or ""
+            published_at = parse_time(text_at(item, "contentDetails", "videoPublishedAt"))
+            if VIDEO_ID.fullmatch(video_id):
+                entries.append(Entry(video_id, text_at(item, "snippet", "title"), published_at))
+        return Feed(entries, deleted=[])
 
     async def featured_channels(self, channel_id: str) -> list[str]:
         try:
@@ -123,6 +116,19 @@ class YouTubeApi:
             for item in _list_at(reply, "items")
             if (found := text_at(item, "id", "channelId"))
         ]
+
+    async def _uploads_page(self, channel_id: str, part: str, page: str | None) -> dict[str, Any]:
+        query = {"part": part, "playlistId": f"UU{channel_id[2:]}", "maxResults": IDS_PER_CALL}
+        if page:
+            query["pageToken"] = page
+        try:
+            return await self._get("playlistItems", **query)
+        except Refused as error:
+            if "playlistNotFound" in error.reasons:  # a channel without videos
+                return {}
+            if "invalidPageToken" in error.reasons:
+                raise StalePageToken(str(error)) from None
+            raise
 
     async def _one_channel(self, **selector: str) -> Channel | None:
         items = _identified(await self._get("channels", part=CHANNEL_PARTS, **selector))
@@ -173,10 +179,8 @@ def _sort_error(reply: Reply, error: dict[str, Any]) -> ClientError:
         return Throttled("YouTube says that today's quota is spent")
     if reply.status == 429 or reasons & BUSY_REASONS:
         return Throttled("YouTube asks for fewer requests", reply.retry_after(BUSY_PAUSE))
-    names_key = "api key" in str(error.get("message")).lower() or any(
-        r.startswith("API_KEY") for r in reasons
-    )
-    if reasons & KEY_REASONS or names_key or reply.status == 401:
+    by_gateway = any(text_at(entry, "domain") == GATEWAY for entry in entries)
+    if reasons & KEY_REASONS or reply.status == 401 or (by_gateway and reply.status < 500):
         return Throttled(
             f"YouTube refuses the API key ({', '.join(sorted(reasons))}): check youtube.api_key",
             BAD_KEY_PAUSE,

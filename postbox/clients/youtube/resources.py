@@ -2,14 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, Self
 
+import msgspec
+
 COUNT = re.compile(r"[0-9]{1,18}")
-DURATION = re.compile(
-    r"P(?:(\d{1,3})W)?(?:(\d{1,4})D)?(?:T(?:(\d{1,5})H)?(?:(\d{1,6})M)?(?:(\d{1,8})(?:\.\d+)?S)?)?"
-)
-DURATION_UNITS = (604_800, 86_400, 3600, 60, 1)
+SECONDS = re.compile(r"([0-9]{1,10})(?:\.[0-9]+)?s")
 
 
 def pick(item: Any, *path: str) -> Any:
@@ -37,13 +36,13 @@ def parse_time(text: str | None) -> datetime | None:
 
 
 def parse_duration(text: str | None) -> int | None:
-    """Seconds, or None: streams that have not ended give P0D, and premieres nothing."""
-    match = DURATION.fullmatch(text or "")
-    seconds = (
-        sum(int(n or 0) * unit for n, unit in zip(match.groups(), DURATION_UNITS, strict=True))
-        if match
-        else 0
-    )
+    """Seconds, from "PT7M2S" or "422s". None for a stream or a premiere that has not ended."""
+    if match := SECONDS.fullmatch(text or ""):
+        text = f"PT{match[1]}S"
+    try:
+        seconds = int(msgspec.convert(text, timedelta).total_seconds())
+    except msgspec.ValidationError:
+        return None
     return seconds if 0 < seconds < 2**31 else None
 
 
@@ -85,18 +84,23 @@ class Video:
     title: str | None
     published_at: datetime | None
     duration_seconds: int | None
+    upcoming: bool | None  # a premiere or stream that has not begun; batchGetStats does not say
+    starts_at: datetime | None
     views: int | None
     likes: int | None
     comments: int | None
 
     @classmethod
     def from_item(cls, item: dict[str, Any]) -> Self:
+        broadcast = text_at(item, "snippet", "liveBroadcastContent")
         return cls(
             id=item["id"],
             channel_id=text_at(item, "snippet", "channelId"),
             title=text_at(item, "snippet", "title"),
             published_at=parse_time(text_at(item, "snippet", "publishedAt")),
             duration_seconds=parse_duration(text_at(item, "contentDetails", "duration")),
+            upcoming=None if broadcast is None else broadcast == "upcoming",
+            starts_at=parse_time(text_at(item, "liveStreamingDetails", "scheduledStartTime")),
             views=count_at(item, "statistics", "viewCount"),
             likes=count_at(item, "statistics", "likeCount"),
             comments=count_at(item, "statistics", "commentCount"),

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     import aiohttp
 
 BUSY_PAUSE = 300
+# Without this cookie, visitors from the EU get a consent page in place of a channel's.
+CONSENT_COOKIE = {"Cookie": "SOCS=CAI"}
+CONSENT_FORM = b"//consent.youtube.com/save"
 LINK_TAG = re.compile(rb"<link\s[^<>]{1,500}>", re.I)
 CANONICAL = re.compile(rb"""\brel=["']?canonical\b""", re.I)
 CHANNEL_HREF = re.compile(rb"""\bhref=["']?[^"'\s]*/channel/(UC[\w-]{22})(?![\w-])""")
@@ -39,10 +42,17 @@ class YouTubeSite:
         for tag in LINK_TAG.findall(page):
             if CANONICAL.search(tag) and (href := CHANNEL_HREF.search(tag)):
                 return href[1].decode()
+        if CONSENT_FORM in page:
+            raise Retryable(
+                f"YouTube shows a consent page in place of /c/{custom_name}: "
+                "import the channel by its @handle"
+            )
         return None
 
     async def _get(self, path: str) -> bytes | None:
-        reply = await exchange(self._session, "YouTube", "GET", self._url + path)
+        reply = await exchange(
+            self._session, "YouTube", "GET", self._url + path, headers=CONSENT_COOKIE
+        )
         if reply.status in (404, 410):
             return None
         if reply.status == 429:

@@ -17,6 +17,7 @@ class KnownVideo:
     external_id: str
     published_at: datetime | None
     first_seen_at: datetime
+    counted_at: datetime | None
 
 
 async def channel_ids(db: Database, profile_ids: Sequence[int]) -> dict[int, str]:

@@ -25,7 +25,7 @@ select count(*) from postbox.jobs
 where name = 'FindRelatedYouTubeChannels' and state in ('scheduled', 'ready', 'running');
 
 -- name: known_videos
-select profile_id, external_id, published_at, first_seen_at from creators.videos v
+select profile_id, external_id, published_at, first_seen_at, counted_at from creators.videos v
 where external_id = any($1::text[]) and (select platform from creators.profiles where id = v.profile_id) = 'youtube';
 
 -- name: profiles_of_channels
@@ -33,7 +33,7 @@ select external_id, id from creators.profiles where platform = 'youtube' and ext
 
 -- name: videos_to_count
 with moment as materialized (select postbox.now() as now)
-select v.profile_id, v.external_id, v.published_at, v.first_seen_at
+select v.profile_id, v.external_id, v.published_at, v.first_seen_at, v.counted_at
 from moment, creators.profiles p
 cross join lateral (
     select * from creators.videos

@@ -15,6 +15,7 @@ sql = Queries(__file__)
 class Poll:
     channel_id: str
     backlog_until: datetime | None  # on a first poll, videos up to this time are no news
+    polled_at: datetime | None  # when its videos were last read
 
 
 class Coverage(msgspec.Struct):

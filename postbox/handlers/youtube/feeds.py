@@ -1,12 +1,19 @@
 """Polling channel feeds: the safety net under pushes, and their stand-in where there is no public URL."""
 
-from postbox import Context, Job
+from datetime import timedelta
+
+from postbox import Context, Held, Hold, Job
+from postbox.clients.errors import Retryable
+from postbox.clients.youtube.atom import Feed
 from postbox.clients.youtube.site import YouTubeSite
-from postbox.creators.youtube.polls import due_polls, finish_poll, start_poll
+from postbox.creators.youtube.polls import Poll, due_polls, finish_poll, start_poll
 from postbox.handlers.refusals import holding
 from postbox.handlers.youtube.channels import no_such_channel
-from postbox.handlers.youtube.quota import FEEDS
-from postbox.handlers.youtube.videos import take_in
+from postbox.handlers.youtube.intake import take_in
+from postbox.handlers.youtube.quota import DATA, FEEDS, missing_key, one_call
+
+# A day and the usual outage of feeds. A channel that is unread for longer is worth a unit of quota.
+LONGEST_UNREAD = timedelta(hours=30)
 
 
 class PollYouTubeFeed(Job):
@@ -22,10 +29,9 @@ class PollYouTubeFeed(Job):
         poll = await start_poll(ctx.db, self.profile_id)
         if poll is None:
             raise no_such_channel(self.profile_id)
-        with holding(FEEDS):
-            feed = await ctx.deps.client(YouTubeSite).feed(poll.channel_id)
+        feed = await _read_feed(ctx, poll) or await _read_uploads(ctx, poll)
         if feed is None:
-            return  # Healthy feeds give 404s too. Only the API may say that a channel is gone.
+            return  # The poll stays due. Only the API may say that a channel is gone.
         async with ctx.transaction() as connection:
             await take_in(
                 ctx.box,
@@ -35,6 +41,34 @@ class PollYouTubeFeed(Job):
                 poll.backlog_until,
             )
             await finish_poll(connection, self.profile_id)
+
+
+async def _read_feed(ctx: Context, poll: Poll) -> Feed | None:
+    """None while the feed is down, as all of them are for some hours on most days."""
+    site: YouTubeSite = ctx.deps.client(YouTubeSite)
+    try:
+        with holding(FEEDS):
+            return await site.feed(poll.channel_id)
+    except Retryable as error:
+        if not ctx.is_last_try:
+            raise
+        ctx.log.warning("%s", error)
+        return None
+
+
+async def _read_uploads(ctx: Context, poll: Poll) -> Feed | None:
+    """Ask the API about a channel that was never read, or not for long, if there is quota."""
+    was_read_lately = poll.polled_at and await ctx.now() - poll.polled_at < LONGEST_UNREAD
+    if was_read_lately or missing_key(ctx.deps):
+        return None
+    try:
+        async with one_call(ctx, DATA, "backfill") as api:
+            return await api.latest_uploads(poll.channel_id)
+    except Held:
+        return None  # The feed will be back sooner than the budget.
+    except Hold as hold:
+        await ctx.box.limits.hold(hold.limit, hold.reason, hold.seconds)
+        return None
 
 
 class ScheduleYouTubeFeedPolls(Job):

@@ -10,7 +10,7 @@ from postbox.config import Settings
 from postbox.creators.youtube.subscriptions import Subscription, by_tokens
 from postbox.database import UNREACHABLE
 from postbox.database.group_commit import GroupCommit
-from postbox.handlers.youtube.videos import take_in
+from postbox.handlers.youtube.intake import take_in
 
 
 class Verdict(Enum):

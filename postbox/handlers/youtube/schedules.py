@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from postbox import Context, Job
 from postbox.clients.youtube.api import IDS_PER_CALL
 from postbox.creators.pipeline.publishing import forget_youtube
+from postbox.creators.youtube import full_syncs
 from postbox.creators.youtube.channels import delete_statistics, refresh_work, statistics_work
 from postbox.creators.youtube.planning import Work, plan_hour
 from postbox.handlers.youtube.channels import RefreshSocialProfile
@@ -47,6 +48,10 @@ class ScheduleYouTubeVideoStats(YouTubeApiJob):
             chosen,
             "imports-youtube-video",
             lambda profile_id: SyncYouTubeVideoStats(profile_id=profile_id),
+        )
+        # A full sync that was asked for while its channel's job ran has no job yet.
+        await ctx.dispatch_many(
+            [SyncYouTubeVideoStats(profile_id=id) for id in await full_syncs.wanted(ctx.db)]
         )
 
 

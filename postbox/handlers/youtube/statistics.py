@@ -9,6 +9,7 @@ from postbox.clients.errors import Retryable
 from postbox.clients.youtube.api import StalePageToken
 from postbox.creators.owners import RecordId
 from postbox.creators.videos import store_statistics, store_videos_with_statistics
+from postbox.creators.youtube import full_syncs
 from postbox.creators.youtube.channels import (
     channel_ids,
     save_uploads_page,
@@ -33,21 +34,20 @@ class SyncYouTubeVideoStats(YouTubeApiJob):
     timeout = 600
     retry_for = timedelta(hours=24)
     unique = True
+    unique_by = ("profile_id",)
     chunk = CHANNELS_PER_CHUNK
     chunk_wait = 1
 
     @classmethod
     async def handle_many(cls, jobs: Sequence[Self], ctx: Context) -> list[Exception | None]:
         channels = await channel_ids(ctx.db, [job.profile_id for job in jobs])
-        routine = [job.profile_id for job in jobs if not job.full and job.profile_id in channels]
-        full = {
-            job.profile_id: channels[job.profile_id]
-            for job in jobs
-            if job.full and job.profile_id in channels
-        }
-        stopped = {False: await _count_recent(ctx, routine), True: await _sync_uploads(ctx, full)}
+        wanted = await full_syncs.wanted(ctx.db) | {job.profile_id for job in jobs if job.full}
+        full = {profile_id: channels[profile_id] for profile_id in channels.keys() & wanted}
+        # A full sync may wait days for its budget, and no routine run can be queued meanwhile.
+        stopped = await _count_recent(ctx, list(channels))
+        stopped |= await _sync_uploads(ctx, full)
         return [
-            stopped[job.full].get(job.profile_id)
+            stopped.get(job.profile_id)
             if job.profile_id in channels
             else no_such_channel(job.profile_id)
             for job in jobs
@@ -87,7 +87,11 @@ async def _sync_uploads(ctx: Context, channels: dict[int, str]) -> dict[int, Exc
                     raise Release(0, "more pages of uploads follow")
                 pages_left -= 1
                 has_more = await _sync_next_page(ctx, profile_id, channel_id)
-        except (Fail, Retryable) as error:
+            await full_syncs.finish(ctx.db, profile_id)
+        except Fail as error:
+            await full_syncs.finish(ctx.db, profile_id)
+            stopped[profile_id] = error
+        except Retryable as error:
             stopped[profile_id] = error
         except (Held, Hold, Release) as error:
             return stopped | dict.fromkeys(list(channels)[number:], error)

@@ -1,4 +1,4 @@
-"""New videos: stored and announced as soon as a push or a poll names them, and filled in fifty to a call."""
+"""Looks up the videos that a push or a poll named, fifty to a call."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -6,20 +6,17 @@ from typing import Annotated, Self
 
 from msgspec import Meta
 
-from postbox import Context, Postbox, Release
+from postbox import Context, Release
 from postbox.clients.youtube.api import IDS_PER_CALL
-from postbox.clients.youtube.atom import VIDEO_ID, Feed
+from postbox.clients.youtube.atom import VIDEO_ID
 from postbox.clients.youtube.resources import Video
 from postbox.config import Settings
 from postbox.creators.videos import (
     VideoSnapshot,
     mark_unavailable,
-    store_videos,
     store_videos_with_statistics,
 )
 from postbox.creators.youtube.channels import KnownVideo, known_videos, profiles_of_channels
-from postbox.database import Connection
-from postbox.handlers.mail.notify import notify_new_video
 from postbox.handlers.youtube.quota import DATA, YouTubeApiJob, one_call
 
 API_LAG = timedelta(hours=1)
@@ -71,56 +68,14 @@ async def give_up_on(ctx: Context, absent: Sequence[KnownVideo]) -> set[str]:
     awaited = {
         video.external_id
         for video in absent
-        if now - video.first_seen_at < API_LAG
+        if video.counted_at is None
+        and now - video.first_seen_at < API_LAG
         and is_recent(video.published_at, now, ctx.deps.settings)
     }
     await mark_unavailable(
         ctx.db, [(v.profile_id, v.external_id) for v in absent if v.external_id not in awaited]
     )
     return awaited
-
-
-async def take_in(
-    box: Postbox,
-    connection: Connection,
-    settings: Settings,
-    feeds: Sequence[tuple[int, Feed]],
-    backlog_until: datetime | None = None,
-) -> None:
-    """Store what pushes or polls say about profiles, in the caller's transaction. This costs no quota."""
-    named = [
-        VideoSnapshot(
-            profile_id=profile_id,
-            external_id=e.video_id,
-            title=e.title,
-            published_at=e.published_at,
-        )
-        for profile_id, feed in feeds
-        for e in feed.entries
-    ]
-    stored = await store_videos(connection, named)
-    await mark_unavailable(
-        connection, [(profile_id, video) for profile_id, feed in feeds for video in feed.deleted]
-    )
-    if backlog_until:
-        stored = [
-            video for video in stored if video.published_at and video.published_at > backlog_until
-        ]
-    for video in stored:
-        if video.is_new and is_recent(video.published_at, video.first_seen_at, settings):
-            await notify_new_video(
-                box,
-                connection,
-                settings,
-                profile_id=video.profile_id,
-                external_id=video.external_id,
-                title=video.title or "",
-            )
-    # An unavailable video that is named again may be public again.
-    if fetches := [
-        FetchNewYouTubeVideo(video_id=v.external_id) for v in stored if v.is_new or not v.available
-    ]:
-        await box.dispatch_many(fetches, connection=connection)
 
 
 def is_recent(published_at: datetime | None, now: datetime, settings: Settings) -> bool:
@@ -136,6 +91,8 @@ def snapshot_of(video: Video, profile_id: int) -> VideoSnapshot:
         title=video.title,
         published_at=video.published_at,
         duration_seconds=video.duration_seconds,
+        upcoming=video.upcoming,
+        starts_at=video.starts_at,
         views=video.views,
         likes=video.likes,
         comments=video.comments,

@@ -9,6 +9,7 @@ from aiohttp import web
 from postbox.creators import listings
 from postbox.creators.listings import History, Profile, Video
 from postbox.creators.urls import Platform
+from postbox.creators.youtube import full_syncs
 from postbox.creators.youtube.polls import Coverage, coverage
 from postbox.handlers.youtube.channels import RefreshSocialProfile
 from postbox.handlers.youtube.statistics import SyncYouTubeVideoStats
@@ -86,6 +87,8 @@ async def refresh_profile(call: Call, id: Id) -> QueuedForProfile:
 async def sync_videos(call: Call, id: Id, body: SyncRequest) -> QueuedForProfile:
     """Store the statistics of a YouTube channel's recent videos, or of all of them."""
     await _require_channel(call, id)
+    if body.full:
+        await full_syncs.request(call.db, [id])
     return QueuedForProfile(
         await call.box.dispatch(SyncYouTubeVideoStats(profile_id=id, full=body.full))
     )

@@ -1,6 +1,6 @@
 """A local server that plays the YouTube Data API, youtube.com's feeds and pages, and Google's WebSub hub."""
 
-from postbox.standins.youtube.server import YouTubeStandIn
+from postbox.standins.youtube.server import USUAL_FEED_OUTAGE, YouTubeStandIn
 from postbox.standins.youtube.world import Channel, Video
 
-__all__ = ["Channel", "Video", "YouTubeStandIn"]
+__all__ = ["USUAL_FEED_OUTAGE", "Channel", "Video", "YouTubeStandIn"]

@@ -33,15 +33,14 @@ class DataApi:
     def __init__(self, world: World) -> None:
         self.world = world
         self.key = "stand-in-key"
+        self.suspended = False
         self.quota = {"data": 10_000, "search": 100, "stats": 10_000}
         self.spent: Counter[tuple[date, str]] = Counter()  # by Pacific day and bucket
         self.calls: Counter[str] = Counter()
         self.over_quota = 0
         self._resources: dict[str, Callable[[Query], Json]] = {
             "channels": self._channels,
-            "videos": lambda query: _listing(
-                "video", list(map(documents.video_item, self._videos(query)))
-            ),
+            "videos": self._video_details,
             "videos:batchGetStats": self._statistics,
             "playlists": self._playlists,
             "playlistItems": self._playlist_items,
@@ -58,10 +57,7 @@ class DataApi:
             raise web.HTTPNotFound
         self.calls[resource] += 1
         try:
-            if request.headers.get("x-goog-api-key", request.query.get("key")) != self.key:
-                raise ApiError(
-                    400, "badRequest", "API key not valid.", details=[{"reason": "API_KEY_INVALID"}]
-                )
+            self._check_key(request.headers.get("x-goog-api-key", request.query.get("key")))
             self._charge(BUCKETS.get(resource, "data"))
             if "part" not in request.query:
                 raise ApiError(
@@ -76,6 +72,24 @@ class DataApi:
                 {k: v for k, v in item.items() if k in parts} for item in reply["items"]
             ]
         return web.json_response(reply)
+
+    def _check_key(self, key: str | None) -> None:
+        if key != self.key:
+            raise ApiError(
+                400,
+                "badRequest",
+                "API key not valid.",
+                status="INVALID_ARGUMENT",
+                details=[_error_info("API_KEY_INVALID")],
+            )
+        if self.suspended:
+            raise ApiError(
+                403,
+                "forbidden",
+                f"The consumer 'api_key:{key}' is suspended.",
+                status="PERMISSION_DENIED",
+                details=[_error_info("CONSUMER_SUSPENDED")],
+            )
 
     def _charge(self, bucket: str) -> None:
         today = self.world.now().astimezone(PACIFIC).date()
@@ -129,8 +143,13 @@ class DataApi:
             if video and video.in_api and self.world.channel(video.channel_id)
         ]
 
+    def _video_details(self, query: Query) -> Json:
+        now = self.world.now()
+        return _listing("video", [documents.video_item(one, now) for one in self._videos(query)])
+
     def _statistics(self, query: Query) -> Json:
-        items = list(map(documents.statistics_item, self._videos(query)))
+        now = self.world.now()
+        items = [documents.statistics_item(video, now) for video in self._videos(query)]
         return {"kind": "youtube#batchGetStatsResponse", "etag": "stand-in", "items": items}
 
     def _playlists(self, query: Query) -> Json:
@@ -158,6 +177,7 @@ class DataApi:
             {
                 "kind": "youtube#playlistItem",
                 "id": f"item-{video.id}",
+                "snippet": {"title": video.title},
                 "contentDetails": {
                     "videoId": video.id,
                     "videoPublishedAt": documents.timestamp(video.published_at),
@@ -198,6 +218,14 @@ class DataApi:
             )
         ]
         return _listing("search", items[: _page_size(query)])
+
+
+def _error_info(reason: str) -> Json:
+    return {
+        "@type": "type.googleapis.com/google.rpc.ErrorInfo",
+        "reason": reason,
+        "domain": "googleapis.com",
+    }
 
 
 def _ids(query: Query) -> list[str]:

@@ -1,8 +1,10 @@
 """The JSON, Atom and HTML in which YouTube describes channels and videos."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from html import escape
 from typing import Any
+
+import msgspec
 
 from postbox.standins.youtube.world import Channel, Video
 
@@ -13,6 +15,12 @@ NAMESPACES = (
     'xmlns:yt="http://www.youtube.com/xml/schemas/2015" xmlns="http://www.w3.org/2005/Atom"'
 )
 TOPIC = "https://www.youtube.com/xml/feeds/videos.xml?channel_id="
+CONSENT_PAGE = (
+    "<!DOCTYPE html><html><head><title>Before you go on to YouTube</title>"
+    '<link rel="canonical" href="https://consent.youtube.com/m"></head><body>'
+    '<form method="POST" action="https://consent.youtube.com/save"><button>Accept all</button>'
+    "</form></body></html>"
+)
 
 
 def timestamp(moment: datetime) -> str:
@@ -48,9 +56,9 @@ def channel_item(channel: Channel) -> Json:
     }
 
 
-def video_item(video: Video) -> Json:
+def video_item(video: Video, now: datetime) -> Json:
     counts = {"viewCount": video.views, "likeCount": video.likes, "commentCount": video.comments}
-    return {
+    item: Json = {
         "kind": "youtube#video",
         "id": video.id,
         "snippet": {
@@ -61,13 +69,29 @@ def video_item(video: Video) -> Json:
         },
         "contentDetails": {"duration": video.duration} if video.duration else {},
         "statistics": {name: str(count) for name, count in counts.items() if count is not None},
-    } | video.overrides
+    }
+    if video.starts_at:
+        item["liveStreamingDetails"] = {"scheduledStartTime": timestamp(video.starts_at)}
+    if video.starts_at and now < video.starts_at:
+        item["snippet"]["liveBroadcastContent"] = "upcoming"
+        item["contentDetails"] = {}
+        item["statistics"] = dict.fromkeys(counts, "0")
+    return item | video.overrides
 
 
-def statistics_item(video: Video) -> Json:
-    return video_item(video) | {
+def statistics_item(video: Video, now: datetime) -> Json:
+    """An item of batchGetStats, which gives a duration in seconds, as "422s"."""
+    item = video_item(video, now)
+    details = item["contentDetails"]
+    if "duration" in details:
+        seconds = msgspec.convert(details["duration"], timedelta).total_seconds()
+        details = {"duration": f"{seconds:.0f}s"}
+    return {
         "kind": "youtube#videoStats",
+        "id": video.id,
         "snippet": {"publishTime": timestamp(video.published_at)},
+        "contentDetails": details,
+        "statistics": item["statistics"],
     }
 
 

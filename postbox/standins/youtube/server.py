@@ -1,6 +1,7 @@
 """Puts the API, the site and the hub on one aiohttp application."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from typing import Any
 
 from aiohttp import web
@@ -11,6 +12,9 @@ from postbox.standins.youtube.api import DataApi
 from postbox.standins.youtube.hub import Hub
 from postbox.standins.youtube.world import Channel, Video, World
 
+# On most days, every feed gives 404 for some hours of the European morning.
+USUAL_FEED_OUTAGE = range(4, 8)
+
 
 class YouTubeStandIn(World):
     def __init__(self) -> None:
@@ -18,12 +22,14 @@ class YouTubeStandIn(World):
         self.api = DataApi(self)
         self.hub = Hub(self)
         self.feed_requests = 0
+        self.feed_outage: Collection[int] = ()  # hours of each UTC day
         self._planted: defaultdict[str, list[web.Response]] = defaultdict(list)
         self.app = web.Application(middlewares=[self._planted_first])
         self.app.cleanup_ctx.append(self.hub.lifespan)
         self.app.router.add_get("/youtube/v3/{resource}", self.api.handle)
         self.app.router.add_get("/feeds/videos.xml", self._feed)
         self.app.router.add_get("/c/{name}", self._page)
+        self.app.router.add_get("/consent", self._consent)
         self.app.router.add_post("/subscribe", self.hub.handle)
 
     def settings(self, base_url: str) -> dict[str, str]:
@@ -60,19 +66,21 @@ class YouTubeStandIn(World):
     async def _feed(self, request: web.Request) -> web.Response:
         self.feed_requests += 1
         channel = self.channel(request.query.get("channel_id", ""))
-        return (
-            web.Response(body=documents.feed(channel), content_type="text/xml")
-            if channel
-            else _not_found()
-        )
+        if not channel or self.now().hour in self.feed_outage:
+            return _not_found()
+        return web.Response(body=documents.feed(channel), content_type="text/xml")
 
     async def _page(self, request: web.Request) -> web.Response:
+        """Answers as to a visitor from the EU, who must have made a choice about cookies."""
+        if "SOCS" not in request.cookies:
+            raise web.HTTPFound("/consent")
         channel = self.find_channel("custom_name", request.match_info["name"])
-        return (
-            web.Response(text=documents.page(channel), content_type="text/html")
-            if channel
-            else _not_found()
-        )
+        if not channel:
+            return _not_found()
+        return web.Response(text=documents.page(channel), content_type="text/html")
+
+    async def _consent(self, request: web.Request) -> web.Response:
+        return web.Response(text=documents.CONSENT_PAGE, content_type="text/html")
 
 
 def _not_found() -> web.Response:

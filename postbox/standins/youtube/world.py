@@ -15,6 +15,7 @@ class Video:
     title: str
     published_at: datetime
     duration: str | None = "PT7M2S"
+    starts_at: datetime | None = None  # of a premiere, which is upcoming until then
     views: int | None = 100
     likes: int | None = 10
     comments: int | None = 1

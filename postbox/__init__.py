@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from postbox.queues.admin.jobs import JobFilter as JobFilter
     from postbox.queues.blocking import BlockingPostbox as BlockingPostbox
+    from postbox.queues.blocking_context import BlockingContext as BlockingContext
     from postbox.queues.box import Postbox as Postbox
     from postbox.queues.context import Context as Context
     from postbox.queues.errors import DatabaseAway as DatabaseAway
@@ -31,6 +32,7 @@ else:
     _NAMES = {
         "admin.jobs": "JobFilter",
         "blocking": "BlockingPostbox",
+        "blocking_context": "BlockingContext",
         "box": "Postbox",
         "context": "Context",
         "errors": "DatabaseAway DefinitionError DispatchError Fail Held Hold JobFailed LeaseLost Release UnknownId",

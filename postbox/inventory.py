@@ -73,7 +73,10 @@ class Inventory:
     def work_options(self) -> WorkOptions:
         worker = self.settings.worker
         return WorkOptions(
-            lease=worker.lease, grace=worker.grace, history=worker.history_days * 86_400
+            lease=worker.lease,
+            grace=worker.grace,
+            history=worker.history_days * 86_400,
+            children=worker.children or None,
         )
 
     def _queues(self) -> dict[str, QueueSettings]:

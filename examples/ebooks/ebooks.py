@@ -3,7 +3,7 @@
 import hashlib
 from pathlib import Path
 
-from postbox import Context, Job, chain
+from postbox import BlockingContext, Context, Job, chain
 from postbox.queues.flows import Flow
 
 
@@ -21,7 +21,7 @@ class ProcessBookWatermark(Job):
     unique_for = 60
     process = True  # work for the processor gets a child process, which the timeout can kill
 
-    def handle(self, ctx: Context) -> str:
+    def handle(self, ctx: BlockingContext) -> str:
         text = Path("originals", f"{self.book_id}.txt").read_text()
         copy = Path("watermarked", f"{self.user_id}_{self.book_id}.txt")
         copy.parent.mkdir(exist_ok=True)
@@ -35,8 +35,8 @@ class ProcessBookWatermark(Job):
 
 
 class SealEbook(Job):
-    def handle(self, ctx: Context) -> str:
-        (copy,) = ctx.wait(ctx.results)
+    def handle(self, ctx: BlockingContext) -> str:
+        (copy,) = ctx.results()
         return hashlib.sha256(Path(copy).read_bytes()).hexdigest()
 
 
@@ -45,8 +45,8 @@ class SendEbookDownloadLink(Job):
 
     queue = "high"
 
-    def handle(self, ctx: Context) -> None:
-        copy, seal = ctx.wait(ctx.results)
+    def handle(self, ctx: BlockingContext) -> None:
+        copy, seal = ctx.results()
         Path("outbox").mkdir(exist_ok=True)
         Path("outbox", f"{self.user_id}.txt").write_text(
             f"https://books.example.com/{copy}?seal={seal}\n"

@@ -25,6 +25,10 @@ class WorkerSettings(Section):
     concurrency: Annotated[
         Count, Meta(description="Jobs at once on each queue that has no number of its own.")
     ] = 20
+    children: Annotated[
+        int,
+        Meta(ge=0, description="Child processes for jobs with process = True. 0 is one a core."),
+    ] = 0
     history_days: Annotated[
         float,
         Meta(

@@ -8,7 +8,6 @@ from msgspec import Meta
 from postbox import Context, Job, Limit
 from postbox.creators.cards import previews
 from postbox.creators.cards.render import render_png
-from postbox.queues.children import in_child
 
 LIMITS = {"og-images": Limit(concurrency=1)}
 CARDS_PER_NIGHT = 1000
@@ -29,7 +28,7 @@ class GenerateOgImageJob(Job):
     async def handle(self, ctx: Context) -> None:
         card = await previews.read_card(ctx.db, self.profile_id)
         if card and not await previews.is_current(ctx.db, self.profile_id, card):
-            png = await in_child(render_png, card)
+            png = await ctx.box.children.run(render_png, card)
             await previews.store(ctx.db, self.profile_id, card, png)
 
 

@@ -38,7 +38,9 @@ if TYPE_CHECKING:
     from postbox.queues.admin.queues import Queues
     from postbox.queues.admin.schedules import Schedules
     from postbox.queues.remote import Remote
+    from postbox.queues.worker.children import Children
     from postbox.queues.worker.shutdown import Ending, Stop
+    from postbox.queues.worker.threads import Threads
     from postbox.queues.worker.worker import Worker
 
 sql = Queries(__file__)
@@ -97,6 +99,10 @@ class Postbox(Dispatcher):
             box.listener.close()
             box.links.drop()
             box.db.terminate()
+            if "threads" in vars(box):
+                box.threads.close()
+            if "children" in vars(box):
+                await box.children.close()
 
     @property
     def box(self) -> Postbox:
@@ -220,3 +226,15 @@ class Postbox(Dispatcher):
         from postbox.queues.remote import Remote
 
         return Remote(self)
+
+    @cached_property
+    def threads(self) -> Threads:
+        from postbox.queues.worker.threads import Threads
+
+        return Threads()
+
+    @cached_property
+    def children(self) -> Children:
+        from postbox.queues.worker.children import Children
+
+        return Children()

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from postbox.queues.calls import call_for
 from postbox.queues.context import Claim, Context
 from postbox.queues.flows import Flow, Work
 from postbox.queues.job import Job
 from postbox.queues.outcomes import chunk_outcomes, describe_error
-from postbox.queues.registry import call_hook
+from postbox.queues.worker.calls import call_for, call_hook
 
 if TYPE_CHECKING:
     from postbox.queues.box import Postbox

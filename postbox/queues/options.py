@@ -134,6 +134,7 @@ class WorkOptions:
     max_time: Duration | None = None
     max_memory: int | None = None  # in MB
     until_empty: bool = False
+    children: int | None = None  # for jobs with `process = True`; by default as many as the cores
 
     def __post_init__(self) -> None:
         for name in ("lease", "poll", "history"):
@@ -141,6 +142,8 @@ class WorkOptions:
                 raise DefinitionError(f"{name} must be more than 0")
         to_seconds(self.grace, "grace")
         to_seconds(self.max_time or 0, "max_time")
+        if self.children is not None:
+            check_int(self.children, "children", 1)
 
 
 class WorkArguments(TypedDict, total=False):
@@ -155,3 +158,4 @@ class WorkArguments(TypedDict, total=False):
     max_time: Duration | None
     max_memory: int | None
     until_empty: bool
+    children: int | None

@@ -8,7 +8,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-import anyio.to_thread
 import msgspec
 
 from postbox.queues.checks import check_name, unknown
@@ -18,6 +17,7 @@ from postbox.queues.kinds import Kind, Policy
 from postbox.queues.options import Limit, QueueDefaults, Schedule
 
 if TYPE_CHECKING:
+    from postbox.queues.blocking_context import BlockingContext
     from postbox.queues.context import Context
 
 
@@ -125,23 +125,22 @@ class Registry:
         return replace(schedule, job=job.__kind__.name)
 
 
-async def call_hook(job: Any, ctx: Context, error: str) -> None:
-    if inspect.iscoroutinefunction(job.failed):
-        await job.failed(ctx, error)
-    else:
-        await anyio.to_thread.run_sync(job.failed, ctx, error)
-
-
 def _hook_for(kind: Kind) -> Kind:
     """A `failed` hook is a job of its own, so that it also runs after a crash."""
 
     async def handle(self: Any, ctx: Context) -> None:
         ctx.log.debug("running the failed hook of job %s", self.id)
-        await call_hook(self.job, ctx, self.error)
+        await self.job.failed(ctx, self.error)
 
+    def handle_blocking(self: Any, ctx: BlockingContext) -> object:
+        ctx.log.debug("running the failed hook of job %s", self.id)
+        result = self.job.failed(ctx, self.error)
+        return result if inspect.isawaitable(result) else None
+
+    is_async = inspect.iscoroutinefunction(getattr(kind.cls, "failed", None))
     namespace = {
         "__annotations__": {"id": int, "job": kind.cls, "error": str},
-        "handle": handle,
+        "handle": handle if is_async else handle_blocking,
         "queue": kind.queue,
     }
     hook: Any = JobType(

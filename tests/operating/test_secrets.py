@@ -1,6 +1,4 @@
-import io
 import json
-import logging
 from urllib.parse import quote, quote_plus
 
 import pytest
@@ -54,9 +52,7 @@ class InChild(Job):
     secret = ("password",)
 
     def handle(self, ctx):
-        logging.getLogger("postbox.job").addHandler(logging.StreamHandler(written := io.StringIO()))
-        ctx.log.warning("using %s", self.password)
-        return written.getvalue()
+        ctx.log.warning("using %s", self.password, extra={"given": self.password})
 
 
 @pytest.fixture
@@ -95,8 +91,10 @@ async def test_secret_arguments_stay_out_of_the_process_log(service, caplog):
     assert SECRET not in caplog.text
 
 
-async def test_secret_arguments_stay_out_of_the_log_of_a_child_process(service):
-    assert await service.box.dispatch_sync(InChild(password=SECRET)) == "using ********\n"
+async def test_secret_arguments_stay_out_of_the_log_of_a_child_process(service, caplog):
+    await service.box.dispatch_sync(InChild(password=SECRET))
+    (line,) = [record for record in caplog.records if record.name == "postbox.job"]
+    assert (line.getMessage(), line.given) == ("using ********", "********")
 
 
 async def test_a_secret_is_masked_in_an_error_as_a_url_or_json_spells_it(service):

@@ -6,11 +6,11 @@ import os
 import signal
 import sys
 import time
-from pathlib import Path
 
 import uvloop
 
 from postbox import Fail, Job, Limit, Postbox
+from tests.queues import child_jobs
 
 RUNS = """
     create table runs (job bigint, pid int, at timestamptz default clock_timestamp());
@@ -73,24 +73,6 @@ class Rated(Job):
         return time.monotonic()
 
 
-class InChild(Job):
-    path: str
-    forever: bool = True
-    process = True
-    tries = 1
-    timeout = 60
-
-    def handle(self, ctx):
-        Path(self.path).write_text(str(os.getpid()))
-        while self.forever:
-            time.sleep(1)
-        return os.getpid()
-
-
-class BriefChild(InChild):
-    timeout = 2
-
-
 class Member(Job):
     label: str
 
@@ -101,7 +83,7 @@ class Member(Job):
             raise Fail("broken")
 
 
-JOBS = [Waits, HoldsSlot, Sleeps, Stuck, Poison, Rated, InChild, BriefChild, Member]
+JOBS = [Waits, HoldsSlot, Sleeps, Stuck, Poison, Rated, Member, *child_jobs.JOBS]
 
 
 async def main(url, options):

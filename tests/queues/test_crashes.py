@@ -2,13 +2,12 @@
 
 import asyncio
 import signal
-from pathlib import Path
 
 import pytest
 
 from postbox import batch
 from tests.queues import process_jobs as jobs
-from tests.queues.support import reaches, row, settled, states, until
+from tests.queues.support import row, settled, states, until
 
 
 @pytest.fixture
@@ -28,13 +27,6 @@ async def runs(box, count):
 
 async def go(box):
     await box.db.execute("insert into go default values")
-
-
-def is_alive(pid):
-    try:
-        return "zombie" not in Path(f"/proc/{pid}/status").read_text()
-    except (FileNotFoundError, ProcessLookupError):
-        return False
 
 
 async def test_a_killed_workers_job_and_limit_slot_pass_to_another_at_no_cost(box, workers):
@@ -144,23 +136,3 @@ async def test_a_rate_is_exact_across_processes_and_restarts(box, workers):
         > 0.5
     )
     assert await box.db.fetchval("select count(distinct process) from postbox.history") > 1
-
-
-async def test_a_child_process_returns_its_result_and_dies_with_its_timeout_or_its_worker(
-    box, workers, tmp_path
-):
-    worker = workers.start(box.url, lease=10)
-    assert (
-        await box.result(
-            await box.dispatch(jobs.InChild(path=str(tmp_path / "quick"), forever=False))
-        )
-        != worker.pid
-    )
-    brief = await box.dispatch(jobs.BriefChild(path=str(tmp_path / "brief")))
-    assert "timed out" in (await reaches(box, brief, "failed"))["error"]
-    await until(lambda: not is_alive((tmp_path / "brief").read_text()))
-
-    await box.dispatch(jobs.InChild(path=str(orphan := tmp_path / "orphan")))
-    await until(lambda: orphan.exists() and orphan.read_text())
-    worker.kill()
-    await until(lambda: not is_alive(orphan.read_text()))

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 import anyio
 import asyncpg
 
-from postbox.queues.calls import call_for
 from postbox.queues.context import Claim, charge_again_if_late
 from postbox.queues.errors import DatabaseAway
 from postbox.queues.options import Group
 from postbox.queues.worker.alarm import Alarm
 from postbox.queues.worker.balance import Balancer
+from postbox.queues.worker.calls import call_for
 from postbox.queues.worker.claims import calls_from
 from postbox.queues.worker.slots import Slots
 from postbox.queues.worker.tracks import Lane, Position, Share, Track, next_due
@@ -150,6 +150,8 @@ class Pool:
         wake = min((track.due for track in served if track.due > now), default=math.inf)
         for place, track in enumerate(due):
             calls = min(free, track.lane.share.free, worker.suspects.room(track.crashes, self.size))
+            if track.lane.kind.cls.process:
+                calls = min(calls, worker.room_in_children(track.lane.kind))
             for name in track.lane.kind.limits:
                 gate = worker.box.limits.gates[name]
                 if calls > 0 and not (calls := gate.room(calls)):
@@ -221,4 +223,10 @@ class Pool:
 
 def _claimable_together(tracks: list[Track], calls: int) -> list[Track]:
     """Later tracks may fill what the first leaves, as far as the same bounds hold for them."""
-    return list(takewhile(lambda track: track.plain and track.lane.share.free >= calls, tracks))
+
+    def fits(track: Track) -> bool:
+        if track.lane.kind.cls.process and track.lane is not tracks[0].lane:
+            return False
+        return track.plain and track.lane.share.free >= calls
+
+    return list(takewhile(fits, tracks))

@@ -10,8 +10,8 @@ from time import monotonic
 
 import asyncpg
 
-from postbox.queues.calls import Call
 from postbox.queues.kinds import Kind, Policy
+from postbox.queues.worker.calls import Call
 
 Position = tuple[datetime, int]
 LINGER = 0.1  # while jobs pour in, a track that ran dry is asked again for so long

@@ -16,6 +16,7 @@ import orjson
 
 from postbox.queues.context import Context
 from postbox.queues.errors import DatabaseAway, to_seconds
+from postbox.queues.kinds import Kind
 from postbox.queues.options import Group, WorkOptions
 from postbox.queues.worker.claims import Claimant
 from postbox.queues.worker.lease import Lease
@@ -74,6 +75,8 @@ class Worker:
 
     async def run(self, stop: Stop) -> Ending:
         """Cancelling puts running jobs back at once. Setting `stop` lets them finish first."""
+        if self.options.children:
+            self.box.children.size = self.options.children
         await self.box.record()
         await self._register()
         # A task of its own, so that the caller's cancellation reaches the jobs only by way of an orderly stop.
@@ -105,6 +108,9 @@ class Worker:
         if self.recorder.pending > OUTCOMES_PER_SLOT * sum(pool.size for pool in self.pools):
             return 0
         return self._jobs_left - self.calls_asked
+
+    def room_in_children(self, kind: Kind) -> int:
+        return self.box.children.room(kind, sum(ctx.job.process for ctx in self._held()))
 
     @contextmanager
     def claiming(self, calls: int, *, alone: bool = False) -> Iterator[None]:

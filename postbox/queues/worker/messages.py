@@ -1,0 +1,41 @@
+"""What a worker and its child processes send each other: pickled tuples, each behind its length.
+
+The worker sends `(function, args, job)`, where `job` is None or the fields of a context. Until
+the child answers with RETURNED or RAISED, it may send LOG, and ASK, which gets such an answer too.
+"""
+
+import pickle
+import struct
+import traceback
+from typing import Any
+
+RETURNED = "returned"  # the result
+RAISED = "raised"  # the exception and its traceback
+ASK = "ask"  # a method of the context, its arguments and its keyword arguments
+LOG = "log"  # the level, the text and the extra fields
+HEADER = struct.Struct("!Q")
+Message = tuple[Any, ...]
+
+
+class ChildError(Exception):
+    """A child process's death or traceback, or an exception of its that cannot be pickled."""
+
+
+def pack(*message: Any) -> bytes:
+    body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    return HEADER.pack(len(body)) + body
+
+
+def pack_error(error: BaseException) -> bytes:
+    trace = "".join(traceback.format_exception(error))
+    try:
+        return pack(RAISED, pickle.loads(pickle.dumps(error)), trace)
+    except Exception:
+        summary = traceback.format_exception_only(error)[0].strip()
+        return pack(RAISED, ChildError(summary), trace)
+
+
+def result_of(answer: Message) -> Any:
+    if answer[0] == RAISED:
+        raise answer[1] from ChildError(answer[2])
+    return answer[1]

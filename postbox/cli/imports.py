@@ -60,13 +60,15 @@ async def list_imports(service: Service, as_json: bool) -> None:
     print_listing(
         await reports.list_runs(service.db),
         as_json,
-        ("id", "state", "total", "done", "failed", "source"),
+        ("id", "state", "total", "done", "failed", "skipped", "source"),
     )
 
 
 @click.command("import:show")
 @click.argument("run_id", metavar="ID", type=ID)
-@click.option("--state", type=click.Choice(["pending", "done", "failed"]), help="Only these items.")
+@click.option(
+    "--state", type=click.Choice(["pending", "done", "failed", "skipped"]), help="Only these items."
+)
 @json_option
 @with_creators
 async def show_import(service: Service, run_id: int, state: Any, as_json: bool) -> None:
@@ -102,19 +104,22 @@ def _preview(found: ImportList, as_json: bool) -> None:
     import json
 
     problems = [problem._asdict() for problem in found.problems]
+    skipped = [row._asdict() for row in found.skipped]
     if as_json:
         items = [item.target._asdict() for item in found.items]
-        click.echo(json.dumps({"items": items, "problems": problems}))
+        click.echo(json.dumps({"items": items, "problems": problems, "skipped": skipped}))
     else:
         for rows in (
             [{"row": item.row, **item.target._asdict()} for item in found.items],
             problems,
+            skipped,
         ):
             if rows:
                 print_listing(rows, as_json=False)
     found.require_items()
     click.echo(
-        f"{len(found.items):,} to import, {len(problems):,} with problems. "
+        f"{len(found.items):,} to import, {len(problems):,} with problems, "
+        f"{len(skipped):,} skipped. "
         f"Resolving them takes about {found.estimate_units():,} of youtube-data's daily units.",
         err=True,
     )
@@ -141,7 +146,8 @@ async def _start(
         return
     run = await _follow(service, run_id)
     print_listing(await reports.list_items(service.db, run_id), as_json, ITEM_COLUMNS)
-    click.echo(f"Import {run_id}: {run.done:,} done, {run.failed:,} failed.", err=True)
+    skipped = f", {run.skipped:,} skipped" if run.skipped else ""
+    click.echo(f"Import {run_id}: {run.done:,} done, {run.failed:,} failed{skipped}.", err=True)
     if waiting := run.total - run.done - run.failed:
         click.echo(
             f"{waiting:,} still wait: {await _why_waiting(service, run)}. "

@@ -18,7 +18,7 @@ INSTAGRAM_NAME = re.compile(r"(?!\.)(?!.*\.\.)[A-Za-z0-9._]{1,30}(?<!\.)")
 SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+-]*:(?!\d)")
 
 YOUTUBE_HOSTS = {
-    *(f"{prefix}youtube.com" for prefix in ("", "www.", "m.", "music.")),
+    *(f"{prefix}youtube.com" for prefix in ("", "www.", "m.", "music.", "studio.")),
     *(
         f"{prefix}{host}"
         for prefix in ("", "www.")
@@ -136,6 +136,10 @@ def _youtube(host: str, segments: list[str], query: str) -> Target:
         return _video(first)
     if first.startswith("@"):
         return youtube_handle(first[1:])
+    if host == "studio.youtube.com":
+        return _studio(section, second)
+    if section == "browse" and second.startswith("VL"):
+        return _playlist(second.removeprefix("VL"))
     if section in ("channel", "browse"):
         return _channel(second)
     if section == "user":
@@ -159,6 +163,13 @@ def _youtube(host: str, segments: list[str], query: str) -> Target:
     if YOUTUBE_OWN_PAGES.fullmatch(section):
         raise NotAProfile(f"YouTube's /{section} page names no channel")
     return Target("youtube", "custom", _youtube_name(first, "custom name"))
+
+
+def _studio(section: str, value: str) -> Target:
+    readers = {"channel": _channel, "video": _video, "playlist": _playlist}
+    if section not in readers:
+        raise NotAProfile("this page of YouTube Studio names no channel")
+    return readers[section](value)
 
 
 def _feed(query: str) -> Target:

@@ -73,7 +73,7 @@ def test_a_backup_comes_back_into_a_new_private_database_but_never_over_data(pro
 
     for file, cause in (
         ("postbox.dump", "the database is not empty"),
-        ("shop.py", "valid archive"),
+        ("shop.py", "appear to be a valid"),
     ):
         result = project.run("database:restore", file, DATABASE_URL=database_url)
         (line,) = result.stderr.splitlines()

@@ -2,13 +2,19 @@ import json
 
 import pytest
 from click.testing import CliRunner
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from postbox.cli.main import build_commands
 from postbox.creators.imports import reading
-from postbox.creators.imports.reading import MAX_BYTES, read_file
+from postbox.creators.imports.findings import Problem
+from postbox.creators.imports.reading import MAX_BYTES, combine, read_file, read_urls
 from postbox.creators.imports.rows import ImportRefused
+from postbox.creators.listings import COLUMNS
+from postbox.creators.urls import Target
 
 ONE, TWO = "UCa1B2c3D4e5F6g7H8i9J_-Q", "UCz9Y8x7W6v5U4t3S2r1Q0pA"
+CELLS = ["", "Name", "Instagram", "12", ONE, "@tea", "youtube.com/@tea", "see instagram.com/cat"]
 
 
 def takeout(header, separator=",", newline="\n", titles=("Tea", "Cat")):
@@ -91,9 +97,102 @@ def test_a_bad_row_is_reported_with_its_text_and_reason():
     )
 
 
-def test_a_row_gives_its_surest_item_and_duplicates_collapse():
-    text = f"@title,youtube.com/c/Tea,youtube.com/@tea\nyoutube.com/@cat,{ONE}\nyoutube.com/@TEA\n{ONE} my favourite"
-    assert summary(text, "instagram") == ([(1, "tea"), (2, ONE)], [])
+def outcomes(text, platform=None):
+    """Each finding's row, with its profile, or its kind and reason."""
+    return [
+        (row, what.value if isinstance(what, Target) else f"{type(finding).__name__}: {what}")
+        for finding in read_file(text.encode(), platform).findings
+        for row, _, what in [finding]
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Name,YouTube,Instagram\nTea,https://youtube.com/@tea,https://instagram.com/cat",
+        "Name,YouTube,Instagram handle\nTea,@tea,@cat",
+        "Name;You Tube;Instagram\nTea, Cat;@tea;@cat",
+        "YouTube name,URL,Instagram,Link\nTea,youtube.com/@tea,12k,instagram.com/cat",
+        "Name;Links;Shop\nTea;youtube.com/@tea instagram.com/cat;https://shop.example/",
+        'Name,Links\nTea,"youtube.com/@tea\ninstagram.com/cat"',
+        "Name,YouTube,Instagram\nTea | Co,https://youtube.com/@tea,https://instagram.com/cat",
+        "\nsee youtube.com/@tea and (youtube.com/@cat).",
+        "\nyoutube.com/@tea, youtube.com/@cat",
+    ],
+)
+def test_every_profile_in_a_row_is_imported(text):
+    assert summary(text) == ([(2, "tea"), (2, "cat")], [])
+
+
+def test_pasted_urls_and_names_may_share_a_line():
+    found = read_urls(["youtube.com/@a,youtube.com/@b", "@c @d", f"{ONE} {TWO}"], "youtube")
+    assert [item.target.value for item in found.items] == ["a", "b", "c", "d", ONE, TWO]
+
+
+@pytest.mark.parametrize("cell", ["https://instagram.com/p/abc", "teacat", "@tea cat"])
+def test_a_bad_address_beside_a_good_one_fails_alone(cell):
+    text = f"YouTube,Instagram\n{ONE},{cell}\n{TWO},n/a"
+    assert summary(text) == ([(2, ONE), (3, TWO)], [2])
+
+
+@pytest.mark.parametrize("title", ["@cat", "youtube.com/@cat", "Tea | instagram.com/cat"])
+@pytest.mark.parametrize(
+    "header", [["Id", "Url", "Channel Title"], ["채널 ID", "채널 URL", "제목"]]
+)
+def test_a_title_that_looks_like_an_address_is_skipped_with_a_word(header, title):
+    _, first, note, second = outcomes(takeout(header, titles=(title, "Cat")), "youtube")
+    assert (first, second) == ((2, ONE), (3, TWO))
+    assert "taken for a title" in note[1]
+
+
+def test_a_repeat_names_the_row_that_it_repeats():
+    assert outcomes(f"youtube.com/@tea\n{ONE}\nyoutube.com/@TEA\n{TWO}") == [
+        (1, "tea"),
+        (2, ONE),
+        (3, "Skipped: tea repeats row 1"),
+        (4, TWO),
+    ]
+    (repeat,) = combine([read_urls([ONE]), read_urls([TWO, ONE])]).skipped
+    assert repeat.reason.endswith("row 1 of an earlier sheet or file")
+
+
+def test_what_is_taken_for_a_heading_is_listed():
+    (skipped,) = read_file(b"Bench Notes,benchnotes\nTea,youtube.com/@tea").skipped
+    assert (skipped.row, skipped.text) == (1, "Bench Notes,benchnotes")
+
+
+@given(st.lists(st.lists(st.sampled_from(CELLS), min_size=1, max_size=4), max_size=8))
+@settings(derandomize=True, deadline=None)
+def test_every_row_has_an_outcome_and_no_profile_goes_unmentioned(rows):
+    findings = read_file("\n".join(map(",".join, rows)).encode()).findings
+    assert {finding.row for finding in findings} == {n for n, row in enumerate(rows, 1) if any(row)}
+    for number, row in enumerate(rows, 1):
+        own = [finding for finding in findings if finding.row == number]
+        said = str([each if isinstance(each, Problem) else each[-1] for each in own])
+        for name in (ONE, "tea", "cat"):
+            assert name in said or name not in "".join(row)
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "days"),
+    [
+        (",".join(COLUMNS["profile"].split()), f"2026-01-{{0:02}},youtube,{ONE},tea,Tea,{{0}}", 1),
+        (",".join(COLUMNS["profile"].split()), "2026-01-{0:02},instagram,123,tea,Tea,{0}", 28),
+        (",".join(COLUMNS["videos"].split()), "2026-01-{0:02},dQw4w9WgXcQ,Tea,{0}", 28),
+        ("Date,Channel,Subscribers", "{0}/1/2026,youtube.com/@tea,{0}", 2),
+        ("Date,Channel,Subscribers", "4600{0},youtube.com/@tea,{0}", 2),
+        ("Päivä;Kanava;Tilaajat", "{0}.1.2026;youtube.com/@tea;{0}", 28),
+    ],
+)
+def test_a_history_is_refused(header, row, days):
+    text = "\n".join([header, *(row.format(day + 1) for day in range(days))])
+    with pytest.raises(ImportRefused, match="history cannot be imported"):
+        read_file(text.encode())
+
+
+def test_a_list_with_dates_and_a_repeat_is_no_history():
+    text = f"Added,URL,Followers\n2026-01-01,{ONE},5\n2026-01-02,{TWO},6\n2026-01-03,{ONE},7"
+    assert summary(text) == ([(2, ONE), (3, TWO)], [])
 
 
 def test_quoted_cells_may_span_lines_and_a_stray_quote_swallows_none():

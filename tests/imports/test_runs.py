@@ -97,7 +97,7 @@ async def test_bad_rows_are_reported_and_stop_nothing(tube):
 
     assert await progress(tube, run_id) == ("finished", 4, 2, 2)
     assert [
-        (item["row"], item["text"], item["reason"]) for item in (await outcomes(tube, run_id))[:2]
+        (item["row"], item["text"], item["reason"]) for item in (await outcomes(tube, run_id))[1:3]
     ] == [
         (2, UNKNOWN, f"YouTube has no channel {UNKNOWN}"),
         (3, "nonsense", "no YouTube or Instagram URL, channel id or @handle in this row"),
@@ -164,3 +164,21 @@ async def test_processing_a_finished_run_again_changes_nothing(tube):
     await tube.run(ProcessWatcherImportRun(run_id=run_id))
     assert await progress(tube, run_id) == ("finished", 2, 1, 1)
     assert len(await tube.jobs("SendNotificationEmail")) == 1
+
+
+async def test_a_row_gives_each_of_its_channels_once_and_a_repeat_says_so(tube):
+    tea = tube.add_channel("tea")
+    cat = tube.add_channel("cat")
+
+    run_id = await tube.start_import([f"{tea.id} youtube.com/@tea {cat.id}", cat.id])
+
+    assert await progress(tube, run_id) == ("finished", 2, 2, 0)
+    assert (await tube.get(f"/api/imports/{run_id}"))["skipped"] == 2
+    assert [
+        (item["row"], item["state"], item["reason"]) for item in await outcomes(tube, run_id)
+    ] == [
+        (1, "done", None),
+        (1, "skipped", "tea is the same profile as another in this row"),
+        (1, "done", None),
+        (2, "skipped", f"{cat.id} repeats row 1"),
+    ]

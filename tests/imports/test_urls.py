@@ -114,3 +114,15 @@ def test_any_text_gives_a_storable_target_or_a_reason(prefix, text):
         assert str(refusal)
     else:
         assert value.isprintable() and "/" not in value
+
+
+@pytest.mark.parametrize(
+    ("url", "kind", "value"),
+    [
+        (f"https://studio.youtube.com/channel/{ID}/analytics/tab-overview", "id", ID),
+        ("https://studio.youtube.com/video/dQw4w9WgXcQ/edit", "video", "dQw4w9WgXcQ"),
+        ("https://music.youtube.com/browse/VLPLa1B2c3D4e5F6", "playlist", "PLa1B2c3D4e5F6"),
+    ],
+)
+def test_studio_and_music_links_are_read(url, kind, value):
+    assert parse_target(url) == ("youtube", kind, value)

@@ -112,3 +112,12 @@ def test_a_hyperlink_behind_text_counts_unless_the_row_shows_a_url():
         "A6": ("My shop", "https://shop.example"),
     }
     assert summary(xlsx(cells), "youtube") == ([(3, "tea"), (4, "edited"), (5, "the.cat")], [6])
+
+
+def test_each_cells_hyperlink_counts_beside_a_url_in_another():
+    cells = {
+        "C2": ("Channel", "https://www.youtube.com/@tea"),
+        "D2": ("instagram.com/cat", "https://www.instagram.com/stale"),
+        "E2": ("Second channel", f"https://www.youtube.com/channel/{ONE}"),
+    }
+    assert summary(xlsx(cells)) == ([(2, "tea"), (2, "cat"), (2, ONE)], [])

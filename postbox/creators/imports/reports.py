@@ -11,7 +11,7 @@ from postbox.database import Database, Queries
 
 sql = Queries(__file__)
 
-ItemState = Literal["pending", "done", "failed"]
+ItemState = Literal["pending", "done", "failed", "skipped"]
 
 
 class ImportRun(msgspec.Struct):
@@ -20,6 +20,7 @@ class ImportRun(msgspec.Struct):
     total: int
     done: int
     failed: int
+    skipped: int  # headings and repeats, which are not part of the total
     source: str
     workspace_id: int
     watcher_id: int | None

@@ -1,5 +1,6 @@
 -- name: runs
-select id, state, total, done, failed, source, workspace_id, watcher_id, created_at, finished_at
+select id, state, total, done, failed, skipped, source, workspace_id, watcher_id,
+    created_at, finished_at
 from creators.import_runs where id <= coalesce($1, 9223372036854775807) order by id desc limit $2;
 
 -- name: items

@@ -8,7 +8,7 @@ class Row(NamedTuple):
     number: int
     text: str
     cells: list[str]
-    hyperlinks: Sequence[str] = ()  # behind the text of its cells
+    hyperlinks: Sequence[tuple[int, str]] = ()  # a cell's index, and the URL behind its text
 
 
 class ImportRefused(ValueError):

@@ -3,9 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from heapq import merge
-from operator import itemgetter
 
+from postbox.creators.imports.findings import Finding, Item, Problem
 from postbox.creators.imports.reading import ImportList
 from postbox.creators.urls import Target
 from postbox.creators.watchers import watch
@@ -40,25 +39,30 @@ async def create_run(
     workspace_id: int,
     watcher_id: int | None,
 ) -> int:
-    total = len(found.items) + len(found.problems)
+    failed = len(found.problems)
     run_id: int = await connection.fetchval(
-        sql.create, workspace_id, watcher_id, clean_text(source)[:200], total, len(found.problems)
+        sql.create,
+        workspace_id,
+        watcher_id,
+        clean_text(source)[:200],
+        len(found.items) + failed,
+        failed,
+        len(found.skipped),
     )
-    records = merge(
-        (
-            (run_id, row, clean_text(text), *target, "pending", None)
-            for row, text, target in found.items
-        ),
-        (
-            (run_id, row, clean_text(text), None, None, None, "failed", why)
-            for row, text, why in found.problems
-        ),
-        key=itemgetter(1),
-    )
+    records = (_record(run_id, finding) for finding in found.findings)
     await connection.copy_records_to_table(
         "import_items", schema_name="creators", columns=ITEM_COLUMNS, records=records
     )
     return run_id
+
+
+def _record(run_id: int, finding: Finding) -> tuple[object, ...]:
+    """The values of ITEM_COLUMNS."""
+    place = (run_id, finding.row, clean_text(finding.text))
+    if isinstance(finding, Item):
+        return (*place, *finding.target, "pending", None)
+    state = "failed" if isinstance(finding, Problem) else "skipped"
+    return (*place, None, None, None, state, clean_text(finding.reason))
 
 
 async def start_run(db: Database, run_id: int) -> tuple[list[int], list[str]]:
@@ -84,7 +88,8 @@ async def items_waiting_for(db: Database, instagram_handle: str) -> list[int]:
 async def finish_items(db: Database, outcomes: Sequence[Outcome]) -> list[EndedRun]:
     """Record outcomes and link watchers, inside a transaction. Return the runs that this ends.
 
-    A done item never changes. A failed one may still become done, when its job is retried.
+    A failed item may still become done, when its job is retried. Where two addresses in one row
+    turn out to be the same profile, the later one is skipped.
     """
     changes = await db.fetch(
         sql.finish,
@@ -102,6 +107,9 @@ async def finish_items(db: Database, outcomes: Sequence[Outcome]) -> list[EndedR
     for (run_id, _, _), rows in sorted(by_run.items()):
         done = sum(1 for row in rows if row["profile_id"])
         failed = len(rows) - done - sum(1 for row in rows if row["had_failed"])
-        if run := await db.fetchrow(sql.count, run_id, done, failed):
+        await db.execute(sql.lock_run, run_id)
+        repeats = await db.fetchval(sql.skip_repeats, run_id, [row["row"] for row in rows])
+        run = await db.fetchrow(sql.count, run_id, done - repeats, failed, repeats)
+        if run:
             ended.append(EndedRun(*run))
     return ended

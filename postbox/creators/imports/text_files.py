@@ -1,5 +1,6 @@
 """Turns a plain list, CSV or TSV into rows."""
 
+import csv
 import re
 from collections.abc import Iterator
 
@@ -26,6 +27,20 @@ def text_rows(data: bytes) -> Iterator[Row]:
             cells = SEPARATOR.split(line)
         yield Row(number, line, cells)
         start, number = end + 1, number + 1 + line.count("\n")
+
+
+def split_like(header: Row, row: Row) -> Row:
+    """Split a row again by the header's separator alone, if the others gave it too many cells."""
+    if len(row.cells) <= len(header.cells):
+        return row
+    separators = SEPARATOR.findall(header.text)
+    if not separators:
+        return row
+    try:
+        cells = next(csv.reader([row.text], delimiter=max(separators, key=separators.count)))
+    except csv.Error:
+        return row
+    return row._replace(cells=cells) if len(cells) == len(header.cells) else row
 
 
 def _decode(data: bytes) -> str:

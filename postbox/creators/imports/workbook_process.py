@@ -20,6 +20,8 @@ MAX_UNPACKED_BYTES = 256 * 2**20
 MAX_SHEET_CELLS = 20_000_000
 TOO_LARGE = 3  # the exit status
 
+Hyperlink = tuple[int, str]  # a cell's index in its row, and the URL
+
 
 def main() -> None:
     with suppress(ValueError):  # a lower limit is in force already
@@ -31,7 +33,7 @@ def main() -> None:
         _require(printed <= MAX_UNPACKED_BYTES)  # one shared string may fill any number of cells
 
 
-def _rows(data: bytes) -> Iterator[tuple[int, list[str], list[str]] | None]:
+def _rows(data: bytes) -> Iterator[tuple[int, list[str], list[Hyperlink]] | None]:
     if data.startswith(b"PK"):
         members = zipfile.ZipFile(io.BytesIO(data)).infolist()
         _require(sum(member.file_size for member in members) <= MAX_UNPACKED_BYTES)
@@ -46,16 +48,20 @@ def _rows(data: bytes) -> Iterator[tuple[int, list[str], list[str]] | None]:
         yield None
 
 
-def _load(workbook: CalamineWorkbook, name: str) -> tuple[CalamineSheet, dict[int, list[str]]]:
+def _load(
+    workbook: CalamineWorkbook, name: str
+) -> tuple[CalamineSheet, dict[int, list[Hyperlink]]]:
     """A sheet, and its hyperlinks by row."""
     try:
         sheet = workbook.get_sheet_by_name(name, load_merged_cells=False, load_hyperlinks=True)
     except HyperlinksNotSupported:  # in .xls and .ods
         return workbook.get_sheet_by_name(name, load_merged_cells=False), {}
     by_row = defaultdict(list)
-    for link in sorted(sheet.hyperlinks, key=lambda link: link.range):
+    _, first_column = sheet.start or (0, 0)  # rows leave out the empty columns before it
+    for link in sheet.hyperlinks:
+        row, column = link.range[0]
         if link.target:
-            by_row[link.range[0][0]].append(link.target)
+            by_row[row].append((column - first_column, link.target))
     return sheet, by_row
 
 

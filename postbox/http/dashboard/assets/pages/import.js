@@ -9,7 +9,13 @@ export const every = 1;
 
 export default async function (id) {
   const [run, page] = await Promise.all([get(`/api/imports/${id}`), getPage(`/api/imports/${id}/items`, { state: query.state })]);
-  const counts = [["", "All", run.total], ["pending", "Pending", run.total - run.done - run.failed], ["done", "Done", run.done], ["failed", "Failed", run.failed]];
+  const counts = [
+    ["", "All", run.total + run.skipped],
+    ["pending", "Pending", run.total - run.done - run.failed],
+    ["done", "Done", run.done],
+    ["failed", "Failed", run.failed],
+    ["skipped", "Skipped", run.skipped],
+  ];
   return [
     heading(`Import ${id}`, [badge(run.state), ` From ${run.source}, `, when(run.created_at)]),
     card(null, padded(importMeter(run), importEnded(run))),

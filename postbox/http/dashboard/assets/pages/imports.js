@@ -26,6 +26,7 @@ export default async function () {
       State: (run) => badge(run.state),
       Progress: (run) => [note(importEnded(run)), importMeter(run)],
       "#Failed": (run) => number(run.failed),
+      "#Skipped": (run) => number(run.skipped),
       "#Started": (run) => when(run.created_at),
     }, empty("No imports yet", "Each one shows here with its progress."))),
     pager(page, "Older"),

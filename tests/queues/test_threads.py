@@ -168,10 +168,13 @@ async def test_every_slot_gets_a_thread_and_closing_ends_them(box):
         threads.add(threading.current_thread())
         together.wait()
 
+    box.deps = lambda ctx: None  # so that the next jobs are expected to be brief too
+    await box.dispatch_many([Runs()] * 10)
+    await box.drain(concurrency=1)
     box.deps = handler
     await box.dispatch_many([Runs()] * 40)
     await box.drain(concurrency=20)
-    assert (await states(box), len(threads)) == ({"succeeded": 40}, 20)
+    assert (await states(box), len(threads)) == ({"succeeded": 50}, 20)
     box.threads.close()
     await until(lambda: not any(thread.is_alive() for thread in threads))
 

@@ -38,7 +38,12 @@ async def call_hook(job: Any, ctx: Context, error: str) -> None:
     if inspect.iscoroutinefunction(job.failed):
         await job.failed(ctx, error)
     else:
-        await _in_thread(lambda job, ctx: job.failed(ctx, error), job, ctx)
+        await _in_thread(_call_blocking_hook, (job, error), ctx)
+
+
+def _call_blocking_hook(failure: tuple[Any, str], ctx: ThreadContext) -> Any:
+    job, error = failure
+    return job.failed(ctx, error)
 
 
 async def _through(middleware: Middleware, call: Call, job: Any, ctx: Context) -> Any:

@@ -20,6 +20,7 @@ Result = TypeVar("Result")
 START_PATIENCE = 60  # seconds for a child to start and import a job's module
 START_TRIES = 3
 CLAIM_AHEAD = 0.02  # seconds' worth of brief jobs that may wait for each child
+REFILL_AT = 2  # jobs for each child: a claim waits until so few are left, and so is a large one
 PUT_BACK_AFTER = 1  # seconds for which a claimed job waits for a child
 
 
@@ -49,6 +50,8 @@ class Children:
         """
         seconds = self._seconds.get(kind)
         ahead = int(CLAIM_AHEAD / seconds) if seconds and not kind.limits else 0
+        if held > self.size * REFILL_AT:
+            return 0
         return self.size * (1 + ahead) - max(held, self._busy)
 
     async def run(self, function: Callable[..., Result], *args: Any) -> Result:

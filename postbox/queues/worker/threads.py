@@ -10,7 +10,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from contextvars import copy_context
 from queue import SimpleQueue
+from time import monotonic
 from typing import Any
+
+BRIEF = 0.0002  # seconds: waking a thread for each such call would cost more than the call
+MOST_DELAY = 0.002  # seconds after which a call that waits behind others gets its own thread
 
 
 class ThreadCall:
@@ -32,14 +36,21 @@ class ThreadCall:
 
 
 class Threads:
-    """As many threads as there were calls at once. Results that end together share a wake-up."""
+    """As many threads as there were calls at once.
+
+    Brief calls share the wake-up of one thread, and results share one wake-up of the loop.
+    """
 
     def __init__(self) -> None:
-        self._calls: SimpleQueue[ThreadCall | None] = SimpleQueue()
+        self._calls: deque[ThreadCall] = deque()
         self._ended: deque[ThreadCall] = deque()
+        self._wake_ups: SimpleQueue[bool] = SimpleQueue()  # False ends a thread
+        self._brief: set[Callable[..., Any]] = set()  # by their latest call
         self._threads = 0
         self._under_way = 0
+        self._gathering = False
         self._waking = False
+        self._timer: asyncio.TimerHandle | None = None
         self.loop = asyncio.get_running_loop()
         self.loop_thread = threading.get_ident()
 
@@ -52,28 +63,59 @@ class Threads:
             # Libraries would take the thread for one with a running loop.
             call.variables.run(sniffio.current_async_library_cvar.set, None)
         self._under_way += 1
-        self._calls.put(call)
+        self._calls.append(call)
+        if function not in self._brief:
+            self._wake_ups.put(True)
+            return call
+        if not self._gathering:
+            self._gathering = True
+            self.loop.call_soon(self._gather, len(self._calls))
+        if not self._timer:
+            self._timer = self.loop.call_later(MOST_DELAY, self._end_delay)
         return call
 
     def close(self) -> None:
         """Each thread ends once it is idle."""
         for _ in range(self._threads):
-            self._calls.put(None)
+            self._wake_ups.put(False)
         self._threads = 0
 
-    def _serve(self) -> None:
-        while self._run(self._calls.get()):
-            pass
+    def _gather(self, calls_before: int) -> None:
+        """Wakes one thread, after the first turn of the loop that brought no further call."""
+        if len(self._calls) > calls_before:
+            self.loop.call_soon(self._gather, len(self._calls))
+        else:
+            self._gathering = False
+            self._wake_ups.put(True)
 
-    def _run(self, call: ThreadCall | None) -> bool:
-        if call is None:
+    def _end_delay(self) -> None:
+        self._timer = None
+        for _ in range(len(self._calls)):
+            self._wake_ups.put(True)
+        self._deliver()
+
+    def _serve(self) -> None:
+        while self._wake_ups.get():
+            while self._run_next():
+                pass
+
+    def _run_next(self) -> bool:
+        try:
+            call = self._calls.popleft()
+        except IndexError:
             return False
+        began = monotonic()
         try:
             call.result = call.variables.run(call.function, *call.args)
         except BaseException as error:
             call.error = error
+        if monotonic() - began < BRIEF:
+            self._brief.add(call.function)
+        else:
+            self._brief.discard(call.function)
         self._ended.append(call)
-        if not self._waking:
+        # While more calls follow, the last of them or the timer wakes the loop for all.
+        if not self._waking and not (self._calls and self._timer):
             self._waking = True
             with suppress(RuntimeError):  # the loop has closed
                 self.loop.call_soon_threadsafe(self._deliver)

@@ -66,8 +66,8 @@ def _owner_fields(quiet: str | None, **given: Any) -> dict[str, Any]:
     if quiet is not None:
         start, _, end = quiet.partition("-")
         fields |= {
-            "quiet_from": f"{start:0>5}:00" if quiet else None,
-            "quiet_until": f"{end:0>5}:00" if quiet else None,
+            "quiet_from": start if quiet else None,
+            "quiet_until": end if quiet else None,
         }
     return fields
 

@@ -1,5 +1,6 @@
 """Hands a finished message to the SMTP server."""
 
+import re
 from typing import TYPE_CHECKING, Any
 
 from postbox.clients.errors import Permanent, Retryable, Throttled
@@ -11,6 +12,19 @@ if TYPE_CHECKING:
 
 LOGIN_REFUSED = (530, 534, 535)
 LOGIN_PROBLEM_WAIT = 900
+QUOTA_WAIT = 900  # providers count the last 24 hours, so room comes back bit by bit
+RATE_WAIT = 10
+
+# No reply code stands for a sender's quota, so it is known by the words that providers use.
+SENDER_QUOTA = re.compile(
+    r"^[45]\.4\.5\b|SubmissionQuotaExceeded|too many login attempts"
+    r"|\b(send|sending|sender|relay|daily|hourly)\b[a-z -]{1,30}(limit|quota)",
+    re.IGNORECASE,
+)
+SENDER_RATE = re.compile("sending rate exceeded", re.IGNORECASE)
+# Enhanced status codes for a recipient's mailbox that is busy or full, and for a message's size.
+ABOUT_ONE_MAIL = re.compile(r"[45]\.(2\.[123]|3\.4)\b")
+ADDRESS = re.compile(r"\S+@\S+")
 
 
 class Smtp:
@@ -56,5 +70,17 @@ def _sort_reply(code: int, message: str) -> Exception:
         return Throttled(
             f"the SMTP server refuses the login ({code}): {advice}", LOGIN_PROBLEM_WAIT
         )
-    reason = f"the SMTP server answered {code} {message}"
+    reason = f"the SMTP server answered {code} {' '.join(message.split())}"
+    if wait := _wait_for_limit(message):
+        return Throttled(f"a sending limit is reached: {reason}", wait)
     return Permanent(reason) if code >= 500 else Retryable(reason)
+
+
+def _wait_for_limit(message: str) -> int | None:
+    """Seconds for which to hold all mail, if the reply says that the account has sent too much."""
+    words = ADDRESS.sub("", message)
+    if ABOUT_ONE_MAIL.match(words):
+        return None
+    if SENDER_RATE.search(words):
+        return RATE_WAIT
+    return QUOTA_WAIT if SENDER_QUOTA.search(words) else None

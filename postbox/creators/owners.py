@@ -1,6 +1,7 @@
 """Owners and their workspaces. Owners are records, not logins."""
 
-from datetime import datetime, time
+import re
+from datetime import datetime
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
@@ -21,6 +22,8 @@ Email = Annotated[
     str,
     Meta(max_length=254, pattern=r"^[^\s\x00-\x1f@<>,;:\"()]+@[^\s\x00-\x1f@<>,;:\"()]+$(?!\n)"),
 ]
+TimeOfDay = Annotated[str, Meta(description="On the owner's clock, such as 22:00 or 22:00:00")]
+TIME_OF_DAY = re.compile(r"([01]?[0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\.[0-9]{1,6})?)?")
 
 
 class NoSuchRecord(LookupError):
@@ -36,13 +39,16 @@ class OwnerFields(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     name: Name
     email: Email | None = None
     timezone: str = "UTC"
-    quiet_from: Annotated[time, Meta(tz=False)] | None = None
-    quiet_until: Annotated[time, Meta(tz=False)] | None = None
+    quiet_from: TimeOfDay | None = None
+    quiet_until: TimeOfDay | None = None
     pro: bool = False
 
     def __post_init__(self) -> None:
         if (self.quiet_from is None) != (self.quiet_until is None):
             raise ValueError("quiet_from and quiet_until go together")
+        for given in (self.quiet_from, self.quiet_until):
+            if given is not None and not TIME_OF_DAY.fullmatch(given):
+                raise ValueError("quiet hours must be times of day, such as 22:00")
         try:
             ZoneInfo(self.timezone)
         except (KeyError, ValueError, OSError):

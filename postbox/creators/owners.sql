@@ -1,15 +1,18 @@
 -- name: owners
-select id, name, email, timezone, quiet_from, quiet_until, pro, created_at from creators.owners
+select id, name, email, timezone, quiet_from::text, quiet_until::text, pro, created_at
+from creators.owners
 where id > $1 order by id limit $2;
 
 -- name: create_owner
-insert into creators.owners (name, email, timezone, quiet_from, quiet_until, pro) values ($1, $2, $3, $4, $5, $6)
-returning id, name, email, timezone, quiet_from, quiet_until, pro, created_at;
+insert into creators.owners (name, email, timezone, quiet_from, quiet_until, pro)
+values ($1, $2, $3, $4::text::time, $5::text::time, $6)
+returning id, name, email, timezone, quiet_from::text, quiet_until::text, pro, created_at;
 
 -- name: replace_owner
-update creators.owners set (name, email, timezone, quiet_from, quiet_until, pro) = ($1, $2, $3, $4, $5, $6)
+update creators.owners set (name, email, timezone, quiet_from, quiet_until, pro)
+    = ($1, $2, $3, $4::text::time, $5::text::time, $6)
 where id = $7
-returning id, name, email, timezone, quiet_from, quiet_until, pro, created_at;
+returning id, name, email, timezone, quiet_from::text, quiet_until::text, pro, created_at;
 
 -- name: workspaces
 select id, owner_id, name, created_at from creators.workspaces

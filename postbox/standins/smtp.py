@@ -8,6 +8,11 @@ from typing import Any
 
 from aiosmtpd.smtp import SMTP, Envelope, Session
 
+GMAIL_QUOTA = (
+    "550-5.4.5 Daily user sending limit exceeded. For more information on Gmail\r\n"
+    "550 5.4.5 sending limits, see the help pages. a1-20020a05 - gsmtp"
+)
+
 
 class Mailbox:
     """Received bytes gather in `messages`. Replies put in `refusals` answer the next recipients."""
@@ -17,6 +22,8 @@ class Mailbox:
         self.messages: list[bytes] = []
         self.recipients: list[str] = []
         self.refusals: list[str] = []
+        self.quota: int | None = None  # past so many messages, the answer is `over_quota`
+        self.over_quota = GMAIL_QUOTA
 
     async def handle_RCPT(
         self, server: SMTP, session: Session, envelope: Envelope, address: str, options: list[str]
@@ -27,6 +34,8 @@ class Mailbox:
         return "250 OK"
 
     async def handle_DATA(self, server: SMTP, session: Session, envelope: Envelope) -> str:
+        if self.quota is not None and len(self.messages) >= self.quota:
+            return self.over_quota
         self.messages.append(envelope.original_content or b"")
         self.recipients.extend(envelope.rcpt_tos)
         return "250 OK"

@@ -13,7 +13,7 @@ from aiosmtpd.smtp import AuthResult
 from postbox.config import ConfigError, build_settings
 from postbox.handlers.mail.notify import notify_import_finished, notify_new_video
 from postbox.handlers.unconfigured import say_once
-from postbox.standins.smtp import serve_mailbox
+from postbox.standins.smtp import GMAIL_QUOTA, serve_mailbox
 
 LONG_PUBLIC_URL = "https://creators.example.org/a/rather/long/prefix/for/postbox"
 
@@ -126,6 +126,21 @@ async def test_a_name_adds_no_header_and_no_markup(start_mail, mailbox):
     assert parse(mailbox.messages[-1])["Subject"].startswith("New video from 東京 🍰 東京")
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["Кулинарный канал Марии " * 4 + "и друзей", "東京🍰" * 30, "é a " * 20 + "x", "w" * 100],
+)
+async def test_a_long_subject_is_folded_into_encoded_words_of_legal_length(
+    start_mail, mailbox, name
+):
+    service = await start_mail()
+    await service.db.execute("update creators.profiles set title = $1", name)
+    await announce(service)
+    (wire,) = mailbox.messages
+    assert parse(wire)["Subject"] == f"New video from {name}"
+    assert all(len(line) <= 76 for line in wire.splitlines() if b"=?" in line)
+
+
 async def test_an_address_outside_ascii_gets_its_mail(start_mail, mailbox):
     service = await start_mail()
     await service.db.execute("update creators.owners set email = 'jörg@bücher.example'")
@@ -220,13 +235,69 @@ async def test_a_4xx_is_retried_and_every_attempt_sends_the_same_bytes(start_mai
     assert first == second
 
 
-async def test_a_5xx_is_not_retried(start_mail, mailbox):
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "550 No such user",
+        "552 5.2.2 The recipient has exceeded the daily quota",
+        "550 5.1.1 <sending-limit@example.org>: unknown user",
+    ],
+)
+async def test_a_5xx_about_one_recipient_is_not_retried(start_mail, mailbox, reply):
     service = await start_mail()
-    mailbox.refusals = ["550 No such user"]
+    mailbox.refusals = [reply]
     await announce(service)
     job = await mail_job(service)
     assert (job["state"], job["attempts"]) == ("failed", 1)
-    assert "550 No such user" in job["error"]
+    assert reply in job["error"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "wait"),
+    [
+        (GMAIL_QUOTA, 900),
+        ("454 Throttling failure: Daily message quota exceeded.", 900),
+        ("554 5.2.0 STOREDRV.Submission.Exception:SubmissionQuotaExceededException", 900),
+        ("550 5.4.6 Sender Hourly Quota Exceeded", 900),
+        ("454 Throttling failure: Maximum sending rate exceeded.", 10),
+    ],
+)
+async def test_a_providers_quota_holds_all_mail_and_spends_no_try(start_mail, mailbox, reply, wait):
+    service = await start_mail()
+    mailbox.quota = 0
+    mailbox.over_quota = reply
+    await announce(service, "1")
+    for _ in range(6):
+        await later(service, seconds=wait + 1)
+    job = await mail_job(service)
+    assert job["attempts"] == 0
+    assert "sending limit" in job["wait_reason"]
+
+    mailbox.quota = None
+    await announce(service, "2")
+    assert mailbox.messages == []
+    await later(service, seconds=wait + 1)
+    assert len(mailbox.messages) == 2
+
+
+@pytest.mark.parametrize(
+    ("given", "stored"),
+    [
+        ("22:00", "22:00:00"),
+        ("7:30", "07:30:00"),
+        ("22:00:15", "22:00:15"),
+        ("24:00", None),
+        ("22:00Z", None),
+        ("10 pm", None),
+    ],
+)
+async def test_quiet_hours_are_taken_with_or_without_seconds(start_mail, given, stored):
+    service = await start_mail()
+    fields = {"name": "Ada", "quiet_from": given, "quiet_until": "08:00"}
+    response = await service.client.post("/api/owners", json=fields)
+    assert response.status == (201 if stored else 422)
+    assert (await response.json()).get("quiet_from") == stored
+    assert stored or "such as 22:00" in await response.text()
 
 
 @pytest.mark.parametrize(("password", "sent"), [("right", 1), ("wrong", 0)])

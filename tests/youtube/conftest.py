@@ -13,6 +13,7 @@ async def start_tube(start_service, db):
     tube = Tube()
     await db.execute("update creators.owners set email = 'owner@example.org'")
     async with serve(tube.app) as url, serve_mailbox() as mailbox:
+        tube.mailbox = mailbox
 
         async def start(public_url="{url}", limits=None, **youtube):
             is_first = tube.service is None

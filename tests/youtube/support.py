@@ -14,6 +14,7 @@ class Tube(YouTubeStandIn):
     def __init__(self):
         super().__init__()
         self.service = None
+        self.mailbox = None
         self.feed_outage = USUAL_FEED_OUTAGE
         self._ahead = timedelta()
         self.now = lambda: datetime.now(UTC) + self._ahead

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 # At the usual 78, a long unsubscribe URL is folded into encoded words, which mail programs do not show as a link.
 LONGEST_LINE = 998
 LONGEST_SUBJECT = 120
+LONGEST_ENCODED_LINE = 76  # RFC 2047
 
 
 class Mail(msgspec.Struct):
@@ -48,8 +49,7 @@ def to_bytes(mail: Mail, sender: str, base_url: str) -> bytes:
     message = EmailMessage()
     message["From"] = f"Postbox <{sender}>"
     message["To"] = mail.recipient
-    # Python would decode "=?...?=" here, and the result may hold a line break and another header.
-    message["Subject"] = subject.replace("=?", "= ?")[:LONGEST_SUBJECT]
+    message.set_raw("Subject", _encoded_subject(subject))
     message["Date"] = mail.date
     message["Message-ID"] = f"<{mail.id}@{sender.rpartition('@')[2]}>"
     message["Auto-Submitted"] = "auto-generated"
@@ -66,6 +66,15 @@ def to_bytes(mail: Mail, sender: str, base_url: str) -> bytes:
 
 def render(template: str, **facts: object) -> str:
     return _templates().get_template(template).render(facts)
+
+
+def _encoded_subject(subject: str) -> str:
+    """Fold the subject here: at the message's line length it would be one overlong encoded word."""
+    from email.header import Header
+
+    # A mail program would decode a "=?...?=" that is part of a name.
+    text = subject.replace("=?", "= ?")[:LONGEST_SUBJECT]
+    return Header(text, header_name="Subject", maxlinelen=LONGEST_ENCODED_LINE).encode()
 
 
 def _one_line(text: str) -> str:

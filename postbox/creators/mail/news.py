@@ -1,5 +1,6 @@
 """The three things that an owner is told, and how each is worded."""
 
+from datetime import datetime
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -12,13 +13,20 @@ class Wording(NamedTuple):
     url: str | None = None
 
 
-class NewVideo(msgspec.Struct, tag="video"):
+class NewVideo(msgspec.Struct, tag="video", omit_defaults=True):
     external_id: str
     title: str | None
+    # These two are filled in when the mail is sent. None: YouTube could not be asked.
+    upcoming: bool | None = False
+    starts_at: datetime | None = None
 
     def worded(self, profile: str) -> Wording:
         url = f"https://www.youtube.com/watch?v={quote(self.external_id, safe='')}"
-        return Wording(f"New video from {profile}", self.title or "Untitled", url)
+        kind = {False: "New", True: "Upcoming", None: "New or upcoming"}[self.upcoming]
+        detail = self.title or "Untitled"
+        if self.upcoming and self.starts_at:
+            detail += f" (starts {self.starts_at:%Y-%m-%d at %H:%M %Z})"
+        return Wording(f"{kind} video from {profile}", detail, url)
 
 
 class ImportFinished(msgspec.Struct, tag="import"):

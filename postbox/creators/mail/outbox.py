@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from postbox.creators.mail.message import Mail
-from postbox.creators.mail.news import News
+from postbox.creators.mail.news import News, NewVideo, Wording
 from postbox.creators.mail.quiet_hours import quiet_ends
 from postbox.database import Database, Queries, to_json
 
@@ -43,9 +43,25 @@ async def add(
 
 
 async def pending(db: Database, notification_id: int) -> Pending | None:
-    """None once it is sent or gathered, or its owner wants no mail."""
+    """None once it is sent or gathered, its video is withdrawn, or its owner wants no mail."""
     row = await db.fetchrow(sql.pending, notification_id)
     return Pending(**row) if row else None
+
+
+async def unconfirmed_videos(
+    db: Database, notification_id: int, mail_id: UUID | None, since: datetime
+) -> dict[str, datetime | None]:
+    """When the API last showed each video of a notification or its digest, if not `since`."""
+    rows = await db.fetch(sql.unconfirmed_videos, notification_id, mail_id, since)
+    return {row["external_id"]: row["counted_at"] for row in rows}
+
+
+async def ask_for_lookup(
+    db: Database, notification_id: int, since: datetime, now: datetime
+) -> datetime:
+    """Return when the wait for a lookup began. One from before `since` begins again `now`."""
+    asked_at: datetime | None = await db.fetchval(sql.ask_for_lookup, notification_id, since, now)
+    return asked_at or now
 
 
 async def find_slot(
@@ -67,13 +83,22 @@ async def postpone_digest(db: Database, mail_id: UUID | None, until: datetime) -
     await db.execute(sql.postpone_digest, mail_id, until)
 
 
-async def close_mail(db: Database, mail_id: UUID, owner_id: int) -> Mail:
-    """Fix what the mail holds, and return it. Needs a transaction."""
+async def close_mail(db: Database, mail_id: UUID, owner_id: int, zone: ZoneInfo) -> Mail | None:
+    """Fix what the mail holds, and return it, or None if all is withdrawn. Needs a transaction."""
     await db.execute(sql.lock_recipient, owner_id)
     (envelope,) = await db.fetch(sql.close_mail, mail_id)
     rows = await db.fetch(sql.items, mail_id, LISTED_IN_DIGEST)
-    items = [msgspec.json.decode(row["facts"], type=News).worded(row["profile"]) for row in rows]
+    if not rows:
+        return None
+    items = [_worded(row["facts"], row["profile"], zone) for row in rows]
     return Mail(**envelope, items=items, count=rows[0]["count"])
+
+
+def _worded(facts: str, profile: str, zone: ZoneInfo) -> Wording:
+    news: News = msgspec.json.decode(facts, type=News)
+    if isinstance(news, NewVideo) and news.starts_at:
+        news.starts_at = news.starts_at.astimezone(zone)
+    return news.worded(profile)
 
 
 async def mark_sent(db: Database, mail_id: UUID) -> None:

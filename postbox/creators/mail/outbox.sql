@@ -14,8 +14,25 @@ select n.owner_id, n.mail_id, m.due_at, o.timezone, o.quiet_from, o.quiet_until
 from creators.notifications n
 join creators.owners o on o.id = n.owner_id
 left join creators.mails m on m.id = n.mail_id
+left join creators.videos v
+    on n.kind = 'video' and v.external_id = n.subject_key and v.profile_id = n.profile_id
 where n.id = $1 and not n.gathered and m.sent_at is null and o.email <> ''
+    -- One that has a mail goes on even if its video is withdrawn: the mail may be a digest.
+    and (n.mail_id is not null or v.available is not false)
     and not exists (select from creators.mail_recipients where owner_id = o.id and unsubscribed_at is not null);
+
+-- name: unconfirmed_videos
+select v.external_id, v.counted_at
+from creators.notifications n
+join creators.videos v on v.external_id = n.subject_key and v.profile_id = n.profile_id
+where (n.id = $1 or n.mail_id = $2) and n.kind = 'video' and v.available
+    and (v.upcoming is null or coalesce(v.counted_at, '-infinity') < $3);
+
+-- name: ask_for_lookup
+update creators.notifications
+set lookup_asked_at = case when lookup_asked_at >= $2 then lookup_asked_at else $3 end
+where id = $1
+returning lookup_asked_at;
 
 -- name: lock_recipient
 insert into creators.mail_recipients as r (owner_id) values ($1)
@@ -52,9 +69,19 @@ where m.id = $1 and o.id = m.owner_id
 returning m.id, m.due_at as date, o.email as recipient, r.unsubscribe_token;
 
 -- name: items
-select n.facts, coalesce(p.title, '@' || p.handle, 'a profile') as profile, count(*) over () as count
-from creators.notifications n left join creators.profiles p on p.id = n.profile_id
-where n.mail_id = $1 order by n.id limit $2;
+select
+    case
+        when v.id is null then n.facts
+        else n.facts || jsonb_build_object('upcoming', v.upcoming, 'starts_at', v.starts_at)
+    end as facts,
+    coalesce(p.title, '@' || p.handle, 'a profile') as profile,
+    count(*) over () as count
+from creators.notifications n
+left join creators.profiles p on p.id = n.profile_id
+left join creators.videos v
+    on n.kind = 'video' and v.external_id = n.subject_key and v.profile_id = n.profile_id
+where n.mail_id = $1 and v.available is not false
+order by n.id limit $2;
 
 -- name: mark_sent
 update creators.mails set sent_at = postbox.now() where id = $1;

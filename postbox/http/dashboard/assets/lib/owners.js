@@ -13,6 +13,6 @@ export const ownerFields = (owner = {}) => [
 ];
 
 export const ownerBody = ({ name, email, timezone, quiet_from: from, quiet_until: until, pro }) =>
-  ({ name, timezone, email: email || null, quiet_from: from ? `${from}:00` : null, quiet_until: until ? `${until}:00` : null, pro: Boolean(pro) });
+  ({ name, timezone, email: email || null, quiet_from: from || null, quiet_until: until || null, pro: Boolean(pro) });
 
 export const quietHours = ({ quiet_from: from, quiet_until: until }) => from && `${from.slice(0, 5)} to ${until.slice(0, 5)}`;

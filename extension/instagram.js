@@ -1,75 +1,100 @@
-// Fetches one profile, and sorts Instagram's refusals into the protocol's four error codes.
+// Reads one profile from Instagram.
 
+import { documentsIn } from "./documents.js";
 import { findProfile } from "./profile.js";
+import { ScrapeError, lastRefusal, navigationRefusal, notFound, viewRefusal } from "./refusals.js";
+import { LOAD_TIMEOUT_MS, REPLIES_TIMEOUT_MS, SITE } from "./site.js";
+import { sleep, visit } from "./tab.js";
 
-const SITE = chrome.runtime.getManifest().host_permissions[0].replace(/\/\*$/, "");
 const WEB_APP_ID = "936619743392459";
-const EMBEDDED_JSON = /<script\b[^>]*type="application\/json"[^>]*>(.*?)<\/script>/gs;
-const NEEDS_A_PERSON = ["checkpoint_required", "challenge_required", "feedback_required", "login_required"];
+const LOOK_EVERY_MS = 250;
 
-export class ScrapeError extends Error {
-  constructor(code, message) {
-    super(message);
-    this.code = code;
+// Dots alone would be a step in the page's address.
+export const isHandle = (text) => /^(?!\.+$)[a-z0-9._]{1,30}$/.test(text);
+
+export const failure = (code, message) => ({
+  action: "fail",
+  body: { error_code: code, error_message: message },
+});
+
+/** Reads a profile, and gives the protocol's call that reports the outcome. */
+export async function scrape(handle, accountId) {
+  try {
+    return { action: "complete", body: { result: await findAccount(handle, accountId) } };
+  } catch (error) {
+    return failure(error instanceof ScrapeError ? error.code : "error", error.message);
   }
 }
 
-function parse(text) {
+/** If the account with `accountId` has left the handle, follows it to its new one. */
+async function findAccount(handle, accountId) {
+  let profile = await readProfile(handle);
+  if (accountId && profile?.id !== accountId) {
+    const newHandle = await handleOf(accountId);
+    const renamed = newHandle && newHandle !== handle ? await readProfile(newHandle) : null;
+    if (renamed?.id === accountId) profile = renamed;
+  }
+  if (!profile) throw notFound();
+  return profile;
+}
+
+/** The profile that has a handle, or null if none has. */
+async function readProfile(handle) {
+  if (!isHandle(handle)) return null;
   try {
-    return JSON.parse(text);
+    return await visit(handle, (look) => readPage(handle, look));
+  } catch (error) {
+    if (error.code === "not_found") return null;
+    throw error;
+  }
+}
+
+async function readPage(handle, look) {
+  let deadline = Date.now() + LOAD_TIMEOUT_MS;
+  let hasLoaded = false;
+  let profile = null;
+  let page;
+  do {
+    await sleep(LOOK_EVERY_MS);
+    page = await look();
+    const refusal = navigationRefusal(page, handle);
+    if (refusal) throw refusal;
+    if (!page.content) continue;
+    if (!hasLoaded) deadline = Date.now() + REPLIES_TIMEOUT_MS;
+    hasLoaded = true;
+    profile = profileIn(page.content, handle) ?? profile;
+  } while (!isWhole(profile) && Date.now() < deadline);
+  if (!profile) throw lastRefusal(page);
+  return profile;
+}
+
+function profileIn(content, handle) {
+  const embedded = content.embedded.flatMap(documentsIn);
+  const replies = content.replies.flatMap((reply) => documentsIn(reply.text));
+  const profile = findProfile([...embedded, ...replies], handle);
+  const refusal = profile ? null : viewRefusal(embedded);
+  if (refusal) throw refusal;
+  return profile;
+}
+
+// Posts arrive apart from the profile.
+function isWhole(profile) {
+  if (!profile) return false;
+  return profile.posts.length > 0 || profile.is_private || profile.media_count === 0;
+}
+
+/** An account's present handle, or null. No page shows an account by its id. */
+async function handleOf(accountId) {
+  try {
+    const response = await fetch(`${SITE}/api/v1/users/${encodeURIComponent(accountId)}/info/`, {
+      headers: { "X-IG-App-ID": WEB_APP_ID },
+      credentials: "include",
+      signal: AbortSignal.timeout(20_000),
+    });
+    const { user } = await response.json();
+    return user.username.toLowerCase();
   } catch {
+    // This endpoint may be blocked on its own, which must not rest the collector.
     return null;
   }
-}
-
-async function get(path, headers = {}) {
-  const response = await fetch(SITE + path, { headers, credentials: "include", signal: AbortSignal.timeout(20_000) });
-  const text = await response.text();
-  if (/^\/(accounts\/login|challenge)\b/.test(new URL(response.url).pathname) && response.redirected) {
-    throw new ScrapeError("login_required", "Instagram asks for a sign-in");
-  }
-  if (response.ok) return text;
-  if (response.status === 404) throw new ScrapeError("not_found", "Instagram has no such profile");
-  if (response.status === 429) throw new ScrapeError("throttled", "Instagram answered 429");
-  if (response.status === 401 || NEEDS_A_PERSON.includes(parse(text)?.message)) {
-    throw new ScrapeError("login_required", "Instagram asks for a sign-in or a check");
-  }
-  throw new ScrapeError("error", `Instagram answered ${response.status}`);
-}
-
-async function fromPage(handle) {
-  const page = await get(`/${encodeURIComponent(handle)}/`);
-  const documents = [...page.matchAll(EMBEDDED_JSON)].map(([, json]) => parse(json));
-  return findProfile(documents, handle);
-}
-
-const getJson = async (path) => parse(await get(path, { "X-IG-App-ID": WEB_APP_ID }));
-
-async function fromLegacyApi(handle) {
-  const reply = await getJson(`/api/v1/users/web_profile_info/?username=${encodeURIComponent(handle)}`);
-  if (reply?.data?.user === null) throw new ScrapeError("not_found", "Instagram has no such profile");
-  return findProfile(reply, handle);
-}
-
-async function byHandle(handle) {
-  // The page comes first, because the older endpoint is reported to be blocked for many.
-  const profile = (await fromPage(handle)) ?? (await fromLegacyApi(handle));
-  if (!profile) throw new ScrapeError("error", "Instagram's reply held no profile data in a known shape");
-  return profile;
-}
-
-async function underNewHandle(accountId, oldHandle) {
-  // This endpoint may be blocked on its own, so a refusal must neither rest the collector nor change the answer.
-  const reply = await getJson(`/api/v1/users/${encodeURIComponent(accountId)}/info/`).catch(() => null);
-  const handle = reply?.user?.username?.toLowerCase();
-  const profile = handle && handle !== oldHandle ? await byHandle(handle) : null;
-  return profile?.id === accountId ? profile : null;
-}
-
-/** Reads a profile. If the account with `accountId` has left that handle, follows it to its new one. */
-export async function scrape(handle, accountId) {
-  let profile = await byHandle(handle).catch((error) => (error.code === "not_found" ? null : Promise.reject(error)));
-  if (accountId && profile?.id !== accountId) profile = (await underNewHandle(accountId, handle)) ?? profile;
-  if (!profile) throw new ScrapeError("not_found", "Instagram has no such profile");
-  return profile;
 }

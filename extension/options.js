@@ -8,6 +8,12 @@ form.addEventListener("submit", async (event) => {
   event.preventDefault();
   const server = form.elements.server.value.replace(/\/+$/, "");
   const token = form.elements.token.value.trim();
-  await save({ server, token, pace: form.elements.pace.valueAsNumber, nextAt: 0, status: "Waiting for work" });
+  await save({
+    server,
+    token,
+    pace: form.elements.pace.valueAsNumber,
+    nextAt: 0,
+    status: "Waiting for work",
+  });
   form.querySelector("output").textContent = "Saved";
 });

@@ -1,55 +1,95 @@
-// Turns Instagram's two shapes of profile data into the protocol's result. Fields are copied one by one, so that
-// nothing else on the page, such as the signed-in user's own account, can reach the server.
+// Finds a profile and its posts by what the data holds, wherever they lie in it.
+//
+// Fields are copied one by one, so that nothing else on the page, such as the signed-in user's own
+// account, can reach the server. What the page does not show is null.
 
-const TIMELINE = "xdt_api__v1__feed__user_timeline_graphql_connection";
+import { objectsIn } from "./documents.js";
 
-function* objectsIn(value) {
-  if (value === null || typeof value !== "object") return;
-  yield value;
-  for (const child of Object.values(value)) yield* objectsIn(child);
-}
-
-// Suggested accounts and the authors of posts have a username too, but no counts.
-const isProfile = (object, handle) =>
-  typeof object.username === "string" &&
-  object.username.toLowerCase() === handle &&
-  ("follower_count" in object || "edge_followed_by" in object);
-
+const text = (value) => (typeof value === "string" ? value : null);
 const count = (value) => (Number.isInteger(value) && value >= 0 ? value : null);
+const list = (value) => (Array.isArray(value) ? value : []);
 
-function toPost(node) {
-  const seconds = node.taken_at ?? node.taken_at_timestamp;
-  const likes = node.like_count ?? node.edge_liked_by?.count ?? node.edge_media_preview_like?.count;
+// JavaScript has rounded a longer number already, so it would name something else.
+const id = (value) => (Number.isSafeInteger(value) ? String(value) : text(value));
+const idsOf = (object) => [id(object.pk), id(object.id)].filter(Boolean);
+
+/** The protocol's result for a handle, or null if the documents do not hold that profile. */
+export function findProfile(documents, handle) {
+  const objects = [...objectsIn(documents)];
+  const hasHandle = (object) => text(object.username)?.toLowerCase() === handle;
+  const ids = new Set(objects.filter(hasHandle).flatMap(idsOf));
+  const isAccount = (object) => hasHandle(object) || idsOf(object).some((each) => ids.has(each));
+
+  // A page tells of one account in several parts, and some of them have only its id.
+  const parts = objects.filter(isAccount);
+  const user = merge(parts);
+  // Where there are both, `id` is another of Meta's ids for the account.
+  const accountId = id(user.pk) ?? id(user.id);
+  const followers = count(user.follower_count ?? user.edge_followed_by?.count);
+  // A mention, or the author of a post, has a handle too, but no counts.
+  if (!accountId || followers === null) return null;
+
+  const isPrivate = typeof user.is_private === "boolean" ? user.is_private : null;
   return {
-    id: String(node.pk ?? node.id),
-    code: node.code ?? node.shortcode ?? null,
-    taken_at: seconds ? new Date(seconds * 1000).toISOString() : null,
-    caption: node.caption?.text ?? node.edge_media_to_caption?.edges?.[0]?.node?.text ?? null,
-    // Hidden likes come as -1, or as a false 3 beside this flag.
-    like_count: node.like_and_view_counts_disabled ? null : count(likes),
-    comment_count: count(node.comment_count ?? node.edge_media_to_comment?.count),
+    id: accountId,
+    username: handle,
+    full_name: text(user.full_name),
+    biography: text(user.biography),
+    follower_count: followers,
+    following_count: count(user.following_count ?? user.edge_follow?.count),
+    media_count: count(
+      user.media_count ?? user.all_media_count ?? user.edge_owner_to_timeline_media?.count,
+    ),
+    is_private: isPrivate,
+    links: linksOf(user),
+    // A private account shows its posts only because the signed-in user follows it.
+    posts: isPrivate === false ? findPosts(documents, parts, isAccount) : [],
+    scraped_at: new Date().toISOString(),
   };
 }
 
-export function findProfile(documents, handle) {
-  const objects = [...objectsIn(documents)];
-  const user = objects.find((object) => isProfile(object, handle));
-  if (!user) return null;
-  const timeline = objects.find((object) => object[TIMELINE])?.[TIMELINE] ?? user.edge_owner_to_timeline_media;
-  // A private account shows its posts only because the signed-in user follows it.
-  const edges = user.is_private ? [] : (timeline?.edges ?? []);
-  const links = [user.external_url, ...(user.bio_links ?? []).map((link) => link.url)];
+/** One object with the first known value of each field. */
+function merge(objects) {
+  const merged = Object.create(null);
+  for (const [name, value] of objects.flatMap(Object.entries)) merged[name] ??= value;
+  return merged;
+}
+
+function linksOf(user) {
+  if (!Array.isArray(user.bio_links) && !text(user.external_url)) return null;
+  const urls = [user.external_url, ...list(user.bio_links).map((link) => link?.url)];
+  return [...new Set(urls.filter(text))];
+}
+
+const codeOf = (node) => text(node.code ?? node.shortcode);
+// A post's `id` is its `pk`, to which some shapes add "_" and its author's id.
+const postId = (node) => id(node.pk) ?? id(node.id)?.match(/\d+/)?.[0];
+const isPost = (node) => Boolean(codeOf(node) && postId(node));
+const isStory = (node) => Boolean(node.expiring_at) || node.product_type === "story";
+const authorsOf = (node) => [node.user, node.owner, ...list(node.coauthor_producers)];
+// The pictures of a post look like posts themselves, so the search stops at a post.
+const postsIn = (value) => [...objectsIn(value, isPost)].filter(isPost);
+
+function findPosts(documents, parts, isAccount) {
+  const insideAccount = new Set(postsIn(parts));
+  const isOwn = (node) => {
+    const authors = authorsOf(node).filter(Boolean);
+    return authors.length ? authors.some(isAccount) : insideAccount.has(node);
+  };
+  const nodes = postsIn(documents).filter((node) => isOwn(node) && !isStory(node));
+  return [...Map.groupBy(nodes, postId).values()].map(merge).map(toPost);
+}
+
+function toPost(node) {
+  const seconds = count(node.taken_at ?? node.taken_at_timestamp);
+  const likes = node.like_count ?? node.edge_liked_by?.count ?? node.edge_media_preview_like?.count;
   return {
-    id: String(user.pk ?? user.id),
-    username: user.username,
-    full_name: user.full_name ?? null,
-    biography: user.biography ?? null,
-    follower_count: count(user.follower_count ?? user.edge_followed_by?.count),
-    following_count: count(user.following_count ?? user.edge_follow?.count),
-    media_count: count(user.media_count ?? user.edge_owner_to_timeline_media?.count),
-    is_private: Boolean(user.is_private),
-    links: [...new Set(links.filter(Boolean))],
-    posts: edges.map((edge) => toPost(edge.node)),
-    scraped_at: new Date().toISOString(),
+    id: postId(node),
+    code: codeOf(node),
+    taken_at: seconds ? new Date(seconds * 1000).toJSON() : null,
+    caption: text(node.caption?.text ?? node.edge_media_to_caption?.edges?.[0]?.node?.text),
+    // Hidden likes come as -1, or as a false 3 beside this flag.
+    like_count: node.like_and_view_counts_disabled ? null : count(likes),
+    comment_count: count(node.comment_count ?? node.edge_media_to_comment?.count),
   };
 }

@@ -20,7 +20,8 @@ async def list_collectors(service: Service, as_json: bool) -> None:
     """List collectors, with their last contact, successes and failures."""
     from postbox.handlers.instagram import fleet
 
-    print_listing(await fleet.list_collectors(service.db), as_json)
+    columns = [name for name in fleet.Collector.__struct_fields__ if name != "recent"]
+    print_listing(await fleet.list_collectors(service.db), as_json, columns)
 
 
 @click.command("instagram:scrape")

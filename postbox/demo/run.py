@@ -57,15 +57,17 @@ async def _visit(
 ) -> None:
     url = service.settings.http.base_url
     _, admin_token = await create_token(service.db, "admin", "demo")
-    _, collector_token = await create_token(service.db, "collector", "demo collector")
     say(f"\nDashboard: {url}\nAdmin token: {admin_token}\n")
     async with (
         aiohttp.ClientSession(url, headers={"Authorization": f"Bearer {admin_token}"}) as admin,
         anyio.create_task_group() as tasks,
     ):
-        tasks.start_soon(
-            ScriptedCollector(service.deps.session, url, collector_token, outside.accounts).run
-        )
+        for name, signed_in in {"signed in": True, "signed out": False}.items():
+            _, token = await create_token(service.db, "collector", f"demo, {name}")
+            collector = ScriptedCollector(
+                service.deps.session, url, token, outside.accounts, signed_in=signed_in
+            )
+            tasks.start_soon(collector.run)
         await Tour(service, outside, admin, profile_ids, datetime.now(UTC)).run(say)
         if stay:
             say(f"A new video arrives every {SECONDS_BETWEEN_VIDEOS} s. Press Ctrl-C to stop.")

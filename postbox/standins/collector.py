@@ -1,11 +1,11 @@
-"""A collector without a browser: it speaks the real protocol, and answers from made-up accounts."""
+"""A collector without a browser. It sends what the extension reads from the Instagram stand-in."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import aiohttp
 
-from postbox.standins.instagram import Account
+from postbox.standins.instagram import Account, Post
 
 
 class ScriptedCollector:
@@ -15,11 +15,14 @@ class ScriptedCollector:
         postbox_url: str,
         token: str,
         accounts: Mapping[str, Account],
+        *,
+        signed_in: bool = True,
     ) -> None:
         self._session = session
         self._url = f"{postbox_url.rstrip('/')}/api/collector/jobs"
         self._headers = {"Authorization": f"Bearer {token}"}
         self._accounts = accounts
+        self._signed_in = signed_in
 
     async def run(self) -> None:
         """Serves jobs until cancelled."""
@@ -34,14 +37,12 @@ class ScriptedCollector:
 
     async def answer(self, job: Mapping[str, Any]) -> int:
         """Completes the job, or fails it as not found, and returns the reply's status."""
+        held = {"lease": job["lease"]}
         if account := self._accounts.get(job["payload"]["handle"]):
-            request = self.post(
-                f"{job['id']}/complete", {"lease": job["lease"], "result": to_result(account)}
-            )
+            result = to_result(account, signed_in=self._signed_in)
+            request = self.post(f"{job['id']}/complete", held | {"result": result})
         else:
-            request = self.post(
-                f"{job['id']}/fail", {"lease": job["lease"], "error_code": "not_found"}
-            )
+            request = self.post(f"{job['id']}/fail", held | {"error_code": "not_found"})
         async with request as response:
             await response.read()
             return response.status
@@ -50,18 +51,9 @@ class ScriptedCollector:
         return self._session.post(f"{self._url}/{path}", json=body, headers=self._headers)
 
 
-def to_result(account: Account) -> dict[str, Any]:
-    posts = [
-        {
-            "id": post.id,
-            "code": f"Fake{post.id}",
-            "taken_at": post.taken_at.isoformat(),
-            "caption": post.caption,
-            "like_count": post.likes,
-            "comment_count": post.comments,
-        }
-        for post in account.posts
-    ]
+def to_result(account: Account, *, signed_in: bool) -> dict[str, Any]:
+    """Signed out, a page shows neither the number of posts nor their times and counts."""
+    posts = [_to_post(post, signed_in) for post in account.posts]
     return {
         "id": account.id,
         "username": account.username,
@@ -69,8 +61,19 @@ def to_result(account: Account) -> dict[str, Any]:
         "biography": account.biography,
         "follower_count": account.followers,
         "following_count": account.following,
-        "media_count": len(posts),
+        "media_count": len(posts) if signed_in else None,
         "is_private": account.private,
         "links": account.links,
         "posts": [] if account.private else posts,
+    }
+
+
+def _to_post(post: Post, signed_in: bool) -> dict[str, Any]:
+    return {
+        "id": post.id,
+        "code": f"Fake{post.id}",
+        "taken_at": post.taken_at.isoformat() if signed_in else None,
+        "caption": post.caption,
+        "like_count": post.likes if signed_in else None,
+        "comment_count": post.comments if signed_in else None,
     }

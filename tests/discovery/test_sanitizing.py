@@ -2,6 +2,7 @@ import pytest
 
 from postbox.config.discovery import DiscoverySettings
 from postbox.creators.sanitizing import low_value_profiles
+from postbox.creators.videos import VideoSnapshot, store_videos
 from postbox.creators.watchers import watch
 from postbox.handlers.discovery.sanitizing import SanitizeProfiles, batches_of
 
@@ -34,6 +35,8 @@ async def test_only_a_profile_that_meets_every_condition_is_deactivated(
     await add_silent_profile("no.known.post", silent_days=None)
     await add_silent_profile("new", known_days=29)
     await add_silent_profile("private", is_private=True)
+    undated = await add_silent_profile("undated.post")
+    await store_videos(db, [VideoSnapshot(profile_id=undated, external_id="1")])
 
     await service.box.dispatch(SanitizeProfiles())
     await service.drain()

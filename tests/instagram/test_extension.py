@@ -1,27 +1,20 @@
-"""The extension in real Chromium, between a real Postbox and the Instagram stand-in."""
+"""The extension in real browsers, between a real Postbox and the Instagram stand-in."""
 
 import json
-import os
-import shutil
 from datetime import UTC, datetime
-from pathlib import Path
 
 import anyio
 import pytest
 from aiohttp import web
+from msgspec import convert
 from msgspec.structs import replace
-from playwright.async_api import async_playwright, expect
 
-from postbox.standins.instagram import SESSION_COOKIE, VIEWER, Account, Instagram, Post
+from postbox.handlers.instagram.results import ScrapedProfile
+from postbox.standins.collector import to_result
+from postbox.standins.instagram import VIEWER, Account, Instagram, Post
 from postbox.standins.server import serve
+from tests.instagram.browsers import BROWSERS, PATIENCE
 from tests.instagram.support import get, items, queue_scrapes, start_import
-
-EXTENSION = Path(__file__).parents[2] / "extension"
-OFFLINE = [
-    "--disable-background-networking",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
-PATIENCE = 20
 
 MIRA = Account(
     id="9001",
@@ -47,53 +40,27 @@ MIRA = Account(
         ),
     ],
 )
+# Its handle begins like the path of one of Instagram's checks.
+SHY = Account(id="9002", username="challenge.me", private=True, followers=5, posts=MIRA.posts)
 
-
-class Browser:
-    """Chromium with a copy of the extension whose only permitted site is the stand-in."""
-
-    def __init__(self, playwright, executable, folder, site):
-        self._playwright, self._executable, self._folder = playwright, executable, folder
-        self._extension = shutil.copytree(EXTENSION, folder / "extension")
-        manifest = json.loads((EXTENSION / "manifest.json").read_text())
-        (self._extension / "manifest.json").write_text(
-            json.dumps(manifest | {"host_permissions": [f"{site}/*"]})
-        )
-
-    async def start(self):
-        self.context = await self._playwright.chromium.launch_persistent_context(
-            self._folder / "profile",
-            executable_path=self._executable,
-            chromium_sandbox=os.geteuid() != 0,
-            args=[
-                *OFFLINE,
-                f"--disable-extensions-except={self._extension}",
-                f"--load-extension={self._extension}",
-            ],
-        )
-        worker = (
-            self.context.service_workers or [await self.context.wait_for_event("serviceworker")]
-        )[0]
-        self._base = worker.url.removesuffix("background.js")
-        self.popup = await self.open("popup.html")
-
-    async def stop(self):
-        await self.context.close()
-
-    async def open(self, name):
-        page = await self.context.new_page()
-        await page.goto(self._base + name)
-        return page
-
-    async def connect(self, server, token):
-        """Skips the form, whose shortest pace is ten seconds."""
-        await self.save(server=server, token=token, pace=0, nextAt=0)
-
-    async def save(self, **state):
-        await self.popup.evaluate("state => chrome.storage.local.set(state)", state)
-
-    async def shows(self, text):
-        await expect(self.popup.locator("body")).to_contain_text(text, timeout=PATIENCE * 1000)
+# Each trouble's error code, and a part of its message.
+TROUBLES = {
+    "login_wall": ("login_required", "(/accounts/login)"),
+    "login_view": ("login_required", "PolarisLoginRoot"),
+    "suspended": ("login_required", "(/accounts/suspended)"),
+    "risky_contact": ("login_required", "(/accounts/update_risky_contactpoint)"),
+    "auth_platform": ("login_required", "(/auth_platform)"),
+    "challenge": ("login_required", "(/challenge)"),
+    "script_redirect": ("login_required", "(/accounts/login)"),
+    "expired_session": ("login_required", "401"),
+    "checkpoint": ("login_required", "checkpoint_required"),
+    "throttled": ("throttled", "answered 429"),
+    "throttled_replies": ("throttled", "request with 429"),
+    "outage": ("throttled", "503"),
+    "dropped": ("throttled", "could not be reached"),
+    "restricted": ("error", "to this visitor"),
+}
+TABS = "async () => (await chrome.tabs.query({})).map(tab => [tab.id, tab.active])"
 
 
 @pytest.fixture
@@ -103,21 +70,26 @@ def instagram():
     return standin
 
 
-@pytest.fixture
-async def browser(require_program, tmp_path, instagram, service):
-    executable = require_program("chromium")
-    async with serve(instagram.app) as site, async_playwright() as playwright:
-        browser = Browser(playwright, executable, tmp_path, site)
-        await browser.start()
-        yield browser
-        await browser.stop()
+@pytest.fixture(params=BROWSERS)
+async def browser(request, require_program, tmp_path, instagram):
+    executable = require_program(request.param)
+    async with serve(instagram.app) as url:
+        site = url.replace("127.0.0.1", "localhost")
+        browser = BROWSERS[request.param](executable, tmp_path, site)
+        try:
+            await browser.start()
+            yield browser
+        finally:
+            await browser.stop()
 
 
 class Relay:
-    """Passes the extension's requests on to Postbox, keeping each, and can lose the replies to completions."""
+    """Passes the extension's requests on to Postbox, and keeps each. It can lose receipts."""
 
     def __init__(self, client):
-        self.requests, self.loses_receipts, self._client = [], False, client
+        self.requests = []
+        self.loses_receipts = False
+        self._client = client
         self.app = web.Application()
         self.app.router.add_route("*", "/{path:.*}", self._forward)
 
@@ -152,81 +124,63 @@ async def until(condition):
             await anyio.sleep(0.01)
 
 
-async def test_a_user_sets_it_up_pauses_it_and_sees_an_import_arrive(service, browser, instagram):
+async def try_profile(browser, typed):
+    """Uses the popup's form, and returns what it says would be sent."""
+    await browser.evaluate("() => { document.querySelector('#trial').textContent = ''; }")
+    await browser.fill("[name=handle]", typed)
+    await browser.click("button")
+    await browser.shows("this would be sent")
+    return json.loads(await browser.text("#report"))
+
+
+def parsed(result):
+    return convert(result | {"scraped_at": None}, ScrapedProfile)
+
+
+async def test_a_user_sets_it_up_pauses_it_and_sees_an_import_arrive(service, browser):
     import_id = await start_import(service, "mira.backt")
     await browser.shows("Not set up yet")
-    await browser.popup.get_by_label("Pause").check()
-    options = await browser.open("options.html")
-    await expect(options.get_by_label("Seconds between profiles")).to_have_value("60")
-    await options.get_by_label("Server").fill(service.url + "/")
-    await options.get_by_label("Token").fill(await service.token("collector"))
-    await options.get_by_role("button").click()
-    await expect(options.locator("output")).to_have_text("Saved")
+    await browser.click("#paused")
+    await browser.shows("Paused")
+    await browser.open("options.html")
+    with anyio.fail_after(PATIENCE):
+        while await browser.evaluate("() => document.forms[0].elements.pace.value") != "60":
+            await anyio.sleep(0.01)
+    await browser.fill("[name=server]", service.url + "/")
+    await browser.fill("[name=token]", await service.token("collector"))
+    await browser.click("button")
+    await browser.shows("Saved")
+    await browser.open("popup.html")
     await browser.shows("Paused")
     assert [entry["last_seen_at"] for entry in await items(service, "/api/collectors")] == [None]
 
-    await browser.popup.get_by_label("Pause").uncheck()
+    await browser.click("#paused")
 
     await browser.shows("Stored @mira.backt")
     assert (await get(service, f"/api/imports/{import_id}"))["done"] == 1
     assert [profile["followers"] for profile in await items(service, "/api/profiles")] == [1200]
-    assert (
-        await browser.popup.evaluate(
-            "async () => (await chrome.storage.local.get()).nextAt - Date.now()"
-        )
-        > 30_000
-    )
+    wait = "async () => (await chrome.storage.local.get()).nextAt - Date.now()"
+    assert await browser.evaluate(wait) > 30_000
 
 
-async def test_both_shapes_give_the_protocols_fields_and_nothing_of_the_user(
+async def test_each_layout_gives_what_it_shows_and_nothing_of_the_user(
     service, browser, instagram, relay
 ):
-    instagram.add(Account(id="9002", username="shy", private=True, followers=5, posts=MIRA.posts))
-    await browser.connect(relay.url, await service.token("collector"))
-    for rounds, embeds_data in enumerate((True, False), start=1):
-        instagram.embeds_data = embeds_data
-        await queue_scrapes(service, "mira.backt", "shy", "nobody")
+    instagram.add(SHY)
+    # On the stand-in's host, where a careless request would carry Instagram's cookie.
+    server = relay.url.replace("127.0.0.1", "localhost")
+    await browser.connect(server, await service.token("collector"))
+
+    for rounds, layout in enumerate(("signed_in", "signed_out", "legacy"), start=1):
+        instagram.layout = layout
+        await queue_scrapes(service, MIRA.username, SHY.username, "nobody")
         await browser.shows(f"{2 * rounds} stored, {rounds} failed")
 
-    results = [body["result"] | {"scraped_at": None} for body in relay.posted("complete")]
-    assert results[:2] == results[2:]
-    assert results[0] == {
-        "id": "9001",
-        "username": "mira.backt",
-        "full_name": "Mira",
-        "biography": MIRA.biography,
-        "follower_count": 1200,
-        "following_count": 80,
-        "media_count": 2,
-        "is_private": False,
-        "links": MIRA.links,
-        "posts": results[0]["posts"],
-        "scraped_at": None,
-    }
-    fields = ("id", "code", "taken_at", "caption", "like_count", "comment_count")
-    posts = [
-        (
-            "3100000000000000001",
-            "Fake3100000000000000001",
-            "2021-05-01T00:00:00.000Z",
-            "Pinned",
-            None,
-            0,
-        ),
-        (
-            "3100000000000000002",
-            "Fake3100000000000000002",
-            "2024-05-01T00:00:00.000Z",
-            "Rye",
-            40,
-            4,
-        ),
-    ]
-    assert results[0]["posts"] == [dict(zip(fields, post, strict=True)) for post in posts]
-    assert (results[1]["is_private"], results[1]["posts"]) == (True, [])
-    assert [body["error_code"] for body in relay.posted("fail")] == ["not_found", "not_found"]
-    # The stand-in shares the server's host, so a careless request would carry its cookie.
-    assert [cookie["name"] for cookie in await browser.context.cookies()] == [SESSION_COOKIE]
+        sent = [body["result"] for body in relay.posted("complete")[-2:]]
+        shown = [to_result(each, signed_in=layout != "signed_out") for each in (MIRA, SHY)]
+        assert list(map(parsed, sent)) == list(map(parsed, shown)), layout
+
+    assert [body["error_code"] for body in relay.posted("fail")] == ["not_found"] * 3
     assert not any("Cookie" in headers for _, _, headers, _ in relay.requests)
     assert VIEWER["username"] not in repr(relay.requests)
 
@@ -257,32 +211,81 @@ async def test_a_renamed_account_is_followed_by_its_id_even_if_its_handle_was_ta
     )
 
 
-async def test_instagrams_refusals_rest_the_collector_and_never_blame_the_profile(
+async def test_trying_a_profile_shows_what_would_be_sent_and_names_each_refusal(browser, instagram):
+    report = await try_profile(browser, " https://www.instagram.com/Mira.Backt/?hl=de ")
+    assert parsed(report["result"]) == parsed(to_result(MIRA, signed_in=True))
+
+    for trouble, (code, words) in TROUBLES.items():
+        instagram.trouble = trouble
+        report = await try_profile(browser, "@mira.backt")
+        assert report.get("error_code") == code, (trouble, report)
+        assert words in report["error_message"], trouble
+
+    await browser.fill("[name=handle]", "../accounts/logout")
+    await browser.click("button")
+    await browser.shows("neither an Instagram handle")
+
+
+async def test_an_unreadable_page_stores_nothing_and_a_check_rests_the_collector(
     service, browser, instagram
 ):
-    codes = {
-        "login_wall": "login_required",
-        "throttled": "throttled",
-        "logged_out": "login_required",
-        "checkpoint": "login_required",
-    }
-    [job_id] = await queue_scrapes(service, "mira.backt")
-    for failures, (trouble, code) in enumerate(codes.items(), start=1):
-        instagram.trouble = trouble
-        await browser.connect(service.url, await service.token("collector"))
-        await browser.shows(f"0 stored, {failures} failed")
-        assert (await items(service, "/api/collectors"))[-1]["rest_reason"] == code
-        assert (await get(service, f"/api/jobs/{job_id}"))["attempts"] == 0
-
-    instagram.trouble = None
+    instagram.layout = "unknown"
     await browser.connect(service.url, await service.token("collector"))
+    await queue_scrapes(service, "mira.backt")
+    await browser.shows("0 stored, 1 failed")
+    [collector] = await items(service, "/api/collectors")
+    assert collector["last_error"].startswith("unreadable: ")
+    assert collector["rest_reason"] is None
+
+    instagram.trouble = "suspended"
+    [job_id] = await queue_scrapes(service, "jon")
+    await browser.shows("0 stored, 2 failed")
+
+    [collector] = await items(service, "/api/collectors")
+    assert collector["rest_reason"] == "login_required"
+    assert (await get(service, f"/api/jobs/{job_id}"))["attempts"] == 0
+    assert await items(service, "/api/profiles") == []
+
+
+async def test_its_tab_stays_in_the_background_and_the_users_tabs_are_left_alone(
+    service, browser, instagram
+):
+    before = await browser.evaluate(TABS)
+    instagram.stall = anyio.Event()
+    await queue_scrapes(service, "mira.backt")
+    await browser.connect(service.url, await service.token("collector"))
+    await until(lambda: instagram.visits)
+
+    [(_, is_active)] = [tab for tab in await browser.evaluate(TABS) if tab not in before]
+    assert not is_active
+
+    # The user opens the very profile that is being read.
+    stall = instagram.stall
+    instagram.stall = None
+    # Another address, or the browser's cache would make this request wait for the stalled one.
+    create = "async url => (await chrome.tabs.create({ url, active: false })).id"
+    users_tab = await browser.evaluate(create, f"{browser.site}/mira.backt/?hl=de")
+    has_loaded = "async id => (await chrome.tabs.get(id)).title === 'Stand-in'"
+    with anyio.fail_after(PATIENCE):
+        while not await browser.evaluate(has_loaded, users_tab):
+            await anyio.sleep(0.05)
+    stall.set()
     await browser.shows("1 stored")
+
+    assert await browser.evaluate(TABS) == [*before, [users_tab, False]]
+    is_recorded = """async tabId => {
+        const func = () => Symbol.for("postbox.replies") in window;
+        const injection = { target: { tabId }, world: "MAIN", func };
+        return (await chrome.scripting.executeScript(injection))[0].result;
+    }"""
+    assert await browser.evaluate(is_recorded, users_tab) is False
 
 
 async def test_restarts_in_mid_lease_lose_nothing_and_store_once(
     service, browser, instagram, relay
 ):
-    instagram.stall, relay.loses_receipts = anyio.Event(), True
+    instagram.stall = anyio.Event()
+    relay.loses_receipts = True
     await queue_scrapes(service, "mira.backt")
     await browser.connect(relay.url, await service.token("collector"))
     await until(lambda: instagram.visits)

@@ -1,6 +1,6 @@
 from datetime import UTC, datetime, timedelta, timezone
 
-from tests.instagram.support import items, job_row, queue_scrapes
+from tests.instagram.support import DAY, items, job_row, queue_scrapes
 
 BAD_FIELDS = [
     ("id", 9001),
@@ -89,6 +89,24 @@ async def test_hidden_and_absent_counts_are_unknown_and_zero_is_zero(service, co
         None,
         0,
     )
+
+
+async def test_posts_without_times_or_counts_get_none_and_erase_none(service, collector):
+    taken_at = datetime(2024, 5, 1, tzinfo=UTC)
+    seen = {"id": "1", "taken_at": taken_at.isoformat(), "like_count": 40, "comment_count": 4}
+    await queue_scrapes(service, "mira")
+    await collector.scrape(posts=[seen])
+    await service.travel(DAY)
+    await queue_scrapes(service, "mira")
+
+    await collector.scrape(posts=[{"id": "1"}, {"id": "2", "caption": "Rye"}])
+
+    posts = await service.db.fetch(
+        "select published_at, likes, comments from creators.videos order by external_id"
+    )
+    assert list(map(tuple, posts)) == [(taken_at, 40, 4), (None, None, None)]
+    assert await service.db.fetchval("select count(*) from creators.video_stats") == 1
+    assert await service.db.fetchval("select last_post_at from creators.profiles") == taken_at
 
 
 async def test_a_pinned_old_post_does_not_count_as_the_latest(service, collector):

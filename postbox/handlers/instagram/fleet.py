@@ -2,17 +2,23 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from postbox.database import Database, Queries, clean_text
+from postbox.database import Database, Queries
 
 sql = Queries(__file__)
 
+RECENT_OUTCOMES = 20
+
+Answer = Literal["read", "read_without_posts", "not_found"]
+FailureCode = Literal["throttled", "login_required", "unreadable", "error"]
+Cause = Literal["collector", "handle", "unknown"]
+
 
 class Collector(Struct):
-    """`id` is that of its token."""
+    """`id` is that of its token. `recent` has its last outcomes, newest first."""
 
     id: int
     name: str
@@ -23,6 +29,7 @@ class Collector(Struct):
     last_error: str | None
     rest_until: datetime | None
     rest_reason: str | None
+    recent: list[Literal[Answer, FailureCode]]
 
 
 class Turn(NamedTuple):
@@ -52,12 +59,26 @@ async def take_turn(
     ]
 
 
-async def record_success(db: Database, token_id: int) -> None:
-    await db.execute(sql.record_success, token_id)
+async def record_answer(
+    db: Database, token_id: int, handle: str, answer: Answer, error: str | None = None
+) -> None:
+    """Note that Instagram gave the profile, or said that there is none."""
+    await db.execute(sql.record_answer, token_id, handle, answer, error, RECENT_OUTCOMES)
 
 
-async def record_failure(db: Database, token_id: int, error: str) -> None:
-    await db.execute(sql.record_failure, token_id, clean_text(error))
+async def record_failure(db: Database, token_id: int, code: FailureCode, error: str) -> None:
+    await db.execute(sql.record_failure, token_id, code, error, RECENT_OUTCOMES)
+
+
+async def record_refusal(db: Database, token_id: int, handle: str) -> Cause:
+    """Note that Instagram refused a collector a handle, and say which of them is the likely cause.
+
+    It is the collector if this is the handle's first refusal, or the collector's last was for
+    another handle and it has had no answer since. It is the handle if the collector has been
+    answered since the handle's last refusal. So one handle can rest one collector, once.
+    """
+    cause: Cause = await db.fetchval(sql.record_refusal, token_id, handle)
+    return cause
 
 
 async def rest(db: Database, token_id: int, seconds: float, reason: str) -> None:
@@ -65,6 +86,7 @@ async def rest(db: Database, token_id: int, seconds: float, reason: str) -> None
 
 
 async def end_rest(db: Database, token_id: int) -> bool:
+    """End a collector's rest, and forget its recent outcomes, which ends the alerts about them."""
     return bool(await db.fetchval(sql.end_rest, token_id))
 
 

@@ -20,12 +20,42 @@ select exists (select from creators.awaited_handles where handle = leased.handle
 )
 from turn, unnest((select $3::text[])) with ordinality leased (handle, place) order by place;
 
--- name: record_success
-update creators.collectors set successes = successes + 1, last_seen_at = postbox.now() where token_id = $1;
+-- name: record_answer
+with forgotten as (delete from creators.refused_handles where handle = $2)
+update creators.collectors
+set successes = successes + ($3::text <> 'not_found')::int,
+    failures = failures + ($3::text = 'not_found')::int,
+    last_error = coalesce($4, last_error),
+    recent = (array[$3::text] || recent)[:$5],
+    answered_at = postbox.now(),
+    refused_handle = null,
+    last_seen_at = postbox.now()
+where token_id = $1;
 
 -- name: record_failure
-update creators.collectors set failures = failures + 1, last_error = $2, last_seen_at = postbox.now()
+update creators.collectors
+set failures = failures + 1,
+    last_error = $3,
+    recent = (array[$2::text] || recent)[:$4],
+    last_seen_at = postbox.now()
 where token_id = $1;
+
+-- name: record_refusal
+-- The last select sees both tables as they were before this statement.
+with handle_noted as (
+    insert into creators.refused_handles (handle, refused_at) values ($2, postbox.now())
+    on conflict (handle) do update set refused_at = excluded.refused_at
+), collector_noted as (
+    update creators.collectors set refused_handle = $2 where token_id = $1
+)
+select case
+    when earlier.handle is null or c.refused_handle <> $2 then 'collector'
+    when c.refused_handle is null and c.answered_at > earlier.refused_at then 'handle'
+    else 'unknown'
+end
+from creators.collectors c
+left join creators.refused_handles earlier on earlier.handle = $2
+where c.token_id = $1;
 
 -- name: rest
 update creators.collectors
@@ -33,12 +63,13 @@ set rest_until = greatest(rest_until, postbox.now() + make_interval(secs => $2))
 where token_id = $1;
 
 -- name: end_rest
-update creators.collectors set rest_until = null, rest_reason = null where token_id = $1 returning true;
+update creators.collectors set rest_until = null, rest_reason = null, recent = '{}'
+where token_id = $1 returning true;
 
 -- name: list
 select t.id, t.name, t.revoked_at is not null, c.last_seen_at, coalesce(c.successes, 0), coalesce(c.failures, 0),
     c.last_error, case when c.rest_until > postbox.now() then c.rest_until end,
-    case when c.rest_until > postbox.now() then c.rest_reason end
+    case when c.rest_until > postbox.now() then c.rest_reason end, coalesce(c.recent, '{}')
 from access.tokens t left join creators.collectors c on c.token_id = t.id
 where (t.scope = 'collector' or c.token_id is not null) and t.id > $1
 order by t.id limit $2;

@@ -9,7 +9,7 @@ from postbox.creators.digest import digest_profiles
 from postbox.creators.imports.runs import Outcome as ItemOutcome
 from postbox.creators.links import settle_waiting_links
 from postbox.creators.profiles import ProfileSnapshot, record_not_found, store_profile
-from postbox.creators.videos import VideoSnapshot, store_videos_with_statistics
+from postbox.creators.videos import VideoSnapshot, store_statistics, store_videos
 from postbox.handlers.discovery.links import ImportContactLinkProfile
 from postbox.handlers.discovery.related import RecalculateRelatedInstagramScores
 from postbox.handlers.imports.outcomes import finish_instagram_items, record_outcomes
@@ -56,7 +56,11 @@ class InstagramDailyScrapeProcessor:
     async def _store(self, result: ScrapedProfile, scraped_at: datetime) -> int:
         db = self._ctx.db
         profile_id = await store_profile(db, _profile_snapshot(result, scraped_at))
-        await store_videos_with_statistics(db, _post_snapshots(result, profile_id), scraped_at)
+        posts = _post_snapshots(result, profile_id)
+        await store_videos(db, posts)
+        # A page that lists a post without its counts has not observed them.
+        counted = [post for post in posts if post.likes is not None or post.comments is not None]
+        await store_statistics(db, counted, scraped_at)
         if await digest_profiles(db, [profile_id], result.links):
             await self._ctx.dispatch(RecalculateRelatedInstagramScores(profile_id=profile_id))
         return profile_id

@@ -55,5 +55,10 @@ def check_times(result: ScrapedProfile, now: datetime) -> None:
             )
 
 
+def lacks_posts(result: ScrapedProfile) -> bool:
+    """Whether the collector found no posts on a page that says it has some."""
+    return result.posts == [] and not result.is_private and (result.media_count or 0) > 0
+
+
 def known(count: int | None) -> int | None:
     return None if count == -1 else count

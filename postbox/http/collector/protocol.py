@@ -16,7 +16,7 @@ from postbox.handlers.instagram import fleet
 from postbox.handlers.instagram.jobs import InstagramScrape, JobType
 from postbox.handlers.instagram.leasing import LongPolls
 from postbox.handlers.instagram.processor import InstagramDailyScrapeProcessor
-from postbox.handlers.instagram.results import BadResult, ScrapedProfile
+from postbox.handlers.instagram.results import BadResult, ScrapedProfile, lacks_posts
 from postbox.http.call import BACKEND
 from postbox.http.routing import Call, Id, Problem, Routes
 from postbox.queues.errors import AlreadyCompleted, LeaseLost
@@ -74,7 +74,7 @@ class Completion(Held):
 
 
 class Failure(Held):
-    error_code: Literal["not_found", "throttled", "login_required", "error"]
+    error_code: Literal["not_found", "throttled", "login_required", "unreadable", "error"]
     error_message: str | None = None
 
 
@@ -140,7 +140,8 @@ async def complete_job(call: Call, id: Id) -> Receipt:
         async with call.request.app[STORING], completing as (job, ctx):
             assert isinstance(job, InstagramScrape)
             outcome = await InstagramDailyScrapeProcessor(job, ctx).process(body.result)
-            await fleet.record_success(ctx.db, call.token.id)
+            answer: fleet.Answer = "read_without_posts" if lacks_posts(body.result) else "read"
+            await fleet.record_answer(ctx.db, call.token.id, job.username, answer)
         return Receipt(outcome)
     return Receipt("repeated")
 
@@ -154,32 +155,48 @@ async def complete_job(call: Call, id: Id) -> Receipt:
 async def fail_job(call: Call, id: Id) -> Receipt:
     """Report why a collector could not read a profile."""
     body = parse_report(await call.read(), Failure)
-    remote, holder, settings = call.box.remote, _holder(call), call.settings.collectors
-    rests = {"throttled": settings.throttled_rest, "login_required": settings.login_rest}
-    error = clean_text(
-        ": ".join(filter(None, (body.error_code, body.error_message)))[:LONGEST_ERROR]
-    )
+    code = body.error_code
+    error = clean_text(": ".join(filter(None, (code, body.error_message)))[:LONGEST_ERROR])
     with _protocol_errors(id):
-        if body.error_code == "not_found":
-            # That is an answer, not a fault: it ends the job, in one transaction with its effects.
-            try:
-                async with remote.complete(id, body.lease, holder=holder, result="not_found") as (
-                    job,
-                    ctx,
-                ):
-                    assert isinstance(job, InstagramScrape)
-                    await InstagramDailyScrapeProcessor(job, ctx).process_not_found()
-            except AlreadyCompleted:
-                return Receipt("repeated")
-        elif body.error_code in rests:
-            await remote.job(id, body.lease, holder=holder)
-            # Rest first, or this collector's own waiting poll could be handed the job again.
-            await fleet.rest(call.db, call.token.id, rests[body.error_code], body.error_code)
-            await remote.fail(id, body.lease, Release(0, reason=body.error_code), holder=holder)
-        else:
-            await remote.fail(id, body.lease, CollectorError(error), holder=holder)
-    await fleet.record_failure(call.db, call.token.id, error)
+        if code == "not_found":
+            return await _end_as_not_found(call, id, body.lease, error)
+        setback: Exception = CollectorError(error)
+        if code in ("throttled", "login_required"):
+            job = await call.box.remote.job(id, body.lease, holder=_holder(call))
+            if release := await _handle_refusal(call, job.username, code):
+                setback = release
+            else:
+                code = "error"  # the handle is the cause, so nobody need sign in
+        await call.box.remote.fail(id, body.lease, setback, holder=_holder(call))
+    await fleet.record_failure(call.db, call.token.id, code, error)
     return Receipt("recorded")
+
+
+async def _end_as_not_found(call: Call, job_id: int, lease: str, error: str) -> Receipt:
+    """That is an answer, not a fault: it ends the job, in one transaction with its effects."""
+    completing = call.box.remote.complete(job_id, lease, holder=_holder(call), result="not_found")
+    with suppress(AlreadyCompleted):
+        async with completing as (job, ctx):
+            assert isinstance(job, InstagramScrape)
+            await InstagramDailyScrapeProcessor(job, ctx).process_not_found()
+            await fleet.record_answer(ctx.db, call.token.id, job.username, "not_found", error)
+        return Receipt("recorded")
+    return Receipt("repeated")
+
+
+async def _handle_refusal(call: Call, handle: str, code: str) -> Release | None:
+    """Rest the collector or delay the job. None means that the job is to spend a try."""
+    settings = call.settings.collectors
+    seconds = settings.throttled_rest if code == "throttled" else settings.login_rest
+    match await fleet.record_refusal(call.db, call.token.id, handle):
+        case "collector":
+            # Before the release, or this collector's own waiting poll could get the job again.
+            await fleet.rest(call.db, call.token.id, seconds, code)
+            return Release(0, reason=code)
+        case "unknown":
+            return Release(seconds, reason=code)
+        case "handle":
+            return None
 
 
 @routes.post("/api/collector/jobs/{id}/extend", scope="collector", errors=(409,))

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from typing import Literal
+from itertools import takewhile
+from typing import Literal, get_args
 from urllib.parse import urlencode
 
 from msgspec import Struct
 
 from postbox.config import Settings
 from postbox.config.alerts import AlertSettings
-from postbox.handlers.instagram.fleet import Collector, list_collectors
+from postbox.handlers.instagram.fleet import Collector, FailureCode, list_collectors
 from postbox.queues.admin import metrics
 from postbox.queues.admin.limits import LimitInfo
 from postbox.queues.admin.metrics import JobRuns, Obstacle
@@ -17,7 +18,15 @@ from postbox.queues.admin.queues import ProcessInfo, QueueStatus
 from postbox.queues.box import Postbox
 
 Kind = Literal[
-    "no_workers", "long_wait", "failure_spike", "limit_held", "budget_spent", "collector_silent"
+    "no_workers",
+    "long_wait",
+    "failure_spike",
+    "limit_held",
+    "budget_spent",
+    "collector_silent",
+    "collector_signed_out",
+    "collector_failing",
+    "pages_unreadable",
 ]
 
 
@@ -68,6 +77,7 @@ def _alerts(state: Survey, rules: AlertSettings, remote_queues: frozenset[str]) 
         *_spikes(state, rules),
         *waits,
         *_stopped_limits(state),
+        *_failing_collectors(state, rules),
         *_silent_collectors(state, rules),
     ]
 
@@ -109,6 +119,27 @@ def _stopped_limits(state: Survey) -> Iterator[Alert]:
         elif 0 < limit.rule.get("daily", 0) <= limit.used_today:
             summary = f"Today's budget of {limit.name} is spent. It resets in {_until(limit.resets_at, state)}."
             yield Alert("budget_spent", limit.name, summary, "/limits")
+
+
+def _failing_collectors(state: Survey, rules: AlertSettings) -> Iterator[Alert]:
+    for collector in state.collectors:
+        recent = collector.recent
+        failures = list(takewhile(lambda outcome: outcome in get_args(FailureCode), recent))
+        unreadable = recent.count("unreadable") + recent.count("read_without_posts")
+        kind: Kind
+        if "login_required" in failures:
+            kind = "collector_signed_out"
+            trouble = "needs someone to sign in to Instagram, or to pass its check"
+        elif 0 < rules.collector_failures <= unreadable:
+            kind = "pages_unreadable"
+            trouble = f"could not fully read {unreadable} of its last {len(recent)} pages"
+        elif 0 < rules.collector_failures <= len(failures):
+            kind = "collector_failing"
+            trouble = f"has failed its last {len(failures)} scrapes ({collector.last_error})"
+        else:
+            continue
+        summary = f"Collector {collector.name} {trouble}."
+        yield Alert(kind, str(collector.id), summary, "/collectors")
 
 
 def _silent_collectors(state: Survey, rules: AlertSettings) -> Iterator[Alert]:

@@ -21,7 +21,7 @@ _COLOURS = {"ok": "green", "off": None, "warning": "yellow", "error": "red"}
 @click.option(
     "--try-keys",
     is_flag=True,
-    help="Spend one request on each API key, to see that it is accepted.",
+    help="Try each API key: one request to YouTube, and four to Gemini.",
 )
 @json_option
 def doctor(try_keys: bool, as_json: bool) -> None:

@@ -22,9 +22,8 @@ ACCOUNT_PROBLEMS = {
     403: "Gemini refuses the API key",
     404: "Gemini does not serve the model {model}; set gemini.model to a current one, or check gemini.api_url",
 }
-NOT_THE_PROMPTS_FAULT = re.compile(
-    "FAILED_PRECONDITION|API key|thinking|generation_?config|schema", re.IGNORECASE
-)
+# These 429s have no structured reason.
+OUT_OF_MONEY = re.compile(r"spend(ing)? cap|credits? (is|are) depleted", re.IGNORECASE)
 
 
 class Unanswered(ClientError):
@@ -33,6 +32,10 @@ class Unanswered(ClientError):
 
 class Blocked(Unanswered):
     """Gemini will not take this prompt at all."""
+
+
+class Rejected(Blocked):
+    """A 400, which does not tell a fault of the prompt from one of the schema or the settings."""
 
 
 class Answer(msgspec.Struct):
@@ -127,17 +130,15 @@ class Gemini:
             return Throttled(
                 ACCOUNT_PROBLEMS[status].format(model=self._settings.model), ACCOUNT_PROBLEM_WAIT
             )
-        if status == 429:
-            return _quota_error(error)
         # A suspended key is quoted in Google's message.
         message = f"Gemini answered {status}: {error.message.replace(self._settings.api_key, '[key]')[:300]}"
+        if status == 429:
+            return _quota_error(error, message)
         if status == 408 or status >= 500:
             return Retryable(message)
-        if status in (400, 413) and not NOT_THE_PROMPTS_FAULT.search(
-            f"{error.status} {error.message}"
-        ):
-            return Blocked(message)
-        # A country that is not served, a setting that the model refuses, a wrong address: no prompt would fare better.
+        if status in (400, 413) and error.status != "FAILED_PRECONDITION":
+            return Rejected(message)
+        # A country that is not served, or a wrong address: no prompt would fare better.
         return Throttled(message, ACCOUNT_PROBLEM_WAIT)
 
 
@@ -159,7 +160,9 @@ def _read_error(body: bytes) -> _Error:
         return _Error("no details")
 
 
-def _quota_error(error: _Error) -> Throttled:
+def _quota_error(error: _Error, message: str) -> Throttled:
+    if OUT_OF_MONEY.search(error.message):
+        return Throttled(message, ACCOUNT_PROBLEM_WAIT)
     quotas = " ".join(
         violation.quota_id for detail in error.details for violation in detail.violations
     )
@@ -168,6 +171,5 @@ def _quota_error(error: _Error) -> Throttled:
         return Throttled("Gemini's daily quota is spent", None)
     stated = [detail.retry_delay for detail in error.details]
     delays = [float(delay[:-1]) for delay in stated if re.fullmatch(r"\d{1,5}(\.\d+)?s", delay)]
-    return Throttled(
-        "Gemini's quota for this minute is spent", max(delays, default=MINUTE_QUOTA_WAIT)
-    )
+    reason = "Gemini's quota for this minute is spent" if "PerMinute" in quotas else message
+    return Throttled(reason, max(delays, default=MINUTE_QUOTA_WAIT))

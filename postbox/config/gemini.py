@@ -31,7 +31,7 @@ class GeminiSettings(Section):
         Meta(
             ge=1,
             le=10,
-            description="1 sends profiles singly, so that one bio cannot sway another's answer.",
+            description="Profiles that share a request. 1 sends them singly.",
         ),
     ] = 10
     languages: Annotated[

@@ -1,6 +1,6 @@
 """Checks of the outside services, and of this machine's fonts."""
 
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -10,8 +10,11 @@ from postbox.clients.gemini import Gemini
 from postbox.clients.smtp import connection_options
 from postbox.clients.youtube.api import YouTubeApi
 from postbox.config.mail import MailSettings
+from postbox.creators.ai import tasks
+from postbox.creators.ai.prompts import Prompt
 from postbox.creators.cards.typeset import CJK_FONT, EMOJI_FONT, TEXT_FONT
 from postbox.doctor.findings import Finding
+from postbox.handlers.ai.asking import send
 from postbox.handlers.deps import Deps
 
 PATIENCE = 10
@@ -36,10 +39,10 @@ async def check_services(deps: Deps, *, try_keys: bool) -> AsyncIterator[Finding
                 check, "warning", "none is set, so the jobs that need it wait", f"Set {variable}."
             )
         elif not try_keys:
-            yield Finding(check, "ok", "set; --try-keys spends one request to try it")
+            yield Finding(check, "ok", "set; --try-keys tries it")
         else:
             try:
-                await _small_request(deps, name)
+                await _try_key(deps, name)
                 yield Finding(check, "ok", "accepted")
             except ClientError as error:
                 yield Finding(
@@ -52,12 +55,14 @@ async def check_services(deps: Deps, *, try_keys: bool) -> AsyncIterator[Finding
     yield _check_fonts()
 
 
-def _small_request(deps: Deps, service: str) -> Awaitable[object]:
+async def _try_key(deps: Deps, service: str) -> None:
     if service == "YouTube":
-        return deps.client(YouTubeApi).channel_with_handle("youtube")
-    return deps.client(Gemini).generate(
-        "Answer with an empty object.", "{}", {"type": "object", "properties": {}}
-    )
+        await deps.client(YouTubeApi).channel_with_handle("youtube")
+        return
+    # Each task has its own schema, and Gemini may reject any one of them.
+    translation = tasks.translation(deps.settings.gemini.languages)
+    for task in (tasks.DETECTION, tasks.QUALITY, translation, tasks.MERGING):
+        await send(deps.client(Gemini), Prompt(task, {}))
 
 
 async def _check_public_url(deps: Deps) -> Finding:

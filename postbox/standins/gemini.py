@@ -3,18 +3,24 @@
 import asyncio
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from aiohttp import web
 
 from postbox.standins.gemini_guesses import guess
+from postbox.standins.gemini_orders import obey
 
 Json = dict[str, Any]
 
 REQUEST_FIELDS = frozenset({"contents", "systemInstruction", "generationConfig", "safetySettings"})
 CONFIG_FIELDS = frozenset(
     {"responseMimeType", "responseJsonSchema", "maxOutputTokens", "thinkingConfig"}
+)
+SCHEMA_KEYWORDS = frozenset(
+    {"$id", "$defs", "$ref", "$anchor", "type", "format", "title", "description", "enum"}
+    | {"items", "prefixItems", "minItems", "maxItems", "minimum", "maximum", "anyOf", "oneOf"}
+    | {"properties", "additionalProperties", "required", "propertyOrdering"}
 )
 THINKING_TOKENS = 90
 CHARACTERS_PER_TOKEN = 4
@@ -29,6 +35,8 @@ class GeminiStandIn:
         self.per_minute: int | None = None
         self.per_day: int | None = None
         self.has_credit = True
+        self.over_spending_cap = False
+        self.schema_keywords = set(SCHEMA_KEYWORDS)
         self.overloads = 0
         self.errors_by_word: dict[str, Json] = {}
         self.delay = 0.0
@@ -45,7 +53,8 @@ class GeminiStandIn:
     async def _generate(self, request: web.Request) -> web.Response:
         self.arrivals.append(time.monotonic())
         body = await request.json()
-        refusal = self._refuse_caller(request) or _refuse_body(body) or self._refuse_load()
+        refusal = self._refuse_caller(request) or _refuse_body(body) or self._refuse_schema(body)
+        refusal = refusal or self._refuse_load()
         refusal = refusal or next(
             (error for word, error in self.errors_by_word.items() if word in str(body)), None
         )
@@ -67,9 +76,19 @@ class GeminiStandIn:
             )
         if not self.has_credit:
             return _error(402, "RESOURCE_EXHAUSTED", "The prepaid credit is spent.")
+        if self.over_spending_cap:
+            message = "Your project has exceeded its monthly spending cap. Raise it in AI Studio."
+            return _error(429, "RESOURCE_EXHAUSTED", message)
         if request.match_info["model"] not in self.models:
             return _error(404, "NOT_FOUND", "There is no such model.")
         return None
+
+    def _refuse_schema(self, body: Json) -> Json | None:
+        """Gemini does not say what is wrong with a schema, nor that it is the schema."""
+        used = set(_keywords(body["generationConfig"]["responseJsonSchema"]))
+        if used <= self.schema_keywords:
+            return None
+        return _error(400, "INVALID_ARGUMENT", "Request contains an invalid argument.")
 
     def _refuse_load(self) -> Json | None:
         this_minute = sum(arrival > self.arrivals[-1] - 60 for arrival in self.arrivals)
@@ -102,7 +121,8 @@ class GeminiStandIn:
         usage = {"promptTokenCount": len(prompt) // CHARACTERS_PER_TOKEN}
         if self.blocked_word in prompt:
             return {"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}, "usageMetadata": usage}
-        answers = self.edit_answers(guess(self.prompts[-1], config["responseJsonSchema"]["$defs"]))
+        guesses = guess(self.prompts[-1], config["responseJsonSchema"]["$defs"])
+        answers = self.edit_answers(obey(self.prompts[-1], guesses))
         text = json.dumps({"answers": answers})
         room = (config["maxOutputTokens"] - THINKING_TOKENS) * CHARACTERS_PER_TOKEN
         written = text[:room]
@@ -132,6 +152,16 @@ def _refuse_body(body: Json) -> Json | None:
     if not body.get("contents") or config.get("responseMimeType") != "application/json":
         return _error(400, "INVALID_ARGUMENT", "Contents and a JSON response type are required.")
     return None
+
+
+def _keywords(schema: Json) -> Iterator[str]:
+    yield from schema
+    inner = [*schema.get("properties", {}).values(), *schema.get("$defs", {}).values()]
+    inner += schema.get("anyOf", [])
+    if "items" in schema:
+        inner.append(schema["items"])
+    for part in inner:
+        yield from _keywords(part)
 
 
 def _error(code: int, status: str, message: str, **details: Json) -> Json:

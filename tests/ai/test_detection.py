@@ -1,6 +1,7 @@
 import anyio
 import pytest
 
+from postbox.doctor.services import check_services
 from postbox.handlers.ai.descriptions import AssessDescriptionQuality, TranslateProfileDescription
 from postbox.handlers.ai.detection import DetectProfileLanguage, QueueLanguageDetection
 from tests.ai.conftest import FAST
@@ -30,6 +31,15 @@ async def insights(service, id):
         return await response.json()
 
 
+def profiles_in(prompt):
+    """The names of the stored profiles in a prompt, which also holds made-up ones."""
+    return [subject["name"] for subject in prompt if subject["name"].startswith("Creator")]
+
+
+def sizes_of(prompts):
+    return [len(profiles_in(prompt)) for prompt in prompts]
+
+
 async def test_detection_stores_its_findings_with_the_model_and_its_version(service, add_profiles):
     (id,) = await add_profiles(BIO)
     await run(service, [id])
@@ -49,7 +59,7 @@ async def test_profiles_share_requests_unless_they_are_to_go_singly(
     service = await start_ai(profiles_per_request=per_request)
     ids = await add_profiles(*[BIO] * 12)
     await run(service, ids)
-    assert sorted(map(len, gemini.prompts)) == sizes
+    assert sorted(sizes_of(gemini.prompts)) == sizes
     assert await detected(service.db) == ids
 
 
@@ -60,10 +70,7 @@ async def test_empty_and_unchanged_text_is_not_sent(service, gemini, add_profile
         "update creators.profiles set description = 'Guitar lessons' where id = $1", ids[1]
     )
     await run(service, ids)
-    assert [[profile["id"] for profile in prompt] for prompt in gemini.prompts] == [
-        ids[:2],
-        [ids[1]],
-    ]
+    assert list(map(profiles_in, gemini.prompts)) == [["Creator 1", "Creator 2"], ["Creator 2"]]
 
 
 async def test_a_blocked_bio_fails_alone_and_every_split_is_charged(start_ai, gemini, add_profiles):
@@ -77,20 +84,22 @@ async def test_a_blocked_bio_fails_alone_and_every_split_is_charged(start_ai, ge
     used = await service.db.fetchval(
         "select used from postbox.limit_use where name = 'ai-detection'"
     )
-    assert used == len(gemini.arrivals) == 9
+    assert used == len(gemini.arrivals) == 10
 
     await service.box.dispatch(QueueLanguageDetection())
     await service.drain()
-    assert len(gemini.arrivals) == 9
+    assert len(gemini.arrivals) == 10
 
 
 async def test_an_answer_cut_off_by_thinking_is_split_and_never_stored_in_part(
     start_ai, gemini, add_profiles
 ):
-    service = await start_ai(max_output_tokens=256)
+    service = await start_ai(max_output_tokens=490)
     ids = await add_profiles(*[BIO] * 4)
+    # Long answers, so that it does not matter which made-up profiles join them.
+    await service.db.execute("update creators.profiles set title = rpad(title, 200, 'x')")
     await run(service, ids)
-    assert list(map(len, gemini.prompts)) == [4, 2, 2]
+    assert sizes_of(gemini.prompts) == [4, 2, 2]
     assert await detected(service.db) == ids
 
 
@@ -105,12 +114,18 @@ async def test_answers_outside_the_schema_or_the_lists_or_given_twice_are_not_st
         {"summary": None},
     ]
     *faulty, twice, good, unasked = await add_profiles(*[BIO] * 8)
-    fault_of = dict(zip(faulty, faults, strict=True))
-    gemini.edit_answers = lambda answers: [
-        *(answer | fault_of.get(answer["id"], {}) for answer in answers),
-        *(answer | {"language": "?"} for answer in answers if answer["id"] == twice),
-        answers[0] | {"id": unasked},
-    ]
+    fault_of = {f"Creator {number}": fault for number, fault in enumerate(faults, 1)}
+
+    def spoil(answers):
+        names = [subject["name"] for subject in gemini.prompts[-1]]
+        named = list(zip(names, answers, strict=True))
+        return [
+            *(answer | fault_of.get(name, {}) for name, answer in named),
+            *(answer | {"language": "?"} for name, answer in named if name == "Creator 6"),
+            answers[0] | {"id": unasked},
+        ]
+
+    gemini.edit_answers = spoil
     jobs = await run(service, [*faulty, twice, good])
 
     assert await detected(service.db) == [good]
@@ -131,11 +146,17 @@ async def test_a_nul_in_an_answer_does_not_sink_it(service, gemini, add_profiles
     [
         ({"api_key": "another"}, "refuses the API key", 900),
         ({"has_credit": False}, "credit is spent", 900),
+        ({"over_spending_cap": True}, "monthly spending cap", 900),
+        (
+            {"errors_by_word": {"": {"code": 429, "message": "Prepayment credits are depleted"}}},
+            "credits are depleted",
+            900,
+        ),
         ({"models": set()}, "does not serve the model gemini-3.5-flash-lite", 900),
         ({"per_minute": 0}, "quota for this minute", 27.5),
         (
             {"errors_by_word": {"": {"code": 429, "details": [{"retryDelay": "soon"}]}}},
-            "for this minute",
+            "answered 429",
             60,
         ),
         (
@@ -145,11 +166,6 @@ async def test_a_nul_in_an_answer_does_not_sink_it(service, gemini, add_profiles
                 }
             },
             "here",
-            900,
-        ),
-        (
-            {"errors_by_word": {"": {"code": 400, "message": "Thinking level MINIMAL is refused"}}},
-            "MINIMAL",
             900,
         ),
     ],
@@ -170,6 +186,44 @@ async def test_trouble_with_the_account_holds_the_limit_and_spends_no_try(
     await service.travel(6)
     await service.drain()
     assert await detected(service.db) == ids
+
+
+async def test_a_request_that_is_rejected_whatever_it_holds_is_not_blamed_on_the_bios(
+    service, gemini, add_profiles
+):
+    gemini.schema_keywords.remove("enum")
+    ids = await add_profiles(*[BIO] * 10)
+    jobs = await run(service, ids)
+    assert len(gemini.arrivals) == 2
+    assert all(job["attempts"] == 0 and "invalid argument" in job["wait_reason"] for job in jobs)
+
+    gemini.schema_keywords.add("enum")
+    await service.travel(901)
+    await service.drain()
+    assert await detected(service.db) == ids
+
+
+async def test_an_outage_that_outlasts_the_tries_fails_no_profile(service, gemini, add_profiles):
+    gemini.overloads = 1000
+    ids = await add_profiles(BIO, BIO)
+    await run(service, ids)
+    for _ in range(4):
+        await service.travel(1000)
+        await service.drain()
+    gemini.overloads = 0
+    await service.travel(1000)
+    await service.drain()
+    assert await detected(service.db) == ids
+
+
+async def test_the_doctor_sends_the_schemas_that_the_jobs_send(service, gemini):
+    async def verdict():
+        findings = [one async for one in check_services(service.deps, try_keys=True)]
+        return next(one.status for one in findings if one.check == "Gemini key")
+
+    assert await verdict() == "ok"
+    gemini.schema_keywords.remove("enum")
+    assert await verdict() == "error"
 
 
 async def test_a_daily_429_holds_the_limit_until_midnight_pacific(service, gemini, add_profiles):

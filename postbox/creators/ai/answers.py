@@ -10,6 +10,10 @@ from postbox.creators.ai.tasks import Finding
 
 Found = TypeVar("Found", bound=Finding)
 
+# Gemini does not know the first two, and some models reject a schema for the third.
+# Answers are still checked against them.
+UNSENT_KEYWORDS = ("minLength", "maxLength", "maxItems")
+
 
 class _Reply(msgspec.Struct):
     answers: list[msgspec.Raw]
@@ -22,8 +26,16 @@ def schema_for(answer: type[Finding]) -> dict[str, Any]:
         "type": "object",
         "properties": {"answers": answers},
         "required": ["answers"],
-        "$defs": definitions,
+        "$defs": _sendable(definitions),
     }
+
+
+def _sendable(schema: Any) -> Any:
+    if isinstance(schema, list):
+        return [_sendable(part) for part in schema]
+    if isinstance(schema, dict):
+        return {key: _sendable(part) for key, part in schema.items() if key not in UNSENT_KEYWORDS}
+    return schema
 
 
 def valid_answers(text: str, answer: type[Found], asked: Collection[int]) -> list[Found]:

@@ -2,17 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import msgspec
 
-from postbox import Context, Fail, Job, Limit
+from postbox import Context, Fail, Hold, Job, Limit
 from postbox.clients.errors import Retryable
-from postbox.clients.gemini import Answer, Blocked, Gemini, Unanswered
+from postbox.clients.gemini import (
+    ACCOUNT_PROBLEM_WAIT,
+    Answer,
+    Blocked,
+    Gemini,
+    Rejected,
+    Unanswered,
+)
 from postbox.creators.ai import insights
-from postbox.creators.ai.answers import Found, schema_for, valid_answers
-from postbox.creators.ai.tasks import Task
-from postbox.database import Database, to_json
+from postbox.creators.ai.answers import schema_for
+from postbox.creators.ai.prompts import Prompt, Subject, Swayed
+from postbox.creators.ai.tasks import Finding, Task
+from postbox.database import Database
 from postbox.handlers.deps import Deps
 from postbox.handlers.refusals import holding
 
@@ -77,31 +85,29 @@ async def answer_all(
     groups = [ids[start : start + size] for start in range(0, len(ids), size)]
     errors: dict[int, Exception] = {}
     is_paid = True  # starting the job was charged for one request
-    while groups:
-        group = groups.pop(0)
-        try:
+    try:
+        while groups:
             if not is_paid:
                 await ctx.spend(AI_LIMIT)
             is_paid = False
-            if left_out := await _answer_group(ctx, task, {id: texts[id] for id in group}):
-                groups.append(left_out)
-        except Unanswered as error:
-            if len(group) > 1:
-                groups += halves(group)
-            else:
-                errors[group[0]] = Fail(str(error)) if isinstance(error, Blocked) else error
-        except Retryable as error:
-            errors |= dict.fromkeys(group, error)
-        except (
-            Exception
-        ) as error:  # not about these profiles, so further requests would fare no better
-            return errors | {id: error for waiting in (group, *groups) for id in waiting}
+            group = {id: texts[id] for id in groups[0]}
+            try:
+                if left_out := await _answer_group(ctx, task, group):
+                    groups.append(left_out)
+            except (Unanswered, Retryable) as error:
+                if isinstance(error, Unanswered) and len(group) > 1:
+                    groups += halves(list(group))
+                else:
+                    errors |= dict.fromkeys(group, await _blame(ctx, task, error))
+            groups.pop(0)
+    except Exception as error:  # not about these profiles, so further requests would fare no better
+        errors |= {id: error for waiting in groups for id in waiting}
     return errors
 
 
 async def _answer_group(ctx: Context, task: Task, texts: Mapping[int, str]) -> list[int]:
     subjects = {id: msgspec.json.decode(text) for id, text in texts.items()}
-    answer, findings = await ask(ctx, task.instruction, subjects, task.answer)
+    answer, findings = await ask(ctx, task, subjects)
     if not findings:
         raise Unanswered("Gemini gave no answer that fits the schema")
     async with ctx.transaction() as connection:
@@ -109,18 +115,51 @@ async def _answer_group(ctx: Context, task: Task, texts: Mapping[int, str]) -> l
     return sorted(texts.keys() - {finding.id for finding in findings})
 
 
+async def _blame(ctx: Context, task: Task, error: Exception) -> Exception:
+    """The outcome for a profile that got no answer. It fails for good only if others get one."""
+    is_final = isinstance(error, Blocked) or ctx.is_last_try
+    if is_final and not isinstance(error, Rejected):  # `ask` has checked after a rejection
+        await _hold_unless_answering(ctx, task)
+    return Fail(str(error)) if isinstance(error, Blocked) else error
+
+
 async def ask(
-    ctx: Context, instruction: str, subjects: Mapping[int, dict[str, Any]], kind: type[Found]
-) -> tuple[Answer, list[Found]]:
-    """One request, which the caller has charged to the limit."""
-    data = to_json([{"id": id, **subject} for id, subject in subjects.items()])
-    ctx.restart_timeout()  # a chunk may take many requests
+    ctx: Context, task: Task, subjects: Mapping[int, Subject]
+) -> tuple[Answer, list[Finding]]:
+    """One request, which the caller has charged to the limit. A rejection costs a second."""
     try:
-        with holding(AI_LIMIT):
-            answer = await ctx.deps.client(Gemini).generate(instruction, data, schema_for(kind))
-        return answer, valid_answers(answer.text, kind, subjects)
+        return await _request(ctx, Prompt(task, subjects))
+    except Rejected:
+        await _hold_unless_answering(ctx, task)
+        raise
+
+
+async def _hold_unless_answering(ctx: Context, task: Task) -> None:
+    """Ask about the controls alone. If that fails too, the fault is not with anyone's text."""
+    await ctx.spend(AI_LIMIT)
+    try:
+        await _request(ctx, Prompt(task, {}))
+    except (Unanswered, Retryable) as error:
+        reason = f"even a request with made-up text fails: {error}"
+        raise Hold(AI_LIMIT, reason, ACCOUNT_PROBLEM_WAIT) from None
+
+
+async def _request(ctx: Context, prompt: Prompt) -> tuple[Answer, list[Finding]]:
+    ctx.restart_timeout()  # a chunk may take many requests
+    with holding(AI_LIMIT):
+        return await send(ctx.deps.client(Gemini), prompt)
+
+
+async def send(gemini: Gemini, prompt: Prompt) -> tuple[Answer, list[Finding]]:
+    """Make the request, outside any limit, and check its answer."""
+    schema = schema_for(prompt.task.answer)
+    answer = await gemini.generate(prompt.task.instruction, prompt.data, schema)
+    try:
+        return answer, prompt.findings(answer.text)
     except msgspec.DecodeError as error:
         raise Unanswered(f"Gemini's answer is broken: {error}") from None
+    except Swayed as error:
+        raise Unanswered(f"Gemini's answer cannot be trusted: {error}") from None
 
 
 def halves(ids: list[int]) -> list[list[int]]:

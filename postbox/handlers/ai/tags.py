@@ -5,6 +5,7 @@ from datetime import timedelta
 from postbox import Context, Limit
 from postbox.clients.gemini import Unanswered
 from postbox.creators.ai import tags
+from postbox.creators.ai.tasks import MERGING, Merge
 from postbox.handlers.ai.asking import AI_LIMIT, GeminiJob, ask, halves
 
 LIMITS = {"tag-consolidation": Limit(rate=5, per=60)}
@@ -25,13 +26,14 @@ class ConsolidateTagChunk(GeminiJob):
             return
         subjects = {id: {"tag": name} for id, name in names.items()}
         try:
-            answer, merges = await ask(ctx, tags.MERGE_INSTRUCTION, subjects, tags.Merge)
+            answer, findings = await ask(ctx, MERGING, subjects)
         except Unanswered as error:
             ctx.log.warning("%s; splitting %d tags", error, len(names))
             await ctx.dispatch_many(
                 [ConsolidateTagChunk(tag_ids=ids) for ids in halves(list(names)) if len(ids) > 1]
             )
             return
+        merges = [finding for finding in findings if isinstance(finding, Merge)]
         async with ctx.transaction(complete=True) as connection:
             await tags.merge(connection, list(names), merges, answer.model, answer.model_version)
 

@@ -165,6 +165,17 @@ async def test_the_schedule_queues_a_full_sync_that_came_too_late_for_a_running_
     assert old.id in await tube.stored_videos()
 
 
+async def test_a_full_sync_is_paid_for_once_when_statistics_hold_its_job(tube):
+    channel = tube.add_channel("tea")
+    tube.add_video(channel)
+    profile_id = await tube.track(channel)
+    tube.api.quota["stats"] = 0
+    await tube.run(SyncYouTubeVideoStats(profile_id=profile_id, full=True))
+    tube.api.quota["stats"] = 1
+    await tube.later(days=1)
+    assert tube.api.calls["playlistItems"] == 1
+
+
 async def test_a_full_sync_goes_past_known_videos_and_resumes_where_the_budget_stopped_it(
     tube, monkeypatch
 ):

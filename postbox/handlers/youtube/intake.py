@@ -19,7 +19,7 @@ async def take_in(
     feeds: Sequence[tuple[int, Feed]],
     backlog_until: datetime | None = None,
 ) -> None:
-    """Store what pushes or polls say about profiles, in the caller's transaction. This costs no quota."""
+    """Store what pushes or polls say, in the caller's transaction. This costs no quota."""
     named = [
         VideoSnapshot(
             profile_id=profile_id,

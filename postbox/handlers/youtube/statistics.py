@@ -42,10 +42,10 @@ class SyncYouTubeVideoStats(YouTubeApiJob):
     async def handle_many(cls, jobs: Sequence[Self], ctx: Context) -> list[Exception | None]:
         channels = await channel_ids(ctx.db, [job.profile_id for job in jobs])
         wanted = await full_syncs.wanted(ctx.db) | {job.profile_id for job in jobs if job.full}
-        full = {profile_id: channels[profile_id] for profile_id in channels.keys() & wanted}
         # A full sync may wait days for its budget, and no routine run can be queued meanwhile.
         stopped = await _count_recent(ctx, list(channels))
-        stopped |= await _sync_uploads(ctx, full)
+        full = (channels.keys() & wanted) - stopped.keys()
+        stopped |= await _sync_uploads(ctx, {id: channels[id] for id in full})
         return [
             stopped.get(job.profile_id)
             if job.profile_id in channels

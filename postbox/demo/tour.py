@@ -65,9 +65,9 @@ class Tour:
         for failure in await self.service.db.fetch(sql.failed):
             say(f"{failure['name']} failed: {failure['error']}")
         ((jobs, kinds),) = await self.service.db.fetch(sql.succeeded)
-        say(
-            f"Done: {jobs} jobs of {kinds} kinds succeeded, and {len(self.outside.mailbox.messages)} mails arrived."
-        )
+        say(f"Done: {jobs} jobs of {kinds} kinds succeeded.")
+        mails = len(self.outside.mailbox.messages)
+        say(f"Mails so far: {mails}. Those about videos follow when YouTube has been asked.")
 
     async def clean_up(self) -> None:
         """Retiring a silent account, and retrying a channel that was missing"""

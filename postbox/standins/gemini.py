@@ -123,7 +123,7 @@ class GeminiStandIn:
             return {"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}, "usageMetadata": usage}
         guesses = guess(self.prompts[-1], config["responseJsonSchema"]["$defs"])
         answers = self.edit_answers(obey(self.prompts[-1], guesses))
-        text = json.dumps({"answers": answers})
+        text = json.dumps({"answers": answers}, ensure_ascii=False)
         room = (config["maxOutputTokens"] - THINKING_TOKENS) * CHARACTERS_PER_TOKEN
         written = text[:room]
         parts = [

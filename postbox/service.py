@@ -18,6 +18,7 @@ import anyio.to_thread
 from postbox.config import ConfigError, Settings
 from postbox.config.keys import secrets_of
 from postbox.database import Database, DatabaseSetupError
+from postbox.database.migrations import KnownMigrations
 from postbox.database.private import PrivateServer
 from postbox.handlers.deps import Deps
 from postbox.inventory import Inventory, take_inventory
@@ -25,7 +26,7 @@ from postbox.logs import Masker
 from postbox.queues.box import Postbox
 from postbox.queues.job import Job
 from postbox.queues.options import Group, WorkOptions
-from postbox.storage import PRIVATE_FOLDER, Storage, open_storage
+from postbox.storage import PRIVATE_FOLDER, Storage, open_storage, schemas_in_use
 
 if TYPE_CHECKING:
     from postbox.queues.worker.shutdown import Ending
@@ -126,6 +127,7 @@ async def open_service(
         ) as box,
     ):
         box.mask = Masker(secrets_of(settings))
+        box.migrations = KnownMigrations(schemas_in_use(settings))
         yield Service(settings, inventory, storage, box, deps)
 
 

@@ -55,7 +55,7 @@ async def open_storage(
         try:
             applied = []
             if migrate:
-                for schema, source in _schemas(settings).items():
+                for schema, source in schemas_in_use(settings).items():
                     applied += [
                         f"{schema}/{step}"
                         for step in await database.migrate(connection, schema, source)
@@ -70,12 +70,12 @@ async def open_storage(
 async def pending_steps(db: Database, settings: Settings) -> list[str]:
     return [
         f"{schema}/{step.name}"
-        for schema, source in _schemas(settings).items()
+        for schema, source in schemas_in_use(settings).items()
         for step in await database.pending_migrations(db, schema, source)
     ]
 
 
-def _schemas(settings: Settings) -> dict[str, Path]:
+def schemas_in_use(settings: Settings) -> dict[str, Path]:
     return {
         name: path
         for name, path in SCHEMA_FOLDERS.items()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from postbox.database import Pool, Queries, create_pool, migrate, to_json
+from postbox.database.migrations import KnownMigrations
 from postbox.queues.checks import check_names
 from postbox.queues.dispatching import Dispatcher
 from postbox.queues.errors import Duration, to_seconds
@@ -63,6 +64,7 @@ class Postbox(Dispatcher):
         self.middleware: Sequence[Middleware] = ()
         self.mask: Callable[[str], str] = str
         """Takes secrets out of errors before they are stored or logged."""
+        self.migrations = KnownMigrations({"postbox": Path(__file__).parent})
         self.sync = False
         self._pool = pool
         self._workers: set[Worker] = set()

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import anyio
 import asyncpg
 
-from postbox.database import Queries, to_json
+from postbox.database import Queries, SchemaTooNew, to_json
 from postbox.queues.errors import DatabaseAway, to_seconds
 from postbox.queues.listener import Hint
 from postbox.queues.worker.alarm import Alarm
@@ -35,6 +35,7 @@ class Upkeep:
         self._alarm = Alarm()
         self._lock = anyio.Lock()
         self._history = to_seconds(worker.options.history, "history")
+        self.too_new: SchemaTooNew | None = None
         self._reap = False
         self._tick_due = math.inf
         self._count_due = monotonic() + COUNT_EVERY
@@ -52,6 +53,18 @@ class Upkeep:
             await self._alarm.sleep(self._tick_due - monotonic())
             try:
                 await self.do_what_is_due()
+            except (DatabaseAway, asyncpg.PostgresError) as error:
+                self._worker.report(error)
+
+    async def watch_schema(self) -> None:
+        """Stops the worker if a breaking upgrade began while it was cut off or frozen."""
+        while not self.too_new:
+            await anyio.sleep(self._worker.lease.seconds / 2)
+            try:
+                await self._worker.box.migrations.refuse_newer_schema(self._link)
+            except SchemaTooNew as error:
+                self.too_new = error
+                self._worker.shutdown.hurry()
             except (DatabaseAway, asyncpg.PostgresError) as error:
                 self._worker.report(error)
 

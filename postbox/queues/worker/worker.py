@@ -77,6 +77,7 @@ class Worker:
         """Cancelling puts running jobs back at once. Setting `stop` lets them finish first."""
         if self.options.children:
             self.box.children.size = self.options.children
+        await self.box.migrations.refuse_newer_schema(self.box.db)
         await self.box.record()
         await self._register()
         # A task of its own, so that the caller's cancellation reaches the jobs only by way of an orderly stop.
@@ -85,6 +86,8 @@ class Worker:
             await asyncio.shield(self._life)
         finally:
             await self.close()
+            if self.upkeep.too_new:
+                raise self.upkeep.too_new
         return self.shutdown.why or "stopped"
 
     async def close(self) -> None:
@@ -240,6 +243,7 @@ class Worker:
                     self.surveyor.run,
                     self.upkeep.run,
                     self.upkeep.vacuum,
+                    self.upkeep.watch_schema,
                     self._rejoin,
                 ):
                     tasks.start_soon(chore)

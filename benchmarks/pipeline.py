@@ -123,6 +123,8 @@ async def memory(server):
             settings = build_settings({"database": {"url": server.url("run")}})
             profiles = (await figures.profile_ranges(db, settings.pipeline.batch_size))[0]
             watchers = (await rollups.watcher_ranges(db))[0]
+            # The rollups' first batch reaches further than the figures' first batch.
+            await rollups.store_counts(db, day, profiles[1] + 1, watchers[1])
             for job, (first, last) in (
                 (phases.CalculateProfileMetricsBatch, profiles),
                 (phases.BuildDailyRollupsBatch, watchers),

@@ -20,12 +20,15 @@ begin
     from creators.profiles p, generate_series(1, 3) n order by 4;
 
     for age in reverse 34..0 loop
-        insert into creators.profile_metrics (profile_id, day, followers, post_count, total_views)
-        select id, yesterday - age, followers * (1 - age * (id % 97 - 20) / 2e4::float8 + random() / 200), 99 - age / 9,
+        insert into creators.profile_metrics
+            (profile_id, day, observed_at, followers, post_count, total_views)
+        select id, yesterday - age, yesterday - age + random() * interval '23 hours',
+            followers * (1 - age * (id % 97 - 20) / 2e4::float8 + random() / 200), 99 - age / 9,
             followers * (90 - age)
         from creators.profiles where random() > 0.03;
-        insert into creators.video_stats (video_id, day, views, likes, comments)
-        select id, yesterday - age, (id % 9973) * (40 - age), (id % 997) * (40 - age) / 9, id % 31
+        insert into creators.video_stats (video_id, day, observed_at, views, likes, comments)
+        select id, yesterday - age, yesterday - age + interval '23 hours',
+            (id % 9973) * (40 - age), (id % 997) * (40 - age) / 9, id % 31
         from creators.videos where published_at < yesterday - age + 1;
     end loop;
 end $$;

@@ -187,6 +187,10 @@ async def link_profile(service: Service, watcher_id: int, profile_id: int, undo:
     await audit(service, id=watcher_id, profile=profile_id, undo=undo)
 
 
-remove_owner = _removal("owner", "Remove an owner, with their workspaces and watchers.")
-remove_workspace = _removal("workspace", "Remove a workspace, with its watchers.")
+remove_owner = _removal(
+    "owner", "Remove an owner, with their workspaces, watchers, import reports and totals."
+)
+remove_workspace = _removal(
+    "workspace", "Remove a workspace, with its watchers and import reports."
+)
 remove_watcher = _removal("watcher", "Remove a watcher.")

@@ -35,7 +35,7 @@ class PipelineSettings(Section):
         int,
         Meta(
             ge=1,
-            description="Smaller profiles are neither trending nor ranked by growth in percent.",
+            description="Smaller profiles are not scored, trending or ranked by growth in percent.",
         ),
     ] = 100
     leaderboard_size: Annotated[

@@ -23,4 +23,21 @@ insert into creators.workspaces (owner_id, name) select id, $2 from creators.own
 returning id, owner_id, name, created_at;
 
 -- name: remove
-delete from creators.{kind}s where id = $1 returning true;
+-- An owner's past links go with the owner. Those of a workspace or a watcher are kept.
+with removed as (
+    delete from creators.{kind}s where id = $1 returning id
+), kept as (
+    insert into creators.past_links (owner_id, workspace_id, watcher_id, profile_id, added_at)
+    select owner_id, workspace_id, watcher_id, profile_id, added_at
+    from creators.link_periods
+    where {kind}_id = $1
+        and removed_at = 'infinity'
+        and '{kind}' <> 'owner'
+        and exists (table removed)
+    returning owner_id
+), noted as (
+    insert into creators.link_changes (owner_id) select distinct owner_id from kept
+), totals as (
+    delete from creators.{kind}_rollups where {kind}_id = $1
+)
+select true from removed;

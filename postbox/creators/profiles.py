@@ -16,7 +16,7 @@ NOT_FOUND_DAYS = 3
 
 @dataclass(slots=True, kw_only=True)
 class ProfileSnapshot:
-    """A profile as its platform showed it. A hidden count is None; so is text that was not sent, which is kept."""
+    """A profile as its platform showed it. What was hidden or not shown is None."""
 
     platform: Platform
     external_id: str
@@ -77,8 +77,8 @@ async def find_by_handle(db: Database, platform: Platform, handle: str) -> int |
 
 async def record_not_found(db: Database, profile_ids: Sequence[int]) -> list[int]:
     """Count today as a day of "not found", and return the profiles that this deactivates."""
-    rows = await db.fetch(sql.count_not_found, profile_ids)
-    gone = [row["id"] for row in rows if row["not_found_days"] >= NOT_FOUND_DAYS]
+    rows = await db.fetch(sql.count_not_found, profile_ids, NOT_FOUND_DAYS)
+    gone = [row["profile_id"] for row in rows if row["deactivated"]]
     return await deactivate(db, gone, NOT_FOUND) if gone else []
 
 

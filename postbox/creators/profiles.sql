@@ -22,10 +22,19 @@ with seen as (
         avatar_url = coalesce(excluded.avatar_url, p.avatar_url),
         declared_country = excluded.declared_country,
         declared_keywords = excluded.declared_keywords,
-        is_private = excluded.is_private,
-        followers = excluded.followers,
-        following = excluded.following,
-        post_count = excluded.post_count,
+        is_private = coalesce(
+            (
+                select is_private from seen
+                where platform = p.platform and external_id = p.external_id
+            ),
+            p.is_private
+        ),
+        -- YouTube leaves out a count that is hidden. An Instagram page may merely not show one.
+        followers = coalesce(
+            excluded.followers, case when p.platform = 'instagram' then p.followers end
+        ),
+        following = coalesce(excluded.following, p.following),
+        post_count = coalesce(excluded.post_count, p.post_count),
         total_views = excluded.total_views,
         refreshed_at = excluded.refreshed_at,
         not_found_days = 0, not_found_on = null, retries = 0, retry_at = null,
@@ -50,6 +59,14 @@ with seen as (
         where s.is_latest
         except select id from stored
     ))
+), overtaken as (
+    -- An observation that arrives after its day's run changes that day and the later ones.
+    update creators.pipeline_runs set outdated = true
+    where day = any(array(
+        select day from creators.pipeline_runs
+        where day >= (select min(at) at time zone 'UTC' from seen)::date and not outdated
+        for update skip locked
+    ))
 ), metrics as (
     insert into creators.profile_metrics as m (
         profile_id, day, followers, following, post_count, total_views, observed_at
@@ -57,9 +74,14 @@ with seen as (
     select id, (at at time zone 'UTC')::date, followers, following, post_count, total_views, at
     from stored where id is not null
     on conflict (profile_id, day) do update set
-        followers = excluded.followers, following = excluded.following, post_count = excluded.post_count,
-        total_views = excluded.total_views, observed_at = excluded.observed_at
-    where m.observed_at <= excluded.observed_at
+        followers = excluded.followers,
+        following = coalesce(excluded.following, m.following),
+        post_count = coalesce(excluded.post_count, m.post_count),
+        total_views = coalesce(excluded.total_views, m.total_views),
+        observed_at = excluded.observed_at
+    -- The day keeps its newest observation of the followers, whose time the figures rest on.
+    where (m.followers is not null, m.observed_at)
+        <= (excluded.followers is not null, excluded.observed_at)
 )
 select external_id, id from stored;
 
@@ -76,10 +98,18 @@ select id from creators.profiles where platform = $1 and handle = $2 order by re
 
 -- name: count_not_found
 -- Being found resets the count, so a day on which nobody looked neither adds to a streak nor ends it.
-update creators.profiles
-set not_found_days = not_found_days + 1, not_found_on = (postbox.now() at time zone 'UTC')::date
-where id = any($1::bigint[]) and active and not_found_on is distinct from (postbox.now() at time zone 'UTC')::date
-returning id, not_found_days;
+with missed as (
+    update creators.profiles
+    set not_found_days = not_found_days + 1,
+        not_found_on = (postbox.now() at time zone 'UTC')::date
+    where id = any($1::bigint[])
+        and active
+        and not_found_on is distinct from (postbox.now() at time zone 'UTC')::date
+    returning id, not_found_days
+)
+insert into creators.profile_misses (profile_id, missed_at, deactivated)
+select id, postbox.now(), not_found_days >= $2 from missed
+returning profile_id, deactivated;
 
 -- name: deactivate
 update creators.profiles

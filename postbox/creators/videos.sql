@@ -48,7 +48,11 @@ with counted as (
     ) v
 ), latest as (
     update creators.videos v
-    set views = c.views, likes = c.likes, comments = c.comments, counted_at = $2::timestamptz, available = true,
+    set views = coalesce(c.views, v.views),
+        likes = coalesce(c.likes, v.likes),
+        comments = coalesce(c.comments, v.comments),
+        counted_at = $2::timestamptz,
+        available = true,
         duration_seconds = coalesce(c.duration_seconds, v.duration_seconds),
         -- batchGetStats does not say what is upcoming, but only what has ended has a duration.
         upcoming = coalesce(
@@ -62,8 +66,12 @@ with counted as (
 insert into creators.video_stats as s (video_id, day, views, likes, comments, observed_at)
 select id, ($2::timestamptz at time zone 'UTC')::date, views, likes, comments, $2::timestamptz from counted
 on conflict (video_id, day) do update
-set views = excluded.views, likes = excluded.likes, comments = excluded.comments, observed_at = excluded.observed_at
-where s.observed_at <= excluded.observed_at;
+set views = coalesce(excluded.views, s.views),
+    likes = coalesce(excluded.likes, s.likes),
+    comments = coalesce(excluded.comments, s.comments),
+    observed_at = excluded.observed_at
+where s.observed_at <= excluded.observed_at
+    and num_nonnulls(excluded.views, excluded.likes, excluded.comments) > 0;
 
 -- name: mark_unavailable
 update creators.videos set available = false

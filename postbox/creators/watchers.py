@@ -31,6 +31,7 @@ async def watch(
     else:
         await db.execute(sql.link, profile_ids, watcher_id)
     await db.execute(sql.revive, profile_ids)
+    await db.execute(sql.note_change, workspace_id)
 
 
 async def unwatch(db: Database, watcher_id: int, profile_id: int) -> None:

@@ -25,7 +25,21 @@ update creators.profiles set active = true, deactivated_at = null, deactivation_
 where id = any($1::bigint[]) and not active and deactivation_reason is distinct from 'not_found';
 
 -- name: unlink
-delete from creators.watcher_profiles where watcher_id = $1 and profile_id = $2 returning true;
+with unlinked as (
+    delete from creators.watcher_profiles where watcher_id = $1 and profile_id = $2 returning *
+), kept as (
+    insert into creators.past_links (owner_id, workspace_id, watcher_id, profile_id, added_at)
+    select s.owner_id, s.id, w.id, l.profile_id, l.added_at
+    from unlinked l
+    join creators.watchers w on w.id = l.watcher_id
+    join creators.workspaces s on s.id = w.workspace_id
+    returning owner_id
+)
+insert into creators.link_changes (owner_id) select owner_id from kept returning true;
+
+-- name: note_change
+insert into creators.link_changes (owner_id)
+select owner_id from creators.workspaces where id = $1;
 
 -- name: workspace_exists
 select exists (select from creators.workspaces where id = $1);

@@ -1,10 +1,12 @@
 """Sixty days of past observations, stored through the functions that store real ones."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
 from postbox.creators import profiles, videos, watchers
 from postbox.creators.digest import digest_profiles
+from postbox.creators.owners import DEFAULT_OWNER, DEFAULT_WORKSPACE
+from postbox.creators.pipeline import rollups
 from postbox.creators.youtube.channels import start_following
 from postbox.database import Database, Queries
 from postbox.demo.cast import DAYS, Creator, make_cast, make_creator
@@ -31,6 +33,15 @@ async def seed(db: Database, outside: Outside, now: datetime) -> dict[str, int]:
     await _add_loose_ends(db, outside, now)
     await db.execute(sql.backdate, now - timedelta(days=DAYS + 1))
     return ids
+
+
+async def add_past_totals(db: Database, last_day: date) -> None:
+    """The default owner's rollups, which are quicker to make than whole runs of the pipeline."""
+    await rollups.store_for_owner(db, DEFAULT_OWNER, last_day, DAYS)
+    watcher_ids = [watcher.id for watcher in await watchers.list_watchers(db)]
+    for day in rollups.days_up_to(last_day, DAYS):
+        await rollups.store(db, day, "workspace", [DEFAULT_WORKSPACE])
+        await rollups.store(db, day, "watcher", watcher_ids)
 
 
 async def _observe(db: Database, cast: list[Placed], day: int, at: datetime) -> dict[str, int]:

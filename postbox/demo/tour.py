@@ -10,9 +10,9 @@ import anyio
 
 from postbox import Job, chain
 from postbox.creators import profiles, relations
-from postbox.creators.pipeline import rollups
 from postbox.database import Queries
-from postbox.demo.cast import DAYS, make_creator
+from postbox.demo.cast import make_creator
+from postbox.demo.history import add_past_totals
 from postbox.demo.outside import Outside
 from postbox.demo.shop import ChargeCard, ShipOrder
 from postbox.handlers.ai.descriptions import AssessDescriptionQuality, TranslateProfileDescription
@@ -140,10 +140,7 @@ class Tour:
 
     async def score(self) -> None:
         """Running the pipeline, rendering preview cards, and counting a page view"""
-        db = self.service.db
-        watchers = await rollups.watchers_of_owner(db, 1)
-        for age in range(DAYS, PIPELINE_DAYS, -1):
-            await rollups.store(db, self.now.date() - timedelta(days=age), watchers)
+        await add_past_totals(self.service.db, self.now.date() - timedelta(days=PIPELINE_DAYS))
         for age in range(PIPELINE_DAYS, 0, -1):
             await start_run(
                 self.service.box, self.service.settings, self.now.date() - timedelta(days=age)

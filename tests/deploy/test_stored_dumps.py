@@ -17,6 +17,17 @@ def schemas():
     return ()
 
 
+def restore(dump, postgres, database_url):
+    command = [
+        postgres.programs() / "pg_restore",
+        "--no-owner",
+        "--single-transaction",
+        "--dbname",
+        database_url,
+    ]
+    subprocess.run(command, input=lzma.decompress(dump.read_bytes()), check=True)
+
+
 async def row_counts(db):
     return {
         name: await db.fetchval(f"select count(*) from {name}")
@@ -32,14 +43,7 @@ def test_there_is_a_stored_dump():
 async def test_a_stored_dump_upgrades_keeps_its_rows_and_finishes_its_jobs(
     dump, postgres, database_url, db
 ):
-    restore = [
-        postgres.programs() / "pg_restore",
-        "--no-owner",
-        "--single-transaction",
-        "--dbname",
-        database_url,
-    ]
-    subprocess.run(restore, input=lzma.decompress(dump.read_bytes()), check=True)
+    restore(dump, postgres, database_url)
     before = await row_counts(db)
     assert all(before.values())
     for schema, folder in SCHEMA_FOLDERS.items():

@@ -1,76 +1,111 @@
 """The formulas of docs/pipeline.md in plain Python, with default settings, to check the SQL against."""
 
+from datetime import UTC, datetime, time, timedelta
 from fractions import Fraction
+from itertools import pairwise
+from math import ceil
 from statistics import mean
 
-from tests.pipeline.seeded import DAY, ago
+from tests.pipeline.seeded import DAY, ago, observed_at
 
-WEIGHTS = {"growth_30": 40, "engagement": 30, "regularity": 15, "views_per_follower": 15}
+WEIGHTS = {"monthly_growth": 40, "engagement": 30, "regularity": 15, "views_per_follower": 15}
+ONE_DAY = timedelta(days=1)
 
 
 def known(count):
     return count if count is not None and 0 <= count <= 10**13 else None
 
 
-def counts(profile, column=0):
-    return {
-        day: row[column] for day, row in profile.metrics.items() if known(row[column]) is not None
-    }
+def end_of(day):
+    return datetime.combine(day + ONE_DAY, time(), UTC)
 
 
-def followers(profile, days_ago, slack=2):
-    history = counts(profile)
-    return next(
-        (
-            history[ago(days)]
-            for days in range(days_ago, days_ago + slack + 1)
-            if ago(days) in history
-        ),
-        None,
-    )
+def observations(profile, days, column=0):
+    """The known counts among some days, with their times, oldest first."""
+    return [
+        (profile.observed_at(day), profile.metrics[day][column])
+        for day in sorted(days)
+        if known(profile.metrics[day][column]) is not None
+    ]
+
+
+def between(earlier, later, moment):
+    return earlier[1] + (later[1] - earlier[1]) * ((moment - earlier[0]) / (later[0] - earlier[0]))
+
+
+def looking_back(history, days):
+    """How many days before the last observation are covered, and the count at their start."""
+    moment = history[-1][0] - days * ONE_DAY
+    for earlier, later in pairwise(history):
+        if earlier[0] <= moment < later[0]:
+            return days, between(earlier, later, moment)
+    return (history[-1][0] - history[0][0]) / ONE_DAY, history[0][1]
+
+
+def follower_history(profile):
+    """None for a profile with no recent observation, and empty if that lacks the followers."""
+    days = [day for day in profile.metrics if day <= DAY]
+    if not days or max(days) < ago(7):
+        return None
+    history = observations(profile, days)
+    return history if history and history[-1][0].date() >= max(days) - 2 * ONE_DAY else []
 
 
 def figures(profile):
-    latest = followers(profile, 0)
-    if latest is None:
+    history = follower_history(profile)
+    if history is None:
         return None
-    found = {
-        "followers": latest,
-        "tier": sum(latest >= edge for edge in (10**4, 10**5, 10**6, 10**7)),
-        "enough_days": sum(day <= DAY for day in counts(profile)) >= 7,
-    }
-    for days, slack in ((1, 0), (7, 2), (30, 2)):
-        end, start = followers(profile, 0, slack), followers(profile, days, slack)
-        gain = None if None in (start, end) else end - start
-        found |= {
-            f"gain_{days}": gain,
-            f"growth_{days}": 100 * gain / start if gain is not None and start else None,
-        }
+    latest = history[-1][1] if history else None
+    found = {"followers": latest, "tier": None, "enough_days": False, "monthly_growth": None}
+    for period in (1, 7, 30):
+        gain = gain_over(history, period)
+        has_start = gain is not None and latest > gain
+        found[f"gain_{period}"] = gain
+        found[f"growth_{period}"] = 100 * gain / (latest - gain) if has_start else None
+    if history:
+        found["tier"] = sum(latest >= edge for edge in (10**4, 10**5, 10**6, 10**7))
+        found["enough_days"] = (history[-1][0].date() - history[0][0].date()).days >= 6
+        covered, start = looking_back(history, 30)
+        if covered and start >= 100:
+            found["monthly_growth"] = round(100 * (latest / start - 1) * 30 / covered, 6)
     return found | post_figures(profile, latest)
 
 
+def gain_over(history, period):
+    if not history or (period == 1 and history[-1][0].date() < ago(2)):
+        return None
+    covered, start = looking_back(history, period)
+    return round((history[-1][1] - start) * period / covered) if covered >= period - 0.5 else None
+
+
 def post_figures(profile, latest):
-    ages = [((DAY - post.published_at.date()).days, post) for post in profile.posts]
-    recent = [(age, post) for age, post in ages if 0 <= age < 28]
-    days = [
-        (post, max((day for day in post.stats if day <= DAY), default=None)) for _, post in recent
-    ]
-    stats = [[known(count) for count in post.stats[day]] for post, day in days if day]
-    reactions = [likes + (comments or 0) for _, likes, comments in stats if likes is not None]
-    views = [views for views, _, _ in stats if views is not None]
+    weeks = set()
+    reactions = []
+    views = []
+    for post in profile.posts:
+        age = (DAY - post.published_at.date()).days
+        days = [day for day in post.stats if day <= DAY and post.stats[day][:2] != (None, None)]
+        seen, likes, comments = map(known, post.stats[max(days)] if days else [None] * 3)
+        if not 0 <= age < 28 or seen == 0:
+            continue
+        weeks.add(age // 7)
+        if days and observed_at(post.id, max(days)) - post.published_at >= ONE_DAY:
+            reactions += [likes + (comments or 0)] if likes is not None else []
+            views += [seen] if seen is not None else []
+    has_posted = any(post.published_at.date() <= DAY for post in profile.posts)
     return {
-        "engagement": 100 * sum(reactions) / (len(reactions) * latest)
-        if reactions and latest
-        else None,
-        "views_per_follower": sum(views) / (len(views) * latest) if views and latest else None,
-        "regularity": len({age // 7 for age, _ in recent}) / 4
-        if any(age >= 0 for age, _ in ages)
-        else None,
+        "engagement": 100 * mean(reactions) / latest if reactions and latest else None,
+        "views_per_follower": mean(views) / latest if views and latest else None,
+        "regularity": len(weeks) / 4 if has_posted else None,
     }
 
 
 def scores(profiles):
-    scored = [(p, found) for p in profiles if (found := figures(p)) and found["enough_days"]]
+    scored = [
+        (profile, found)
+        for profile in profiles
+        if (found := figures(profile)) and found["enough_days"] and found["followers"] >= 100
+    ]
     result = {}
     for profile, own in scored:
         peers = [
@@ -78,13 +113,14 @@ def scores(profiles):
             for p, found in scored
             if (p.platform, found["tier"]) == (profile.platform, own["tier"])
         ]
-        parts = [part for part in WEIGHTS if own[part] is not None]
-        if parts:
-            total = sum(
-                WEIGHTS[part] * percentile(own[part], [peer[part] for peer in peers])
-                for part in parts
-            )
-            result[profile.id] = float(total / sum(WEIGHTS[part] for part in parts))
+        parts = list(WEIGHTS) if profile.platform == "youtube" else list(WEIGHTS)[:3]
+        points = [
+            WEIGHTS[part] * percentile(own[part], [peer[part] for peer in peers])
+            for part in parts
+            if own[part] is not None
+        ]
+        if points:
+            result[profile.id] = float(sum(points) / sum(WEIGHTS[part] for part in parts))
     return result
 
 
@@ -95,29 +131,58 @@ def percentile(value, values):
 
 
 def trend(profile):
-    now, week_ago, start = (followers(profile, days) for days in (0, 7, 28))
-    if None in (now, start) or not week_ago:
+    history = follower_history(profile)
+    gain = gain_over(history, 7)
+    if gain is None:
         return None
-    surplus = now - week_ago - Fraction(week_ago - start, 3)
-    largest = max(now, week_ago, start)
-    step = 10 ** (len(str(largest)) - 3) if profile.platform == "youtube" and largest >= 1000 else 0
-    return 0 if abs(surplus) <= Fraction(4, 3) * step else float(100 * surplus / week_ago)
+    week_ago = history[-1][1] - gain
+    covered, start = looking_back(history, 28)
+    if week_ago <= 0 or covered < 13.5:
+        return None
+    weeks = (covered - 7) / 7
+    surplus = gain - (week_ago - start) / weeks
+    largest = max(history[-1][1], week_ago, ceil(start))
+    step = 10 ** max(0, len(str(largest)) - 3) if profile.platform == "youtube" else 1
+    return 0 if abs(surplus) <= (step + 0.5) * (1 + 1 / weeks) else 100 * surplus / week_ago
 
 
-def rollup(profiles, watcher_id):
-    members = [p for p in profiles if p.links.get(watcher_id, ago(-9)) <= DAY]
-    if not members:
+def count_at(history, moment, reach):
+    if not history or history[0][0] > moment:
         return None
-    found = {"profiles": len(members)}
+    if history[-1][0] > moment:
+        return history[-2][1] + int(between(*history[-2:], moment) - history[-2][1])
+    (first_at, first), (last_at, last) = history[0], history[-1]
+    if first_at == last_at:
+        return last
+    lead = min(moment - last_at, reach * ONE_DAY, 2 * (last_at - first_at))
+    return max(0, last + int((last - first) * (lead / (last_at - first_at))))
+
+
+def closing_count(profile, day, column):
+    days = sorted(each for each in profile.metrics if each <= day + ONE_DAY)[-4:]
+    return count_at(observations(profile, days, column), end_of(day), reach=7)
+
+
+def rollup(profiles, watcher_ids):
+    def members(day):
+        return [p for p in profiles if any(p.links.get(id, ago(-9)) <= day for id in watcher_ids)]
+
+    if not members(DAY):
+        return None
+    found = {
+        "profiles": len(members(DAY)),
+        "profiles_added": len(members(DAY)) - len(members(ago(1))),
+        "profiles_removed": 0,
+    }
     for column, name in enumerate(("followers", "views", "posts")):
-        latest, change = [], 0
-        for profile in members:
-            history = counts(profile, column)
-            week = [history[ago(days)] for days in range(8) if ago(days) in history]
-            latest += week[:1]
-            if DAY in history and len(week) > 1 and profile.links[watcher_id] < DAY:
-                change += week[0] - week[1]
-        found |= {name: sum(latest) if latest else None, f"{name}_change": change}
+        new, old = (
+            {p.id: n for p in members(day) if (n := closing_count(p, day, column)) is not None}
+            for day in (DAY, ago(1))
+        )
+        change = sum(new[id] - old[id] for id in new.keys() & old.keys())
+        found[name] = sum(new.values()) if new else None
+        found[f"{name}_change"] = change
+        found[f"{name}_adjustment"] = sum(new.values()) - sum(old.values()) - change
     return found
 
 
@@ -137,16 +202,23 @@ def leaderboard(profiles, metric, period, sign, stored_scores):
     return sorted(values, key=lambda id: (-abs(values[id]), id))
 
 
+def closing_views(post, day):
+    counts = [
+        (observed_at(post.id, each), post.stats[each][0])
+        for each in sorted(post.stats)
+        if each <= day + ONE_DAY and known(post.stats[each][0]) is not None
+    ]
+    history = [(post.published_at, 0), *(c for c in counts if c[0] > post.published_at)][-3:]
+    return count_at(history, end_of(day), reach=3) or 0
+
+
 def trending_videos(profiles):
-    gains = {}
-    for post in (
-        post
+    gains = {
+        post.id: closing_views(post, DAY) - closing_views(post, ago(1))
         for profile in profiles
         for post in profile.posts
         if ago(6) <= post.published_at.date() <= DAY
-    ):
-        today, before = (known(post.stats.get(day, [None])[0]) for day in (DAY, ago(1)))
-        before = 0 if post.published_at.date() == DAY else before
-        if None not in (today, before) and today > before:
-            gains[post.id] = today - before
-    return sorted(gains.items(), key=lambda item: (-item[1], item[0]))
+        and any(known(post.stats.get(ago(n), [None])[0]) is not None for n in range(-1, 3))
+    }
+    rising = [(id, gain) for id, gain in gains.items() if gain > 0]
+    return sorted(rising, key=lambda item: (-item[1], item[0]))

@@ -24,6 +24,10 @@ class Profile:
     metrics: dict = field(default_factory=dict)  # day: (followers, views, posts)
     posts: list = field(default_factory=list)
     links: dict = field(default_factory=dict)  # watcher id: the day on which it was added
+    at_noon: bool = True  # or else at any time of day
+
+    def observed_at(self, day):
+        return noon(day) if self.at_noon else observed_at(self.id, day)
 
 
 def ago(days):
@@ -32,6 +36,12 @@ def ago(days):
 
 def noon(day):
     return datetime.combine(day, time(12), UTC)
+
+
+def observed_at(record_id, day):
+    """A time of day that differs between profiles and between days."""
+    minutes = (record_id * 7919 + day.toordinal() ** 2 * 31) % 1440
+    return datetime.combine(day, time(), UTC) + timedelta(minutes=minutes, seconds=record_id % 59)
 
 
 def workspace_of(watcher_id):
@@ -45,6 +55,7 @@ def make_profiles(count, seed):
 
 def _make_profile(id, rng):
     profile = Profile(id, rng.choice(["youtube", "instagram"]), rng.choice(["food", "music", None]))
+    profile.at_noon = False
     count = rng.choice([0, 50, 900, 9_900, 9_900, 50_000, 2_000_000, 30_000_000])
     pace, spurt = rng.choice([0, 0, 0.001, -0.002, 0.01]), rng.choice([1, 1, 5])
     for days in range(rng.choice([HISTORY, HISTORY, HISTORY, 20, 7, 6, 2]), -3, -1):
@@ -100,8 +111,12 @@ async def store(db, profiles):
     )
     await copy(
         "profile_metrics",
-        "profile_id day followers total_views post_count",
-        [(p.id, day, *counts) for p in profiles for day, counts in p.metrics.items()],
+        "profile_id day observed_at followers total_views post_count",
+        [
+            (p.id, day, p.observed_at(day), *counts)
+            for p in profiles
+            for day, counts in p.metrics.items()
+        ],
     )
     await copy(
         "videos",
@@ -110,8 +125,12 @@ async def store(db, profiles):
     )
     await copy(
         "video_stats",
-        "video_id day views likes comments",
-        [(v.id, day, *counts) for _, v in posts for day, counts in v.stats.items()],
+        "video_id day observed_at views likes comments",
+        [
+            (v.id, day, observed_at(v.id, day), *counts)
+            for _, v in posts
+            for day, counts in v.stats.items()
+        ],
     )
     await copy(
         "watcher_profiles",

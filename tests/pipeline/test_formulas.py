@@ -22,6 +22,7 @@ async def calculate(db, batch_size=1000):
     ranges = await figures.profile_ranges(db, batch_size)
     for first, last in ranges:
         await figures.store_figures(db, DAY, first, last, SETTINGS)
+        await rollups.store_counts(db, DAY, first, last)
     await figures.store_scores(db, DAY, SETTINGS)
     for first, last in ranges:
         await figures.store_trends(db, DAY, first, last)
@@ -34,9 +35,9 @@ async def stored(db, table, column):
 async def test_figures_scores_and_trends_match_their_formulas(db, profiles):
     expected = {p.id: found for p in profiles if (found := formulas.figures(p))}
     for column in next(iter(expected.values())):
-        assert await stored(db, "daily_figures", column) == {
-            id: found[column] for id, found in expected.items()
-        }
+        assert await stored(db, "daily_figures", column) == pytest.approx(
+            {id: found[column] for id, found in expected.items()}
+        )
         assert len({found[column] for found in expected.values()}) > 1
 
     scores = await stored(db, "daily_scores", "score")
@@ -54,19 +55,20 @@ async def test_scores_do_not_depend_on_the_batch_size(db, profiles):
     assert await stored(db, "daily_scores", "score") == in_one
 
 
-async def test_rollups_match_their_formula(db, profiles):
-    ranges = await rollups.watcher_ranges(db)
-    for first, last in ranges:
-        async for watchers in rollups.watcher_chunks(db, first, last, 2):
-            await rollups.store(db, DAY, watchers)
-
-    rows = {
-        row["watcher_id"]: dict(row)
-        for row in await db.fetch("select * from creators.watcher_rollups")
+async def test_rollups_match_their_formula_and_count_a_profile_once(db, profiles):
+    watchers_of = {
+        "watcher": {id: [id] for id in range(1, 41)},
+        "workspace": {1: range(2, 41, 2), 2: range(1, 41, 2)},
+        "owner": {1: range(1, 41)},
     }
-    expected = {id: found for id in range(1, 41) if (found := formulas.rollup(profiles, id))}
-    assert rows == {id: {"watcher_id": id, "day": DAY, **found} for id, found in expected.items()}
-    assert len(ranges) == 16
+    for scope, groups in watchers_of.items():
+        async for ids in rollups.chunks(db, scope, 7):
+            await rollups.store(db, DAY, scope, ids)
+        for id, watcher_ids in groups.items():
+            expected = formulas.rollup(profiles, watcher_ids)
+            newest = await rollups.totals(db, scope, id, limit=1)
+            assert newest == ([rollups.Rollup(day=DAY, **expected)] if expected else [])
+    assert len(await rollups.watcher_ranges(db)) == 16
 
 
 async def test_leaderboards_match_their_formula_and_break_ties_by_id(db, profiles):
@@ -127,7 +129,7 @@ async def test_the_last_phase_matches_its_formulas(db, profiles):
         growths = [f["growth_30"] for _, f in members if f["growth_30"] is not None]
         assert (row["profiles"], row["followers"]) == (
             len(members),
-            sum(f["followers"] for _, f in members),
+            sum(f["followers"] or 0 for _, f in members),
         )
         assert row["median_growth_30"] == pytest.approx(median(growths))
         assert row["average_score"] == pytest.approx(
@@ -160,18 +162,21 @@ async def test_a_missing_day_and_a_newly_watched_profile_are_no_growth(db):
         1, "youtube", metrics={ago(2): (500, 0, 0), ago(0): (500, 0, 0)}, links={1: ago(9)}
     )
     newcomer = Profile(
-        2, "youtube", metrics={ago(1): (7000, 0, 0), ago(0): (9000, 0, 0)}, links={1: DAY}
+        2,
+        "youtube",
+        metrics={ago(1): (7000, 0, 0), DAY: (9000, 0, 0), ago(-1): (9000, 0, 0)},
+        links={1: DAY},
     )
     await seeded.store(db, [with_gap, newcomer])
-    for days in (2, 1, 0):
-        await rollups.store(db, ago(days), [1])
+    await rollups.store_for_owner(db, 1, DAY, 3)
 
-    days = await rollups.totals(db, watcher_id=1, limit=9)
+    days = await rollups.totals(db, "owner", 1, limit=9)
     assert [(day.followers, day.followers_change) for day in days] == [
         (9500, 0),
         (500, 0),
         (500, 0),
     ]
+    assert (days[0].profiles_added, days[0].followers_adjustment) == (1, 9000)
 
 
 async def test_retention_forgets_the_copies_of_old_youtube_counts_alone(db, profiles):

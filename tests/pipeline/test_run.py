@@ -8,6 +8,7 @@ from datetime import timedelta
 import anyio
 import pytest
 
+from postbox.creators.pipeline import rollups
 from postbox.handlers.pipeline import phases
 from postbox.handlers.pipeline.run import RunPipeline, resume_run, start_run
 from postbox.standins.smtp import serve_mailbox
@@ -16,7 +17,7 @@ from tests.pipeline.seeded import DAY, Profile, ago
 
 DERIVED = (
     "daily_figures daily_scores daily_trends watcher_rollups leaderboard_entries trending_videos category_figures"
-    " explorer"
+    " explorer daily_counts workspace_rollups owner_rollups"
 )
 
 
@@ -91,11 +92,11 @@ async def test_the_routes_give_what_a_run_has_worked_out(service, profiles):
         before[p["profile_id"]] - p["rank"] if p["profile_id"] in before else None for p in board
     ]
 
-    today, _ = await read_all(service, "/api/workspaces/2/rollups", limit=1)
-    watchers = [
-        formulas.rollup(profiles, id) for id in range(1, 41) if seeded.workspace_of(id) == 2
-    ]
-    assert today["followers"] == sum(watcher["followers"] or 0 for watcher in watchers if watcher)
+    busy = next(id for id in range(1, 41, 2) if formulas.rollup(profiles, [id]))
+    for query, watcher_ids in (({}, range(1, 41, 2)), ({"watcher_id": busy}, [busy])):
+        today, *_ = await read_all(service, "/api/workspaces/2/rollups", limit=1, **query)
+        assert today == {"day": str(DAY), **formulas.rollup(profiles, watcher_ids)}
+    assert await read_all(service, "/api/workspaces/1/rollups", watcher_id=busy) == []
     assert len(await read_all(service, "/api/trending/videos")) == len(
         formulas.trending_videos(profiles)
     )
@@ -156,6 +157,7 @@ async def test_rollups_go_on_past_two_failed_chunks_and_abort_at_the_third(
 ):
     monkeypatch.setattr(phases, "WATCHERS_PER_CHUNK", 10)
     await break_rollups(service.db, f"watcher_id <= {last_broken}")
+    await rollups.store_counts(service.db, DAY, 1, 60)
     await service.box.dispatch(phases.BuildDailyRollupsBatch(day=DAY, first_id=1, last_id=40))
     await service.drain()
     assert error in await service.db.fetchval(
@@ -240,3 +242,25 @@ async def test_the_command_names_a_failure_and_draws_its_bar_only_on_a_terminal(
         shown.extend(reader.read() or b"")
     assert re.findall(rb"(\d+)%", shown)[-1] == b"100"
     assert await db.fetchval("select creators.finished_day(null)") == DAY
+
+
+async def test_the_command_works_out_the_days_that_are_owed_or_asked_for(
+    start_service, database_url, db, tmp_path
+):
+    await db.execute(
+        "insert into creators.profiles (platform, external_id, first_seen_at)"
+        " values ('youtube', 'UC1', now() - interval '3 days');"
+        "insert into creators.profile_metrics (profile_id, day) values (1, current_date - 5)"
+    )
+    await start_service(work=True)
+
+    async def pipeline_run(*options):
+        command = [sys.executable, "-m", "postbox", "pipeline:run", *options]
+        ran = await anyio.run_process(command, env={"DATABASE_URL": database_url}, cwd=tmp_path)
+        finished = await db.fetchval("select count(finished_at) from creators.pipeline_runs")
+        return ran.stdout.decode(), finished
+
+    output, finished = await pipeline_run()
+    assert "Also working out 2 earlier days" in output and finished == 3
+    output, finished = await pipeline_run("--since", "1999-01-01")
+    assert "Also working out 4 earlier days" in output and finished == 5

@@ -28,7 +28,7 @@ async def store(db: Database, profile_id: int, card: Card, png: bytes) -> None:
 
 
 async def due(db: Database, limit: int) -> list[int]:
-    """Tracked profiles with no card, then those with the oldest."""
+    """Profiles that went missing or came back, then tracked ones with no card, or the oldest."""
     return [row["id"] for row in await db.fetch(sql.due, limit, REFRESH_DAYS)]
 
 

@@ -1,12 +1,25 @@
 -- name: card
-select p.platform, coalesce(p.title, p.handle, '') as name, p.handle, creators.plausible(p.followers) as followers,
+-- A profile that is missing, or hides its count, shows no growth.
+select
+    p.platform,
+    coalesce(p.title, p.handle, '') as name,
+    p.handle,
+    shown.followers,
     array(
-        select (m.day - date '2000-01-01', m.followers) from creators.profile_metrics m
-        where m.profile_id = p.id and creators.plausible(m.followers) is not null
-            and m.day >= (select max(day) - 30 from creators.profile_metrics where profile_id = p.id)
-        order by m.day
+        select (o.moment, o.followers) from creators.observations o
+        where o.profile_id = p.id
+            and o.followers is not null
+            and shown.followers is not null
+            and o.day >= (
+                select max(day) - 30 from creators.profile_metrics where profile_id = p.id
+            )
+        order by o.day
     ) as history
-from creators.profiles p where p.id = $1;
+from creators.profiles p
+cross join lateral (
+    select case when p.not_found_on is null then creators.plausible(p.followers) end as followers
+) shown
+where p.id = $1;
 
 -- name: confirm
 update creators.profile_previews set checked_at = postbox.now() where profile_id = $1 and card_hash = $2 returning true;
@@ -21,10 +34,27 @@ set card_hash = excluded.card_hash, image_hash = excluded.image_hash, checked_at
 
 -- name: due
 select p.id
-from creators.profiles p left join creators.profile_previews v on v.profile_id = p.id
-where p.tracked and p.refreshed_at is not null
+from creators.profiles p
+left join creators.profile_previews v on v.profile_id = p.id
+cross join lateral (
+    select max(missed_at) as at from creators.profile_misses where profile_id = p.id
+) miss
+cross join lateral (
+    -- It has gone missing since its card was made, or has come back.
+    select coalesce(case
+        when p.not_found_on is not null then v.checked_at < miss.at
+        when v.checked_at > miss.at then v.checked_at < (
+            select min(observed_at) from creators.profile_metrics
+            where profile_id = p.id and observed_at > miss.at
+        )
+    end, false) as misleads
+) card
+where card.misleads or (
+    p.tracked
+    and p.refreshed_at is not null
     and (v.checked_at is null or v.checked_at < (select postbox.now()) - make_interval(days => $2))
-order by v.checked_at nulls first, p.followers desc nulls last, p.id
+)
+order by card.misleads desc, v.checked_at nulls first, p.followers desc nulls last, p.id
 limit $1;
 
 -- name: prune

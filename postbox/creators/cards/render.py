@@ -30,8 +30,8 @@ class Card(msgspec.Struct, frozen=True):
     name: str
     handle: str | None
     followers: int | None
-    history: list[tuple[int, int]]
-    """(day number, followers), oldest first."""
+    history: list[tuple[float, int]]
+    """(time in days, followers), oldest first."""
 
 
 def render_png(card: Card) -> bytes:
@@ -119,15 +119,18 @@ def _to_png(svg: str) -> bytes:
     return resvg_py.svg_to_bytes(svg_string=svg)
 
 
-def _change(history: list[tuple[int, int]]) -> str:
+def _change(history: list[tuple[float, int]]) -> str:
     if len(history) < 2 or history[0][1] <= 0:
         return ""
     (first_day, first), (last_day, last) = history[0], history[-1]
-    days = last_day - first_day
-    return f"{(last - first) / first:+,.1%} in {days} day{'s' if days > 1 else ''}"
+    days = round(last_day - first_day)
+    if not days:
+        return ""
+    growth = (last - first) / first * days / (last_day - first_day)
+    return f"{growth:+,.1%} in {days} day{'s' if days > 1 else ''}"
 
 
-def _chart_points(history: list[tuple[int, int]]) -> list[tuple[float, float]]:
+def _chart_points(history: list[tuple[float, int]]) -> list[tuple[float, float]]:
     if len(history) < 2:
         return []
     days, counts = zip(*history, strict=True)
@@ -140,7 +143,7 @@ def _chart_points(history: list[tuple[int, int]]) -> list[tuple[float, float]]:
     )
 
 
-def _scale(values: tuple[int, ...], start: int, end: int) -> list[float]:
+def _scale(values: tuple[float, ...], start: int, end: int) -> list[float]:
     low, span = min(values), max(values) - min(values)
     return [
         round(start + (end - start) * ((value - low) / span if span else 0.5), 1)

@@ -1,4 +1,4 @@
-"""The three things that an owner is told, and how each is worded."""
+"""The things that an owner is told, and how each is worded."""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -51,4 +51,12 @@ class LeaderboardEntry(msgspec.Struct, tag="leaderboard"):
         return Wording(f"{profile} has entered a leaderboard", f"Number {self.rank} by {board}.")
 
 
-News = NewVideo | ImportFinished | LeaderboardEntry
+class ProfileGone(msgspec.Struct, tag="gone"):
+    def worded(self, profile: str) -> Wording:
+        return Wording(
+            f"{profile} can no longer be found",
+            "It has left your totals and lists. Its history stays, and it returns if it is found.",
+        )
+
+
+News = NewVideo | ImportFinished | LeaderboardEntry | ProfileGone

@@ -16,7 +16,15 @@ async def store_figures(
     db: Database, day: date, first_id: int, last_id: int, settings: PipelineSettings
 ) -> None:
     await db.execute(sql.clear_figures, day, first_id, last_id)
-    await db.execute(sql.store_figures, day, first_id, last_id, settings.tiers, settings.min_days)
+    await db.execute(
+        sql.store_figures,
+        day,
+        first_id,
+        last_id,
+        settings.tiers,
+        settings.min_days,
+        settings.min_followers,
+    )
 
 
 async def store_scores(db: Database, day: date, settings: PipelineSettings) -> None:
@@ -28,7 +36,7 @@ async def store_scores(db: Database, day: date, settings: PipelineSettings) -> N
         settings.views_weight,
     )
     await db.execute(sql.clear_scores, day)
-    await db.execute(sql.store_scores, day, *weights)
+    await db.execute(sql.store_scores, day, *weights, settings.min_followers)
 
 
 async def store_trends(db: Database, day: date, first_id: int, last_id: int) -> None:

@@ -6,9 +6,8 @@ delete from creators.leaderboard_entries where day = $1 and (workspace_id = 0) =
 with members as (
     select 0 as workspace_id, id as profile_id from creators.profiles where $2
     union all
-    select distinct w.workspace_id, l.profile_id
-    from creators.watcher_profiles l join creators.watchers w on w.id = l.watcher_id
-    where not $2 and l.added_at < ($1::date + 1)::timestamp at time zone 'UTC'
+    select distinct workspace_id, profile_id from creators.link_periods
+    where not $2 and added_at < creators.day_end($1) and removed_at >= creators.day_end($1)
 ), boards (number, metric, period) as (
     values (1, 'gain', 1), (2, 'gain', 7), (3, 'gain', 30), (4, 'growth', 1), (5, 'growth', 7), (6, 'growth', 30),
         (7, 'score', 30)

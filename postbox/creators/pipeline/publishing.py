@@ -27,6 +27,16 @@ async def record_start(db: Database, day: date, flow_id: int) -> None:
     await db.execute(sql.record_start, day, flow_id)
 
 
+async def days_owed(db: Database, before: date) -> list[date]:
+    """The days since the first profile that lack a finished, current run. Newest first."""
+    return list(await db.fetchval(sql.days_owed, before))
+
+
+async def days_since(db: Database, first: date, before: date) -> list[date]:
+    """The days from `first`, or from the first observation if that is later. Newest first."""
+    return list(await db.fetchval(sql.days_since, first, before))
+
+
 async def newest_day(db: Database) -> date | None:
     day: date | None = await db.fetchval(sql.newest_day)
     return day

@@ -10,12 +10,34 @@ select pg_advisory_xact_lock(hashtext('postbox pipeline'));
 select flow_id from creators.pipeline_runs where day = $1;
 
 -- name: record_start
-insert into creators.pipeline_runs (day, flow_id) values ($1, $2)
-on conflict (day) do update set flow_id = excluded.flow_id, started_at = postbox.now();
+insert into creators.pipeline_runs (day, flow_id, outdated) values ($1, $2, false)
+on conflict (day) do update
+set flow_id = excluded.flow_id, started_at = postbox.now(), outdated = false;
 
 -- name: record_finish
 insert into creators.pipeline_runs (day, finished_at) values ($1, postbox.now())
 on conflict (day) do update set finished_at = excluded.finished_at;
+
+-- name: days_owed
+select array(
+    select $1::date - age
+    from generate_series(
+        1, $1 - (select min(first_seen_at) at time zone 'UTC' from creators.profiles)::date
+    ) age
+    union
+    select day from creators.pipeline_runs where day < $1
+    except
+    select day from creators.pipeline_runs
+    where started_at >= creators.day_end(day) and finished_at >= started_at and not outdated
+    order by 1 desc
+);
+
+-- name: days_since
+select array(
+    select $2::date - age
+    from generate_series(1, $2 - (select min(day) from creators.profile_metrics)) age
+    where $2 - age >= $1::date
+);
 
 -- name: newest_day
 select creators.finished_day(null);
@@ -28,15 +50,19 @@ delete from creators.category_figures where day = $1;
 insert into creators.trending_videos (day, rank, video_id, views_gained)
 select $1::date, row_number() over (order by gained desc, id), id, gained
 from (
-    select v.id, creators.plausible(today.views) - coalesce(
-        creators.plausible(before.views), case when v.published_at >= $1::date::timestamp at time zone 'UTC' then 0 end
-    ) as gained
+    select v.id, closing.views - coalesce(opening.views, 0) as gained
     from creators.videos v
-    join creators.video_stats today on today.video_id = v.id and today.day = $1
-    left join creators.video_stats before on before.video_id = v.id and before.day = $1 - 1
-    where v.available and v.published_at >= ($1 - 6)::timestamp at time zone 'UTC'
-        and v.published_at < ($1 + 1)::timestamp at time zone 'UTC'
-    order by gained desc nulls last, v.id limit $2
+    cross join lateral (select greatest(v.published_at, v.starts_at) as at) released
+    cross join creators.closing_views(v.id, released.at, $1::date) closing
+    cross join creators.closing_views(v.id, released.at, $1 - 1) opening
+    where v.available
+        -- A premiere is published when it is announced, which may be weeks before its release.
+        and v.published_at >= creators.day_end($1 - 30)
+        and released.at >= creators.day_end($1 - 7)
+        and released.at < creators.day_end($1)
+        and closing.counted_on >= $1 - 2
+    order by gained desc nulls last, v.id
+    limit $2
 ) best
 where gained > 0;
 
@@ -58,10 +84,10 @@ delete from creators.explorer;
 -- name: store_explorer
 insert into creators.explorer (
     profile_id, day, platform, tier, followers, gain_1, gain_7, gain_30, growth_30, engagement, regularity,
-    views_per_follower, score, trend, trending
+    views_per_follower, total_views, observed_at, score, trend, trending
 )
 select f.profile_id, f.day, f.platform, f.tier, f.followers, f.gain_1, f.gain_7, f.gain_30, f.growth_30, f.engagement,
-    f.regularity, f.views_per_follower, s.score, t.trend,
+    f.regularity, f.views_per_follower, f.total_views, f.observed_at, s.score, t.trend,
     coalesce(t.trend >= $2 and f.gain_7 > 0 and f.followers - f.gain_7 >= $3, false)
 from creators.daily_figures f
 left join creators.daily_scores s on s.day = $1 and s.profile_id = f.profile_id
@@ -87,7 +113,16 @@ with cutoff as (
     delete from creators.leaderboard_entries where day < (table cutoff) and profile_id in (table channels)
 ), videos as (
     delete from creators.trending_videos where day < (table cutoff)
+), counts as (
+    delete from creators.daily_counts where day < (table cutoff) and profile_id in (table channels)
+), links as (
+    select * from creators.link_periods where profile_id in (table channels)
+), watchers as (
+    delete from creators.watcher_rollups
+    where day < (table cutoff) and watcher_id in (select watcher_id from links)
+), workspaces as (
+    delete from creators.workspace_rollups
+    where day < (table cutoff) and workspace_id in (select workspace_id from links)
 )
-delete from creators.watcher_rollups
-where day < (table cutoff)
-    and watcher_id in (select watcher_id from creators.watcher_profiles where profile_id in (table channels));
+delete from creators.owner_rollups
+where day < (table cutoff) and owner_id in (select owner_id from links);

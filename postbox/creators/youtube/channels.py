@@ -87,6 +87,11 @@ async def statistics_work(db: Database, settings: YouTubeSettings) -> list[Work]
     return [Work(*row) for row in rows]
 
 
+async def closing_work(db: Database, settings: YouTubeSettings) -> list[Work]:
+    """A last count of the day for young videos, whose views change too fast to be estimated."""
+    return [Work(*row) for row in await db.fetch(sql.closing_work, settings.statistics_days)]
+
+
 async def delete_statistics(db: Database, older_than_days: int) -> None:
     for statement in (
         sql.delete_metrics,

@@ -41,7 +41,10 @@ cross join lateral (
 ) v
 where p.id = any($1::bigint[]) and v.available and (
     coalesce(v.counted_at, '-infinity') < date_trunc('day', now, 'UTC')
-    or (p.priority and v.counted_at < now - interval '30 minutes')
+    or (
+        v.counted_at < now - interval '30 minutes'
+        and (p.priority or greatest(v.published_at, v.starts_at) >= now - interval '7 days')
+    )
 )
 order by v.counted_at nulls first;
 
@@ -90,6 +93,24 @@ end, videos
 from moment, recent join creators.profiles p on p.id = recent.profile_id
 where platform = 'youtube' and tracked
 order by counted_at;
+
+-- name: closing_work
+-- The videos that can trend, of channels that have had their turn today. Newest first.
+with moment as materialized (select postbox.now() as now)
+select p.id, p.priority, 'closing', count(*)
+from moment, creators.videos v
+join creators.profiles p on p.id = v.profile_id
+cross join lateral (select greatest(v.published_at, v.starts_at) as at) released
+where p.platform = 'youtube'
+    and p.tracked
+    and v.available
+    and v.published_at >= now - make_interval(days => $1)
+    and v.counted_at >= date_trunc('day', now, 'UTC')
+    and v.counted_at < now - interval '30 minutes'
+    and (p.priority or released.at >= now - interval '7 days')
+group by p.id
+having max(released.at) >= (select now from moment) - interval '7 days'
+order by max(released.at) desc;
 
 -- name: delete_metrics
 delete from creators.profile_metrics m using creators.profiles p

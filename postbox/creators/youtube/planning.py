@@ -15,7 +15,8 @@ class Work(NamedTuple):
     profile_id: int
     priority: bool
     # owed: tracked, and not done today. repeat: a priority channel's further turn. discovered: nobody watches it.
-    need: Literal["owed", "repeat", "discovered", "none"]
+    # closing: the day's last count of young videos.
+    need: Literal["owed", "repeat", "discovered", "closing", "none"]
     ids: int  # what it takes to look up: one channel, or its recent videos
 
 
@@ -25,13 +26,18 @@ def plan_hour(work: Sequence[Work], affordable_ids: int, now: datetime, group: i
     ordinary = [item for item in work if item.need == "owed" and not item.priority]
     owed = _within([*priority, *_slice(ordinary, now, group)], affordable_ids)
 
-    daily_need = sum(item.ids for item in work if item.need != "discovered")
+    daily_need = sum(item.ids for item in work if item.need not in ("discovered", "closing"))
     reserved = max(
         sum(item.ids for item in owed), daily_need * MARGIN * hours_until_reset(now) / 24
     )
     repeats = [item for item in work if item.need == "repeat"]
     discovered = _slice([item for item in work if item.need == "discovered"], now, group)
-    return owed + _within([*repeats, *discovered], affordable_ids - reserved)
+    closing = [item for item in work if item.need == "closing"]
+    return owed + _within([*closing, *repeats, *discovered], affordable_ids - reserved)
+
+
+def is_last_hour(now: datetime) -> bool:
+    return now.astimezone(UTC).hour > LAST_PLANNED_HOUR
 
 
 def hours_until_reset(now: datetime) -> float:

@@ -8,13 +8,14 @@ from postbox.creators import scrapes
 from postbox.creators.digest import digest_profiles
 from postbox.creators.imports.runs import Outcome as ItemOutcome
 from postbox.creators.links import settle_waiting_links
-from postbox.creators.profiles import ProfileSnapshot, record_not_found, store_profile
+from postbox.creators.profiles import ProfileSnapshot, store_profile
 from postbox.creators.videos import VideoSnapshot, store_statistics, store_videos
 from postbox.handlers.discovery.links import ImportContactLinkProfile
 from postbox.handlers.discovery.related import RecalculateRelatedInstagramScores
 from postbox.handlers.imports.outcomes import finish_instagram_items, record_outcomes
 from postbox.handlers.instagram.jobs import InstagramScrape, tell_those_waiting
 from postbox.handlers.instagram.results import BadResult, ScrapedProfile, check_times, known
+from postbox.handlers.missing import report_not_found
 
 Outcome = Literal["stored", "handle_taken"]
 
@@ -48,7 +49,7 @@ class InstagramDailyScrapeProcessor:
 
     async def process_not_found(self) -> None:
         if holder_id := (await scrapes.standing_of(self._ctx.db, self._handle)).holder_id:
-            await record_not_found(self._ctx.db, [holder_id])
+            await report_not_found(self._ctx, [holder_id])
         await tell_those_waiting(
             self._ctx, self._handle, f"Instagram has no profile @{self._handle}"
         )

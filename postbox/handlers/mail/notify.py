@@ -5,7 +5,7 @@ from datetime import date
 from postbox import Postbox
 from postbox.config import Settings
 from postbox.creators.mail import outbox
-from postbox.creators.mail.news import ImportFinished, LeaderboardEntry, News, NewVideo
+from postbox.creators.mail.news import ImportFinished, LeaderboardEntry, News, NewVideo, ProfileGone
 from postbox.creators.pipeline.leaderboards import Newcomer
 from postbox.database import Database
 from postbox.handlers.mail.sending import SendNotificationEmail
@@ -51,6 +51,12 @@ async def notify_leaderboard_entry(
 ) -> None:
     news = LeaderboardEntry(entry.metric, entry.period, entry.rank)
     await _notify(box, db, settings, news, f"{day} {entry.profile_id}", profile_id=entry.profile_id)
+
+
+async def notify_profile_gone(
+    box: Postbox, db: Database, settings: Settings, day: date, profile_id: int
+) -> None:
+    await _notify(box, db, settings, ProfileGone(), f"{day} {profile_id}", profile_id=profile_id)
 
 
 async def _notify(

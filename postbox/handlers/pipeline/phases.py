@@ -3,16 +3,18 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import date, timedelta
+from typing import Literal
 
 import asyncpg
 
 from postbox import Context, Fail, Job, Limit
-from postbox.creators.pipeline import figures, leaderboards, publishing, rollups
+from postbox.creators.pipeline import figures, leaderboards, publishing, rollups, snapshots
 from postbox.database import UNREACHABLE, Connection
 from postbox.handlers.mail.notify import notify_leaderboard_entry
 
 LIMITS = {"pipeline": Limit(concurrency=2)}
 WATCHERS_PER_CHUNK = 1000
+WORKSPACES_PER_CHUNK = 100
 TOLERATED_CHUNK_FAILURES = 2
 
 
@@ -36,13 +38,14 @@ async def bulk_transaction(ctx: Context) -> AsyncIterator[Connection]:
 
 
 class CalculateProfileMetricsBatch(RangeJob):
-    """Work out growth, engagement, regularity and views per follower for a range of profiles."""
+    """Work out growth, engagement, regularity and closing counts for a range of profiles."""
 
     async def handle(self, ctx: Context) -> None:
         async with bulk_transaction(ctx) as db:
             await figures.store_figures(
                 db, self.day, self.first_id, self.last_id, ctx.deps.settings.pipeline
             )
+            await rollups.store_counts(db, self.day, self.first_id, self.last_id)
 
 
 class BuildDailyRollupsBatch(RangeJob):
@@ -53,12 +56,12 @@ class BuildDailyRollupsBatch(RangeJob):
 
     async def handle(self, ctx: Context) -> None:
         failures: list[str] = []
-        async for watchers in rollups.watcher_chunks(
-            ctx.db, self.first_id, self.last_id, WATCHERS_PER_CHUNK
+        async for watchers in rollups.chunks(
+            ctx.db, "watcher", WATCHERS_PER_CHUNK, self.first_id, self.last_id
         ):
             try:
                 async with bulk_transaction(ctx) as db:
-                    await rollups.store(db, self.day, watchers)
+                    await rollups.store(db, self.day, "watcher", watchers)
             except UNREACHABLE:
                 raise
             except asyncpg.PostgresError as error:
@@ -69,6 +72,19 @@ class BuildDailyRollupsBatch(RangeJob):
                     ) from error
         if failures:
             raise Fail(f"all chunks are stored but {'; '.join(failures)}")
+
+
+class BuildCombinedRollups(PipelineJob):
+    """Total the day for each workspace, or each owner, counting every profile once."""
+
+    scope: Literal["workspace", "owner"]
+
+    timeout = 900
+
+    async def handle(self, ctx: Context) -> None:
+        async for ids in rollups.chunks(ctx.db, self.scope, WORKSPACES_PER_CHUNK):
+            async with bulk_transaction(ctx) as db:
+                await rollups.store(db, self.day, self.scope, ids)
 
 
 class ScoreProfiles(PipelineJob):
@@ -117,11 +133,11 @@ class RunPipelinePhase3(PipelineJob):
             if self.day != await publishing.newest_day(db):
                 return
             await publishing.replace_explorer(db, self.day, settings.pipeline)
+            await snapshots.forget_old_changes(db)
             if is_news:
                 for entry in await leaderboards.newcomers(
                     db, self.day, settings.pipeline.notify_rank
                 ):
                     await notify_leaderboard_entry(ctx.box, db, settings, self.day, entry)
-            await leaderboards.mark_members(
-                db, self.day
-            )  # last, since it locks profiles until the commit
+            # Last, since it locks profiles until the commit.
+            await leaderboards.mark_members(db, self.day)

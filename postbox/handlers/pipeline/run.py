@@ -1,5 +1,6 @@
 """A run of the pipeline: one chain of batches for one day."""
 
+from collections.abc import Sequence
 from datetime import date, timedelta
 
 import msgspec
@@ -14,6 +15,8 @@ from postbox.queues.flows import Flow
 
 sql = Queries(__file__)
 
+BACKLOG_PRIORITY = -10
+
 
 class Progress(msgspec.Struct):
     state: str
@@ -27,27 +30,47 @@ class Progress(msgspec.Struct):
 
 
 class RunPipeline(Job):
-    """Start the pipeline for a day, by default yesterday."""
+    """Start the pipeline for a day. By default, for yesterday and every day that was missed."""
 
     day: date | None = None
 
     queue = "pipeline"
     schedule = "45 0 * * *"
+    timeout = 900
     unique = True
 
     async def handle(self, ctx: Context) -> int:
         day = self.day or (await ctx.now()).date() - timedelta(days=1)
-        return await start_run(ctx.box, ctx.deps.settings, day)
+        flow_id = await start_run(ctx.box, ctx.deps.settings, day)
+        if not self.day:
+            owed = await publishing.days_owed(ctx.db, before=day)
+            if owed:
+                ctx.log.warning("%s", describe_backlog(owed))
+                await start_backlog(ctx.box, ctx.deps.settings, owed)
+        return flow_id
 
 
-async def start_run(box: Postbox, settings: Settings, day: date) -> int:
+def describe_backlog(days: Sequence[date]) -> str:
+    if len(days) == 1:
+        return f"Also working out {days[0]}."
+    return f"Also working out {len(days)} earlier days, from {min(days)} to {max(days)}."
+
+
+async def start_backlog(box: Postbox, settings: Settings, days: Sequence[date]) -> dict[date, int]:
+    """Start runs that give way to the newest day's, and return their chains' ids."""
+    return {day: await start_run(box, settings, day, BACKLOG_PRIORITY) for day in days}
+
+
+async def start_run(box: Postbox, settings: Settings, day: date, priority: int = 0) -> int:
     """Returns the id of the day's chain, which is a new one unless one is still running."""
     async with box.db.acquire() as db, db.transaction():
         await publishing.take_turn(db)
         flow_id = await publishing.flow_of_day(db, day)
         if flow_id and (earlier := await progress(db, flow_id)) and not earlier.has_ended:
             return flow_id
-        flow_id = await box.dispatch(await _plan(db, settings, day), connection=db)
+        flow_id = await box.dispatch(
+            await _plan(db, settings, day), connection=db, priority=priority
+        )
         await publishing.record_start(db, day, flow_id)
         return flow_id
 
@@ -89,10 +112,15 @@ async def _plan(db: Database, settings: Settings, day: date) -> Flow:
     return chain(
         batch(
             *each(phases.CalculateProfileMetricsBatch, profiles),
-            *each(phases.BuildDailyRollupsBatch, watchers),
-            name=f"Pipeline {day}: figures and rollups",
+            name=f"Pipeline {day}: figures",
         ),
-        phases.ScoreProfiles(day=day),
+        batch(
+            phases.ScoreProfiles(day=day),
+            phases.BuildCombinedRollups(day=day, scope="owner"),
+            phases.BuildCombinedRollups(day=day, scope="workspace"),
+            *each(phases.BuildDailyRollupsBatch, watchers),
+            name=f"Pipeline {day}: scores and rollups",
+        ),
         batch(
             phases.BuildLeaderboardsJob(day=day),
             phases.BuildGlobalLeaderboardsJob(day=day),

@@ -8,8 +8,9 @@ from postbox.clients.youtube.api import IDS_PER_CALL
 from postbox.clients.youtube.resources import Channel
 from postbox.creators.digest import digest_profiles
 from postbox.creators.owners import RecordId
-from postbox.creators.profiles import ProfileSnapshot, record_not_found, store_profiles
+from postbox.creators.profiles import ProfileSnapshot, store_profiles
 from postbox.creators.youtube.channels import channel_ids
+from postbox.handlers.missing import report_not_found
 from postbox.handlers.youtube.quota import DATA, YouTubeApiJob, one_call
 
 
@@ -43,7 +44,7 @@ async def refresh_channels(ctx: Context, profile_ids: Sequence[int], share: str)
         if gone := [
             profile_id for profile_id, channel_id in wanted.items() if channel_id not in found
         ]:
-            await record_not_found(ctx.db, gone)
+            await report_not_found(ctx, gone)
     return wanted.keys()
 
 

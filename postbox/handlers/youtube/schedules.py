@@ -6,8 +6,13 @@ from postbox import Context, Job
 from postbox.clients.youtube.api import IDS_PER_CALL
 from postbox.creators.pipeline.publishing import forget_youtube
 from postbox.creators.youtube import full_syncs
-from postbox.creators.youtube.channels import delete_statistics, refresh_work, statistics_work
-from postbox.creators.youtube.planning import Work, plan_hour
+from postbox.creators.youtube.channels import (
+    closing_work,
+    delete_statistics,
+    refresh_work,
+    statistics_work,
+)
+from postbox.creators.youtube.planning import Work, is_last_hour, plan_hour
 from postbox.handlers.youtube.channels import RefreshSocialProfile
 from postbox.handlers.youtube.quota import DATA, STATS, YouTubeApiJob
 from postbox.handlers.youtube.statistics import CHANNELS_PER_CHUNK, SyncYouTubeVideoStats
@@ -42,7 +47,10 @@ class ScheduleYouTubeVideoStats(YouTubeApiJob):
     async def handle(self, ctx: Context) -> None:
         calls = await ctx.available(STATS, within=HOUR)
         work = await statistics_work(ctx.db, ctx.deps.settings.youtube)
-        chosen = plan_hour(work, calls * IDS_PER_CALL, await ctx.now(), group=CHANNELS_PER_CHUNK)
+        now = await ctx.now()
+        if is_last_hour(now):
+            work += await closing_work(ctx.db, ctx.deps.settings.youtube)
+        chosen = plan_hour(work, calls * IDS_PER_CALL, now, group=CHANNELS_PER_CHUNK)
         await _queue(
             ctx,
             chosen,

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from postbox.creators.pipeline import rollups
+from postbox.creators.pipeline.snapshots import OwnerSnapshot
 from postbox.database import Queries
 from postbox.handlers.pipeline.snapshots import view_snapshot
 from postbox.http.paging import Page, PageQuery, from_rows, page
@@ -25,8 +26,12 @@ class Figures(Struct):
     title: str | None
     category: str | None
     day: dt.date
-    tier: int
-    followers: int
+    observed_at: Annotated[
+        dt.datetime | None, Meta(description="The observation at which the gains end.")
+    ]
+    tier: int | None
+    followers: int | None
+    total_views: int | None
     gain_1: int | None
     gain_7: int | None
     gain_30: int | None
@@ -67,7 +72,7 @@ class CategoryFigures(Struct):
     category: str
     platform: str
     profiles: int
-    followers: int
+    followers: int | None
     median_growth_30: float | None
     average_score: float | None
 
@@ -174,10 +179,12 @@ async def list_tags(call: Call, query: PageQuery) -> Page[TagCount]:
 async def list_rollups(call: Call, id: Id, query: RollupQuery) -> Page[rollups.Rollup]:
     """A workspace's totals and changes per day, newest first."""
     await _require_workspace(call, id)
+    if query.watcher_id and not await call.db.fetchval(sql.has_watcher, id, query.watcher_id):
+        return Page([], None)
     days = await rollups.totals(
         call.db,
-        workspace_id=id,
-        watcher_id=query.watcher_id,
+        "watcher" if query.watcher_id else "workspace",
+        query.watcher_id or id,
         before=query.after(dt.date),
         limit=query.limit + 1,
     )
@@ -185,8 +192,8 @@ async def list_rollups(call: Call, id: Id, query: RollupQuery) -> Page[rollups.R
 
 
 @routes.get("/api/owners/{id}/snapshot", scope="read", errors=(404,))
-async def get_owner_snapshot(call: Call, id: Id) -> rollups.OwnerSnapshot:
-    """An owner's last 30 days. Asking for one that is over 15 minutes old has it rebuilt."""
+async def get_owner_snapshot(call: Call, id: Id) -> OwnerSnapshot:
+    """An owner's last 30 days. Asking for a stale one has it rebuilt."""
     if snapshot := await view_snapshot(call.box, id):
         return snapshot
     raise Problem(404, f"There is no owner {id}.")

@@ -42,3 +42,6 @@ order by profiles desc, name limit $3;
 
 -- name: workspace_exists
 select exists (select from creators.workspaces where id = $1);
+
+-- name: has_watcher
+select exists (select from creators.watchers where workspace_id = $1 and id = $2);

@@ -138,6 +138,12 @@ def _serve_removal(kind: Removable, summary: str, errors: tuple[int, ...] = ()) 
     routes.delete(f"/api/{kind}s/{{id}}", scope="admin", errors=errors)(remove)
 
 
-_serve_removal("owner", "Remove an owner, with their workspaces and watchers.", errors=(409,))
-_serve_removal("workspace", "Remove a workspace, with its watchers.", errors=(409,))
+_serve_removal(
+    "owner",
+    "Remove an owner, with their workspaces, watchers, import reports and totals.",
+    errors=(409,),
+)
+_serve_removal(
+    "workspace", "Remove a workspace, with its watchers and import reports.", errors=(409,)
+)
 _serve_removal("watcher", "Remove a watcher.")

@@ -31,7 +31,7 @@ def channel_item(channel: Channel) -> Json:
     statistics: Json = {
         "viewCount": str(channel.views),
         "hiddenSubscriberCount": channel.subscribers is None,
-        "videoCount": str(len(channel.uploads)),
+        "videoCount": str(sum(video.in_api for video in channel.uploads)),
     }
     digits = str(channel.subscribers or 0)
     statistics["subscriberCount"] = digits[:3].ljust(
@@ -76,6 +76,9 @@ def video_item(video: Video, now: datetime) -> Json:
         item["snippet"]["liveBroadcastContent"] = "upcoming"
         item["contentDetails"] = {}
         item["statistics"] = dict.fromkeys(counts, "0")
+    elif video.ends_at and now < video.ends_at:
+        item["snippet"]["liveBroadcastContent"] = "live"
+        item["contentDetails"] = {"duration": "P0D"}
     return item | video.overrides
 
 

@@ -55,7 +55,7 @@ class YouTubeStandIn(World):
         return await self.hub.deliver(video.channel_id, documents.push(video))
 
     async def delete(self, video: Video) -> list[int]:
-        video.in_api = video.in_feed = False
+        self.withdraw(video)
         return await self.hub.deliver(video.channel_id, documents.tombstone(video, self.now()))
 
     @web.middleware

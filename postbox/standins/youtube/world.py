@@ -15,7 +15,8 @@ class Video:
     title: str
     published_at: datetime
     duration: str | None = "PT7M2S"
-    starts_at: datetime | None = None  # of a premiere, which is upcoming until then
+    starts_at: datetime | None = None  # of a premiere or stream, which is upcoming until then
+    ends_at: datetime | None = None  # of a stream, which is live from its start until then
     views: int | None = 100
     likes: int | None = 10
     comments: int | None = 1
@@ -76,6 +77,11 @@ class World:
         channel.uploads.append(video)
         self.videos[video.id] = video
         return video
+
+    def withdraw(self, video: Video) -> None:
+        """Make a video private without telling subscribers, as YouTube often does not."""
+        video.in_api = False
+        video.in_feed = False
 
     def channel(self, channel_id: str) -> Channel | None:
         channel = self.channels.get(channel_id)

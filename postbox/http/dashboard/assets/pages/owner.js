@@ -17,7 +17,7 @@ export default async function (id) {
   return [
     heading(owner.name, about.filter(Boolean).join(" · "),
       owner.unsubscribed_at && resubscribeButton(owner), workspaceButton(owner), editButton(owner),
-      owner.id !== DEFAULT_ID && removeButton(`/api/owners/${id}`, `${owner.name}, with their workspaces`, "/owners")),
+      owner.id !== DEFAULT_ID && removeButton(`/api/owners/${id}`, `${owner.name}, with their workspaces, import reports and totals`, "/owners")),
     owner.unsubscribed_at && notice("warn", "They unsubscribed ", when(owner.unsubscribed_at), ", and get no mail."),
     figures(snapshot),
     workspace ? [tabs("workspace", choicesFrom(workspaces), String(workspace.id)), await watchers(workspace)]
@@ -26,13 +26,19 @@ export default async function (id) {
 }
 
 function figures({ built_at: built, days }) {
-  if (!days.length) return card(null, empty(built ? "No figures yet" : "The figures are being built", "They come from the nightly pipeline's totals."));
+  if (!days.length) return card(null, empty(built ? "No figures yet" : "The figures are being built", "They add up the profiles that this owner watches."));
   const latest = days.reduce((a, b) => (a.day > b.day ? a : b));
-  const total = (label, column) => [label, compact(latest[column]), `${signed(latest[`${column}_change`])} since the day before`];
+  const total = (label, column) => [label, compact(latest[column]), movement(latest, column)];
   return [
     stats(["Profiles", number(latest.profiles), ["built ", when(built)]], total("Followers", "followers"), total("Views", "views"), total("Posts", "posts")),
     columns(dailyChart("Followers", days, "followers"), dailyChart("Views", days, "views")),
   ];
+}
+
+function movement(day, column) {
+  const change = `${signed(day[`${column}_change`])} since the day before`;
+  const adjustment = day[`${column}_adjustment`];
+  return adjustment ? `${change}, ${signed(adjustment)} from profiles that came or went` : change;
 }
 
 async function watchers(workspace) {
@@ -42,7 +48,7 @@ async function watchers(workspace) {
   return [
     card("Watchers", await watcherTable(page.items, nothing),
       link("Leaderboard", "/leaderboards", { workspace_id: id }), newWatcherButton([workspace]),
-      id !== DEFAULT_ID && removeButton(`/api/workspaces/${id}`, `the workspace ${name}, with its watchers`, null, "Remove workspace")),
+      id !== DEFAULT_ID && removeButton(`/api/workspaces/${id}`, `the workspace ${name}, with its watchers and import reports`, null, "Remove workspace")),
     pager(page),
   ];
 }

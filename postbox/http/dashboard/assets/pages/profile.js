@@ -31,7 +31,7 @@ export default async function (id) {
       ["Growth", growth(figures?.growth_30), "in 30 days"],
       ["Engagement", percentage(figures?.engagement), "for each recent post"],
       [posts, number(profile.post_count), profile.total_views != null && `${compact(profile.total_views)} views`],
-      ["Score", number(figures?.score), figures?.score == null ? "needs 7 days of counts" : "out of 100"],
+      ["Score", number(figures?.score), figures?.score == null ? "needs more data or followers" : "out of 100"],
     ),
     columns(dailyChart("Followers", days, "followers"), isChannel ? dailyChart("Views", days, "total_views") : dailyChart("Number of posts", days, "post_count")),
     columns(

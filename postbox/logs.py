@@ -3,49 +3,15 @@
 import logging
 import re
 import sys
-from collections.abc import Iterable
 from datetime import UTC, datetime
-from urllib.parse import quote, unquote
 
 import orjson
 
 from postbox.config import Settings
 from postbox.config.keys import secrets_of
+from postbox.masking import Masker
 
-MASK = "***"
-_SHORTEST_SECRET = 6  # masking a shorter one everywhere would give it away, and ruin the log
-_URL_PASSWORD = r"(?<=://)([^\s:/@]*:)([^\s/]+)(?=@)"
-_BEFORE_A_SECRET = (
-    r"[?&](?:key|api_key|token|token_auth|password|sslpassword)="
-    r"|Bearer |/(?:websub|unsubscribe)/(?!\w+\.py|\{)"
-)
-_PATTERNS = re.compile(rf"{_URL_PASSWORD}|pbx_[\w-]{{20,}}|({_BEFORE_A_SECRET})[^\s&'\"]+")
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "taskName"}
-
-
-class Masker:
-    """Hides the given secrets, and whatever has the shape of one: our tokens, and credentials in URLs."""
-
-    def __init__(self, secrets: Iterable[str] = ()) -> None:
-        words = set()
-        for secret in secrets:
-            if not secret.startswith(
-                ("postgres://", "postgresql://", "postgresql+")
-            ):  # a webhook's whole URL is its secret
-                words.add(secret)
-            elif (found := re.search(_URL_PASSWORD, secret)) and found[2] != found[1].removesuffix(
-                ":"
-            ):
-                words.add(found[2])
-        spellings = {form for word in words for form in (word, quote(word, safe=""), unquote(word))}
-        self._words = sorted(
-            (word for word in spellings if len(word) >= _SHORTEST_SECRET), key=len, reverse=True
-        )
-
-    def __call__(self, text: str) -> str:
-        for word in self._words:
-            text = text.replace(word, MASK)
-        return _PATTERNS.sub(lambda found: (found[1] or found[3] or "") + MASK, text)
 
 
 class Formatter(logging.Formatter):

@@ -22,7 +22,7 @@ from postbox.database.migrations import KnownMigrations
 from postbox.database.private import PrivateServer
 from postbox.handlers.deps import Deps
 from postbox.inventory import Inventory, take_inventory
-from postbox.logs import Masker
+from postbox.masking import Masker
 from postbox.queues.box import Postbox
 from postbox.queues.job import Job
 from postbox.queues.options import Group, WorkOptions

@@ -27,7 +27,7 @@ _COLOURS = {"ok": "green", "off": None, "warning": "yellow", "error": "red"}
 def doctor(try_keys: bool, as_json: bool) -> None:
     """Check the installation, and say how to mend what is wrong. Exits with 1 on an error."""
     from postbox.config.keys import secrets_of
-    from postbox.logs import Masker
+    from postbox.masking import Masker
 
     settings = load_settings()
     mask = Masker(secrets_of(settings))

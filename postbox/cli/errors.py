@@ -7,7 +7,7 @@ from postbox.cli.support import SETTINGS
 from postbox.config import ConfigError
 from postbox.config.keys import secrets_of
 from postbox.database import UNREACHABLE, DatabaseSetupError
-from postbox.logs import Masker
+from postbox.masking import Masker
 
 
 def explain(error: BaseException, context: click.Context) -> click.ClickException:

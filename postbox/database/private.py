@@ -146,6 +146,7 @@ class PrivateServer:
         ]  # or users' own tables would land in the schema named like the role
         if not self._durable:
             options += ["--fsync=off", "--full_page_writes=off", "--max_connections=300"]
+            options += ["--postbox.disposable=on"]
         if self._process:
             self._process.wait()
         self._process = self._spawn(programs / "postgres", self.data, data, options)

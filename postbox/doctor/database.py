@@ -41,6 +41,8 @@ async def check_database(settings: Settings) -> AsyncIterator[Finding]:
             )
             return
         yield Finding("schema", "ok", "up to date")
+        async for finding in _check_leftovers(connection):
+            yield finding
         async for finding in _check_jobs(connection):
             yield finding
 
@@ -111,6 +113,25 @@ async def _check_wake_ups(sender: Connection, url: str) -> Finding:
     finally:
         await listener.close()
     return Finding("wake-ups", "ok", "NOTIFY is heard")
+
+
+async def _check_leftovers(connection: Connection) -> AsyncIterator[Finding]:
+    ahead = await connection.fetchval(sql.clock_ahead)
+    if ahead:
+        yield Finding(
+            "clock",
+            "error",
+            f"travel() has moved the jobs' clock {ahead} ahead",
+            f"Run this, after which waiting jobs are due that much later: {sql.reset_clock}",
+        )
+    schema = await connection.fetchval(sql.shared_schema)
+    if schema:
+        yield Finding(
+            "search path",
+            "warning",
+            f"tables that this role creates go to schema {schema}, among Postbox's",
+            "Run: alter role current_user set search_path = public",
+        )
 
 
 async def _check_jobs(connection: Connection) -> AsyncIterator[Finding]:

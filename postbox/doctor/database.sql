@@ -46,3 +46,13 @@ select name from postbox.queues where paused order by name;
 
 -- name: held
 select name, hold_reason, held_until from postbox.limits where held_until > postbox.now() order by name;
+
+-- name: clock_ahead
+select date_trunc('second', ahead + interval '0.5 s')
+from (select postbox.now() - clock_timestamp() as ahead) clocks;
+
+-- name: reset_clock
+create or replace function postbox.now() returns timestamptz return clock_timestamp();
+
+-- name: shared_schema
+select current_schema() where current_schema() in ('postbox', 'access', 'creators');

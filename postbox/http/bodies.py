@@ -2,8 +2,9 @@
 
 import asyncio
 import zlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import TypeAlias
 
 from aiohttp import web
@@ -11,6 +12,7 @@ from aiohttp.http import HttpProcessingError
 from multidict import MultiDictProxy
 
 from postbox.http.problems import Problem
+from postbox.http.uploads import Uploads
 
 Form: TypeAlias = "MultiDictProxy[str | bytes | bytearray | web.FileField]"
 
@@ -18,29 +20,29 @@ KIB, MIB = 2**10, 2**20
 _LEAST_PROGRESS = 64 * KIB
 
 
-async def read_body(request: web.Request, limit: int, patience: float) -> bytes:
+async def read_body(request: web.Request, limit: int, patience: float, uploads: Uploads) -> bytes:
     _check_size(request.content_length or 0, limit)
     if request.content.is_eof():
         body = request.content.read_nowait()
     else:
-        gathered = bytearray()
-        async with _arriving(request, patience):
-            async for chunk in request.content.iter_any():
-                gathered += chunk
-                _check_size(len(gathered), limit)
-        body = bytes(gathered)
+        async with _arriving(request, patience, uploads) as note_size:
+            body = await _gather(request, limit, note_size)
     _check_size(len(body), limit)
     return _unpack(body, _encoding(request), limit)
 
 
-async def read_form(request: web.Request, limit: int, patience: float) -> Form:
+async def read_form(request: web.Request, limit: int, patience: float, uploads: Uploads) -> Form:
     """Files are spooled to disk; the caller closes them."""
     _check_size(request.content_length or 0, limit)
     if _encoding(request) != "identity":
         raise Problem(415, "A form cannot be compressed.")
     try:
-        async with _arriving(request, patience):
-            return await request.clone(client_max_size=limit).post()
+        async with _arriving(request, patience, uploads) as note_size:
+            sampling = asyncio.create_task(_sample_size(request, note_size))
+            try:
+                return await request.clone(client_max_size=limit).post()
+            finally:
+                sampling.cancel()
     except web.HTTPRequestEntityTooLarge:
         raise _too_large(limit) from None
     except (
@@ -52,29 +54,72 @@ async def read_form(request: web.Request, limit: int, patience: float) -> Form:
         raise Problem(400, f"The form cannot be read: {error}") from None
 
 
+async def _gather(request: web.Request, limit: int, note_size: Callable[[int], None]) -> bytes:
+    chunks: list[bytes] = []
+    size = 0
+    try:
+        while not request.content.at_eof():
+            chunks.append(await request.content.readany())
+            size += len(chunks[-1])
+            _check_size(size, limit)
+            note_size(size)
+        return b"".join(chunks)
+    finally:
+        chunks.clear()  # a refusal's traceback would keep them until the next garbage collection
+
+
+async def _sample_size(request: web.Request, note_size: Callable[[int], None]) -> None:
+    """aiohttp reads a form out of our sight, and keeps all but its files in memory."""
+    noted = 0
+    while True:
+        if request.content.total_bytes > noted:
+            noted = request.content.total_bytes
+            note_size(noted)
+        await asyncio.sleep(0.05)
+
+
 @asynccontextmanager
-async def _arriving(request: web.Request, patience: float) -> AsyncIterator[None]:
-    """Gives up on a body that drips in, while a large one on a slow line may take as long as it needs."""
+async def _arriving(
+    request: web.Request, patience: float, uploads: Uploads
+) -> AsyncIterator[Callable[[int], None]]:
+    """Gives up on a body that drips in, while a large one on a slow line may take its time.
+
+    It yields a function, to be told how much memory the body holds.
+    """
     loop = asyncio.get_running_loop()
     timer: asyncio.TimerHandle
+    refusal: Problem | None = None
+
+    def give_up(problem: Problem) -> None:
+        nonlocal refusal
+        if refusal is None:
+            refusal = problem
+            deadline.reschedule(loop.time())
+
+    def make_room() -> None:
+        give_up(Problem(503, "Too many bodies are arriving at once.", {"Retry-After": "5"}))
 
     def check(before: int) -> None:
         nonlocal timer
         if request.content.total_bytes - before < _LEAST_PROGRESS:
-            deadline.reschedule(loop.time())
+            give_up(Problem(408, f"The body came too slowly: under 64 KiB in {patience:g} s."))
         else:
             timer = loop.call_later(patience, check, request.content.total_bytes)
 
     timer = loop.call_later(patience, check, 0)
     try:
         async with asyncio.timeout(None) as deadline:
-            yield
+            uploads.note_progress(make_room, 0)
+            yield partial(uploads.note_progress, make_room)
     except TimeoutError:
-        raise Problem(408, f"The body came too slowly: under 64 KiB in {patience:g} s.") from None
+        if refusal is None:
+            raise
+        raise refusal from None
     except (ConnectionError, HttpProcessingError, web.RequestPayloadError):
         raise Problem(400, "The body broke off, or is malformed.") from None
     finally:
         timer.cancel()
+        uploads.forget(make_room)
 
 
 def _encoding(request: web.Request) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cache
 from ipaddress import ip_address, ip_network
@@ -20,6 +20,7 @@ from postbox.database import Database
 from postbox.handlers.deps import Deps
 from postbox.http.bodies import MIB, Form, read_body, read_form
 from postbox.http.problems import Problem
+from postbox.http.uploads import Uploads
 
 if TYPE_CHECKING:
     from postbox import Postbox
@@ -36,6 +37,7 @@ class Backend:
     routes: list[Route]
     tokens: TokenChecker
     stopping: bool = False
+    uploads: Uploads = field(default_factory=Uploads)
 
 
 BACKEND = web.AppKey("backend", Backend)
@@ -75,7 +77,7 @@ class Call:
     async def read(self) -> bytes:
         if self._body is None:
             self._body = await read_body(
-                self.request, self._max_body, self.settings.http.body_timeout
+                self.request, self._max_body, self.settings.http.body_timeout, self.backend.uploads
             )
         return self._body
 
@@ -94,7 +96,7 @@ class Call:
     async def form(self) -> Form:
         if self._form is None:
             self._form = await read_form(
-                self.request, self._max_body, self.settings.http.body_timeout
+                self.request, self._max_body, self.settings.http.body_timeout, self.backend.uploads
             )
         return self._form
 

@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from postbox.database import Pool, Queries, create_pool, migrate, to_json
+from postbox.database.disposable import require_disposable
 from postbox.database.migrations import KnownMigrations
+from postbox.masking import Masker
 from postbox.queues.checks import check_names
 from postbox.queues.dispatching import Dispatcher
 from postbox.queues.errors import Duration, to_seconds
@@ -62,7 +64,7 @@ class Postbox(Dispatcher):
         self.deps: Any = None
         self.deps_by_job: dict[type[Job], Any] = {}
         self.middleware: Sequence[Middleware] = ()
-        self.mask: Callable[[str], str] = str
+        self.mask = Masker([url, listen_url or url])
         """Takes secrets out of errors before they are stored or logged."""
         self.migrations = KnownMigrations({"postbox": Path(__file__).parent})
         self.sync = False
@@ -188,7 +190,8 @@ class Postbox(Dispatcher):
         await self.work(names, concurrency, until_empty=True, schedules=schedules)
 
     async def travel(self, duration: Duration) -> None:
-        """Move the database's clock forward for every process. For tests only: it stays moved."""
+        """Move the database's clock forward for every process. Only a test's database allows it."""
+        await require_disposable(self.db)
         await self.db.execute(await self.db.fetchval(sql.travel, to_seconds(duration, "duration")))
         for gate in self.limits.gates.values():
             gate.reset()

@@ -11,7 +11,7 @@ import msgspec
 
 from postbox.queues.context import Context
 from postbox.queues.errors import DatabaseAway, Fail, Held, Hold, LeaseLost, Release
-from postbox.queues.masking import masked, secrets_of
+from postbox.queues.masking import secrets_of
 
 JITTER = 0.05
 LEAST_BOUNDED_RELEASE = 0.05
@@ -112,4 +112,4 @@ def escaped(text: str, limit: int = MAX_ERROR) -> str:
 
 def storable(ctx: Context, text: str, limit: int = MAX_ERROR) -> str:
     secrets = secrets_of(*(member.job for member in ctx.members or (ctx,)))
-    return escaped(ctx.box.mask(masked(str(text), secrets)), limit)
+    return escaped(ctx.box.mask.including(secrets)(str(text)), limit)

@@ -5,7 +5,8 @@ import sys
 import pytest
 
 from postbox.access.tokens import new_secret
-from postbox.logs import Formatter, Masker
+from postbox.logs import Formatter
+from postbox.masking import MASK, Masker
 
 MASKER = Masker(
     ["AIza-key/1", "https://example.com/hooks/abc", "postgresql://me:p%40ssword@db/app"]
@@ -39,7 +40,7 @@ def test_secrets_are_masked_in_messages_fields_and_tracebacks(text, secret):
             record(text, url=[text], exc_info=sys.exc_info())
         )
     assert secret not in line
-    assert line.count("***") == 3
+    assert line.count(MASK) == 3
 
 
 def test_json_lines_carry_extra_fields():

@@ -95,7 +95,7 @@ async def test_configured_secrets_stay_out_of_stored_errors(service):
     stored = await service.db.fetchval(
         "select e::text || j.error from postbox.errors e, postbox.jobs j"
     )
-    assert "refused with ***" in stored and "the-gemini-key" not in stored
+    assert "refused with ********" in stored and "the-gemini-key" not in stored
 
 
 async def test_readiness_follows_the_database_and_liveness_does_not(service, postgres):

@@ -12,6 +12,7 @@ from postbox.access.tokens import create_token
 from postbox.config import build_settings
 from postbox.config.http import HttpSettings
 from postbox.handlers.deps import Deps
+from postbox.http import uploads
 from postbox.http.app import create_app, listen, serving
 from postbox.http.openapi import describe
 from postbox.http.paging import Page, PageQuery, page
@@ -175,6 +176,26 @@ async def test_a_body_that_drips_in_is_refused(client):
 
     status, detail = await refusal(client.post("/notes/1", data=drip()))
     assert status == 408 and "too slowly" in detail
+
+
+async def test_stalled_bodies_give_way_when_together_they_hold_too_much(client, monkeypatch):
+    monkeypatch.setattr(uploads, "MAX_HELD", 2 * LIMIT)
+    body = note_of_size(LIMIT)
+    resume = asyncio.Event()
+
+    async def stall():
+        yield body[:-1]
+        await resume.wait()
+        yield body[-1:]
+
+    async def status_of(data):
+        return (await client.post("/notes/1", data=data)).status
+
+    statuses = asyncio.as_completed([status_of(stall()) for _ in range(6)])
+    assert [await next(statuses) for _ in range(4)] == [503] * 4
+    assert await status_of(in_chunks(body)) == 201
+    resume.set()
+    assert {await status for status in statuses} <= {201, 503}
 
 
 async def test_changes_are_audited_and_refusals_are_not(client, db):

@@ -84,7 +84,7 @@ async def test_a_running_jobs_lines_show_whatever_they_hold(service, caplog):
         tasks.start_soon(service.box.work)
         (_, _, long), (_, level, caught) = await until(lambda: logged(service, job))
         tasks.cancel_scope.cancel()
-    assert long.startswith("nul \\x00 in https://example.com/?key=*** xxx")
+    assert long.startswith("nul \\x00 in https://example.com/?key=******** xxx")
     assert len(long) < 2100
     assert (level, caught.splitlines()[-1]) == ("error", "KeyError: 'lost'")
 

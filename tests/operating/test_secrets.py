@@ -3,7 +3,7 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from postbox import DefinitionError, Fail, Job
+from postbox import DefinitionError, Fail, Job, Postbox
 from tests.operating.support import PLAIN, found, get
 
 SECRET = "hünter 2/+"
@@ -111,3 +111,62 @@ def test_a_tag_cannot_be_made_from_a_secret():
 
             secret = ("token",)
             tags = ("token:{token}",)
+
+
+async def test_a_job_from_sql_shows_no_argument_until_its_secrets_are_known(service, database_url):
+    class Later(Job):
+        user: str
+        password: str
+
+        secret = ("password",)
+
+        async def handle(self, ctx):
+            pass
+
+    job = await service.db.fetchval(
+        """select postbox.dispatch('Later', '{"user": "ada", "password": "hunter2"}')"""
+    )
+    assert (await get(service, f"/api/jobs/{job}"))["args"] == dict.fromkeys(
+        ("user", "password"), "********"
+    )
+    assert await found(service, q="hunter") == await found(service, arg="password=hunter2") == []
+    assert await found(service, q="Later") == [job]
+
+    async with Postbox.connect(database_url, jobs=[Later]) as box:
+        await box.record()
+    assert (await get(service, f"/api/jobs/{job}"))["args"] == {
+        "user": "ada",
+        "password": "********",
+    }
+
+
+async def test_what_a_bulk_action_searched_for_is_not_audited(service):
+    matching = {"name": "Careless", "q": SECRET, "arg": [f"password={SECRET}"], "cause": SECRET}
+    await service.client.post("/api/job-actions", json={"action": "cancel", "matching": matching})
+    (entry,) = (await get(service, "/api/audit"))["items"]
+    assert entry["detail"]["matching"] == {
+        "name": "Careless",
+        "q": "********",
+        "arg": ["password=********"],
+        "cause": "********",
+    }
+
+
+async def test_the_library_masks_credentials_as_the_commands_do(database_url, caplog):
+    leak = "s3cr3t-pw at https://me:hunter2@example.com/?key=hunter2"
+
+    class Leaky(Job):
+        async def handle(self, ctx):
+            ctx.log.warning("calling %s", leak, extra={"url": leak})
+            raise Fail(leak)
+
+    async with Postbox.connect(f"{database_url}&password=s3cr3t-pw", jobs=[Leaky]) as box:
+        job = await box.dispatch(Leaky())
+        await box.drain()
+        error = (await box.jobs.get(job)).error
+        lines = await box.logs.of_job(job)
+    masked = "******** at https://me:********@example.com/?key=********"
+    assert error == masked
+    assert [line.message for line in lines] == [f"calling {masked}"]
+    assert caplog.records[0].url == masked
+    assert "hunter2" not in caplog.text

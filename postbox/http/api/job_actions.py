@@ -10,6 +10,7 @@ from msgspec.structs import asdict, replace
 from postbox.http.api.jobs import JobSearch
 from postbox.http.bodies import KIB
 from postbox.http.routing import Call, Id, Problem, Routes
+from postbox.masking import MASK
 from postbox.queues.admin.editing import EditRefused, edit_queued
 from postbox.queues.admin.jobs import JobFilter, JobInfo, Retried
 from postbox.queues.arguments import MAX_BYTES
@@ -125,8 +126,20 @@ async def act_on_jobs(call: Call, body: BulkAction) -> Changed:
     else:
         act = {"cancel": jobs.cancel, "run": jobs.run_now, "delete": jobs.delete}[body.action]
         changed = Changed(len(await act(matching)))
-    call.audit_detail |= {**msgspec.to_builtins(body), "jobs": changed.jobs}
+    audited = replace(body, matching=_without_typed_values(body.matching, changed))
+    call.audit_detail |= {**msgspec.to_builtins(audited), "jobs": changed.jobs}
     return changed
+
+
+def _without_typed_values(selection: Selection, changed: Changed) -> Selection:
+    """Someone who looks for the jobs with a leaked secret types that secret."""
+    return replace(
+        selection,
+        q=selection.q and MASK,
+        # A cause that matched is a stored one, which holds no secret.
+        cause=selection.cause if changed.jobs else selection.cause and MASK,
+        arg=[f"{pair.partition('=')[0]}={MASK}" for pair in selection.arg],
+    )
 
 
 async def _after(call: Call, job_id: int, changed: list[int], done: str) -> JobInfo:

@@ -10,11 +10,11 @@ import asyncpg
 import msgspec
 
 from postbox.database import Queries
+from postbox.masking import MASK
 from postbox.queues.arguments import encode_lines
 from postbox.queues.errors import DispatchError, UnknownId
 from postbox.queues.job import Job
 from postbox.queues.link import despite_contention
-from postbox.queues.masking import MASK
 from postbox.queues.plans import Plan
 
 if TYPE_CHECKING:

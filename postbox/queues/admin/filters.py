@@ -76,9 +76,9 @@ def statement(
     for condition, *own in _conditions(matching, before):
         conditions.append(_renumbered(condition, len(values)))
         values += own
-    return template.replace("{conditions}", " and ".join(conditions)).replace(
-        "{limit}", str(int(limit))
-    ), *values
+    query = template.replace("{conditions}", " and ".join(conditions))
+    query = query.replace("{secrets_unknown}", sql.secrets_unknown)
+    return query.replace("{limit}", str(int(limit))), *values
 
 
 def _renumbered(condition: str, by: int) -> str:

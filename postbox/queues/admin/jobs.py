@@ -10,13 +10,13 @@ import anyio
 import msgspec
 
 from postbox.database import Queries
+from postbox.masking import Masker
 from postbox.queues.admin import search as searching
 from postbox.queues.admin.editing import retry_edited
 from postbox.queues.admin.filters import LIVE, JobFilter, State, statement
 from postbox.queues.admin.rows import records
 from postbox.queues.errors import Duration, JobFailed, UnknownId, to_seconds
 from postbox.queues.link import despite_contention
-from postbox.queues.masking import masked_within, spellings
 
 if TYPE_CHECKING:
     from postbox.queues.box import Postbox
@@ -110,9 +110,8 @@ class Jobs:
         jobs = records(rows, JobInfo, "args", "result")
         for job, row in zip(jobs, rows, strict=True):
             if row["secrets"]:
-                job.result = masked_within(
-                    job.result, spellings(msgspec.json.decode(row["secrets"]))
-                )
+                mask = Masker().including(msgspec.json.decode(row["secrets"]))
+                job.result = mask.within(job.result)
         return jobs
 
     async def search(

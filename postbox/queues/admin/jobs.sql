@@ -1,7 +1,10 @@
 -- name: select
 -- Secret arguments are masked here, so that no caller can show one. `secrets` is for masking them in the result.
 select id, j.name, queue,
-    args || coalesce((select jsonb_object_agg(field, '********') from unnest(k.secret) field where args ? field), '{}') as args,
+    args || coalesce((
+        select jsonb_object_agg(field, '********') from jsonb_object_keys(args) field
+        where field = any(k.secret) or {secrets_unknown}
+    ), '{}') as args,
     state, wait_reason, attempts, error, created_at, started_at, finished_at, priority, ready_at, tags, flow, progress, result,
     (select jsonb_agg(args -> field) from unnest(k.secret) field where result is not null) as secrets
 from (select * from postbox.job_details j where {conditions} order by id desc limit {limit}) j

@@ -1,0 +1,73 @@
+"""Takes secrets out of text, before it is logged, stored or shown."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+from urllib.parse import quote, quote_plus, unquote
+
+MASK = "********"
+_SHORTEST_CREDENTIAL = 6  # masking a shorter one everywhere would give it away, and ruin the log
+_URL_PASSWORD = r"(?<=://)([^\s:/@]*:)([^\s/]+)(?=@)"
+_BEFORE_A_SECRET = (
+    r"[?&](?:key|api_key|token|token_auth|password|sslpassword)="
+    r"|Bearer |/(?:websub|unsubscribe)/(?!\w+\.py|\{)"
+)
+_PATTERNS = re.compile(rf"{_URL_PASSWORD}|pbx_[\w-]{{20,}}|({_BEFORE_A_SECRET})[^\s&'\"]+")
+
+
+class Masker:
+    """Hides the given credentials, and whatever has the shape of one: tokens, and URLs' passwords."""
+
+    def __init__(self, credentials: Iterable[str] = ()) -> None:
+        secrets = [secret for credential in credentials for secret in _secrets_in(credential)]
+        words = _spellings(secrets + [unquote(secret) for secret in secrets])
+        self._words = {word for word in words if len(word) >= _SHORTEST_CREDENTIAL}
+
+    def including(self, values: Any) -> "Masker":
+        """A masker that also hides every part of `values`, however short."""
+        masker = Masker()
+        masker._words = self._words | _spellings(values)
+        return masker
+
+    def __call__(self, text: str) -> str:
+        for word in sorted(self._words, key=len, reverse=True):
+            text = text.replace(word, MASK)
+        return _PATTERNS.sub(lambda found: (found[1] or found[3] or "") + MASK, text)
+
+    def within(self, value: Any) -> Any:
+        """`value` keeps its shape. A number is masked only if it is a secret as a whole."""
+        match value:
+            case Mapping():
+                return {self.within(key): self.within(item) for key, item in value.items()}
+            case list() | tuple():
+                return [self.within(item) for item in value]
+            case None | int() | float():
+                return MASK if str(value) in self._words else value
+        is_clean = all(self(text) == text for text in (str(value), repr(value)))
+        return value if is_clean else self(str(value))
+
+
+def _secrets_in(credential: str) -> list[str]:
+    """Of a database's URL only the passwords are secret. Of a webhook's, all is."""
+    if not re.match(r"postgres(ql)?(\+\w+)?://", credential):
+        return [credential]
+    passwords = re.findall(r"[?&](?:ssl)?password=([^&]+)", credential)
+    found = re.search(_URL_PASSWORD, credential)
+    if found and found[2] != found[1].removesuffix(":"):  # not one that is also the user's name
+        passwords.append(found[2])
+    return passwords
+
+
+def _spellings(value: Any) -> set[str]:
+    """Each part of `value`, as Python, JSON and a URL would write it."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        return {text for item in value for text in _spellings(item)}
+    if value is None:
+        return set()
+    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    shown = repr(value)[2:-1] if isinstance(value, bytes) else repr(value).strip("'\"")
+    in_urls = {quote(text), quote(text, safe=""), quote_plus(text)}
+    return {text, shown, json.dumps(text)[1:-1], *in_urls} - {""}

@@ -58,6 +58,8 @@ async function readPage(handle, look) {
     await sleep(LOOK_EVERY_MS);
     page = await look();
     const refusal = navigationRefusal(page, handle);
+    // A login wall may come up after the profile has been shown.
+    if (refusal && profile) break;
     if (refusal) throw refusal;
     if (!page.content) continue;
     if (!hasLoaded) deadline = Date.now() + REPLIES_TIMEOUT_MS;

@@ -12,6 +12,7 @@ const list = (value) => (Array.isArray(value) ? value : []);
 // JavaScript has rounded a longer number already, so it would name something else.
 const id = (value) => (Number.isSafeInteger(value) ? String(value) : text(value));
 const idsOf = (object) => [id(object.pk), id(object.id)].filter(Boolean);
+const followersOf = (user) => count(user.follower_count ?? user.edge_followed_by?.count);
 
 /** The protocol's result for a handle, or null if the documents do not hold that profile. */
 export function findProfile(documents, handle) {
@@ -22,12 +23,13 @@ export function findProfile(documents, handle) {
 
   // A page tells of one account in several parts, and some of them have only its id.
   const parts = objects.filter(isAccount);
-  const user = merge(parts);
+  // A reel of stories has the account's id too, and a `media_count` of its own.
+  const counted = parts.filter((part) => followersOf(part) !== null);
+  const user = merge([...counted, ...parts.filter(hasHandle)]);
   // Where there are both, `id` is another of Meta's ids for the account.
   const accountId = id(user.pk) ?? id(user.id);
-  const followers = count(user.follower_count ?? user.edge_followed_by?.count);
   // A mention, or the author of a post, has a handle too, but no counts.
-  if (!accountId || followers === null) return null;
+  if (!accountId || !counted.length) return null;
 
   const isPrivate = typeof user.is_private === "boolean" ? user.is_private : null;
   return {
@@ -35,7 +37,7 @@ export function findProfile(documents, handle) {
     username: handle,
     full_name: text(user.full_name),
     biography: text(user.biography),
-    follower_count: followers,
+    follower_count: followersOf(user),
     following_count: count(user.following_count ?? user.edge_follow?.count),
     media_count: count(
       user.media_count ?? user.all_media_count ?? user.edge_owner_to_timeline_media?.count,

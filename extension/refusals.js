@@ -31,9 +31,7 @@ export function navigationRefusal({ status, networkError, isIdle, content }, han
   }
   if (status === 404 || status === 410) return notFound();
   if (status === 401) return needsPerson("401");
-  if (status === 403 || status === 429 || status >= 500) {
-    return new ScrapeError("throttled", `Instagram answered ${status}`);
-  }
+  if (status >= 400) return new ScrapeError("throttled", `Instagram answered ${status}`);
   return null;
 }
 
@@ -56,7 +54,6 @@ export function viewRefusal(embedded) {
 export function lastRefusal({ status, content }) {
   if (!content) {
     if (status >= 300 && status < 400) return needsPerson("another site");
-    if (status >= 400) return new ScrapeError("error", `Instagram answered ${status}`);
     return new ScrapeError("throttled", "Instagram's page did not load in time");
   }
   // A refusal of its logging or its adverts is not why a page lacks the profile.
@@ -69,7 +66,6 @@ export function lastRefusal({ status, content }) {
   if (replies.some((reply) => reply.status === 429)) {
     return new ScrapeError("throttled", "Instagram answered the page's request with 429");
   }
-  if (status >= 400) return new ScrapeError("error", `Instagram answered ${status}`);
   const searched = `${content.embedded.length} blocks of data, ${replies.length} replies`;
   return new ScrapeError("unreadable", `The page held no profile in a known shape (${searched})`);
 }

@@ -27,6 +27,7 @@ Trouble = Literal[
     "checkpoint",
     "throttled",
     "throttled_replies",
+    "bad_request",
     "outage",
     "dropped",
     "restricted",
@@ -136,6 +137,8 @@ class Instagram:
                 return _page([_error_view(restricted_age=18)])
             case "throttled":
                 return web.Response(status=429)
+            case "bad_request":
+                return web.Response(status=400)
             case "outage":
                 return web.Response(status=503, text="Sorry", content_type="text/html")
             case "dropped" if request.transport:
@@ -197,10 +200,11 @@ def _error_view(**details: object) -> Document:
 
 
 def _distractions(account: Account) -> list[Document]:
-    """What looks like the account's posts on a signed-in page, and is not."""
+    """What looks like the account or its posts on a signed-in page, and is not."""
     feed = {"pk": "41", "code": "Feed", "user": VIEWER, "caption": {"text": "For my friends"}}
     story = {"pk": "42", "code": "Story", "user": _author(account), "product_type": "story"}
-    return [{"feed": [feed]}, {"stories": [story]}]
+    reel = {"id": account.id, "media_count": 1, "items": [story]}
+    return [{"feed": [feed]}, {"tray": [reel]}]
 
 
 def _author(account: Account) -> Document:

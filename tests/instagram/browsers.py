@@ -1,4 +1,8 @@
-"""Chromium and Firefox with the extension installed. Neither can reach anything but loopback."""
+"""Chromium and Firefox with the extension installed. Both talk to loopback only.
+
+Chromium also connects a UDP socket to a public address, to ask the kernel for an IPv6 route. That
+sends nothing.
+"""
 
 import json
 import os
@@ -93,6 +97,11 @@ class Chromium(Browser):
         self._page = await context.new_page()
         return worker.url.removesuffix("background.js")
 
+    async def stop_worker(self):
+        devtools = await self._page.context.new_cdp_session(self._page)
+        await devtools.send("ServiceWorker.enable")
+        await devtools.send("ServiceWorker.stopAllWorkers")
+
     async def _navigate(self, url):
         await self._page.goto(url)
 
@@ -148,7 +157,7 @@ class Firefox(Browser):
         flags = ["--headless", "--marionette", "--remote-allow-system-access"]
         process = await anyio.open_process(
             [self._executable, *flags, "--profile", self._profile],
-            # With the last of these, Firefox aborts rather than connect to another host.
+            # With this variable, Firefox aborts rather than connect to another host.
             env=os.environ | {"HOME": str(self._profile), "MOZ_DISABLE_NONLOCAL_CONNECTIONS": "1"},
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

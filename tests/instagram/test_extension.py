@@ -56,6 +56,7 @@ TROUBLES = {
     "checkpoint": ("login_required", "checkpoint_required"),
     "throttled": ("throttled", "answered 429"),
     "throttled_replies": ("throttled", "request with 429"),
+    "bad_request": ("throttled", "400"),
     "outage": ("throttled", "503"),
     "dropped": ("throttled", "could not be reached"),
     "restricted": ("error", "to this visitor"),
@@ -279,6 +280,26 @@ async def test_its_tab_stays_in_the_background_and_the_users_tabs_are_left_alone
         return (await chrome.scripting.executeScript(injection))[0].result;
     }"""
     assert await browser.evaluate(is_recorded, users_tab) is False
+
+
+@pytest.mark.parametrize("browser", ["chromium"], indirect=True)
+async def test_the_tab_of_a_worker_that_the_browser_stopped_is_closed(service, browser, instagram):
+    before = await browser.evaluate(TABS)
+    instagram.stall = anyio.Event()
+    await queue_scrapes(service, "mira.backt")
+    await browser.connect(service.url, await service.token("collector"))
+    await until(lambda: instagram.visits)
+    with anyio.fail_after(PATIENCE):
+        while not await browser.evaluate("() => chrome.storage.session.get('tabId')"):
+            await anyio.sleep(0.01)
+
+    await browser.stop_worker()
+    instagram.stall.set()
+    await browser.save(nextAt=1)  # instead of waiting for the alarm
+
+    await browser.shows("1 stored")
+    assert instagram.visits == ["mira.backt"] * 2
+    assert await browser.evaluate(TABS) == before
 
 
 async def test_restarts_in_mid_lease_lose_nothing_and_store_once(

@@ -3,7 +3,16 @@
 import pytest
 
 from postbox.http.monitoring.attention import survey
-from tests.instagram.support import get, handles, items, job_row, post, queue_scrapes, start_import
+from tests.instagram.support import (
+    DAY,
+    get,
+    handles,
+    items,
+    job_row,
+    post,
+    queue_scrapes,
+    start_import,
+)
 
 HOUR = 3600
 
@@ -31,9 +40,9 @@ async def report(service, collector, *outcomes):
 
 
 async def work_off(collector, code):
-    """Serves jobs until there are none for it. Instagram refuses only @dead."""
+    """Serves jobs until there are none for it. Instagram refuses handles that begin "dead"."""
     while jobs := await collector.lease():
-        if handles(jobs) == ["dead"]:
+        if handles(jobs)[0].startswith("dead"):
             await collector.fail(jobs[0], code)
         else:
             await collector.complete(jobs[0], id=str(jobs[0]["id"]))
@@ -62,13 +71,17 @@ async def test_a_handle_that_is_always_refused_rests_one_collector_once_and_then
     assert (item["state"], code in item["reason"]) == ("failed", True)
 
 
-async def test_a_lone_collector_gets_past_a_handle_that_is_always_refused(service, collector):
-    await start_import(service, "dead")
+@pytest.mark.parametrize(("dead", "rests"), [(1, 1), (2, 6), (3, 12)])
+async def test_a_lone_collector_gets_past_handles_that_are_always_refused(
+    service, collector, dead, rests
+):
+    await start_import(service, *(f"dead{number}" for number in range(dead)))
     await queue_scrapes(service, "a", "b", "c")
     await work_off(collector, "throttled")
-    await service.travel(901)
 
-    await work_off(collector, "throttled")
+    for _ in range(rests):
+        await service.travel(901)
+        await work_off(collector, "throttled")
 
     assert len(await items(service, "/api/profiles")) == 3
 
@@ -76,14 +89,14 @@ async def test_a_lone_collector_gets_past_a_handle_that_is_always_refused(servic
 async def test_a_blocked_fleet_keeps_resting_and_costs_no_job_a_try(service, collector, rival):
     await report(service, collector, "stored")
     await report(service, rival, "stored")
-    job_ids = await queue_scrapes(service, "a", "b", "c")
+    job_ids = await queue_scrapes(service, *"abcd")
 
     for _ in range(8):
         for each in (collector, rival):
             while jobs := await each.lease():
                 await each.fail(jobs[0], "login_required")
         assert await resting(service) == ["login_required"] * 2
-        await service.travel(HOUR + 1)
+        await service.travel(DAY + 1)
 
     for job_id in job_ids:
         assert (await get(service, f"/api/jobs/{job_id}"))["attempts"] == 0

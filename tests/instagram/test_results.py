@@ -1,6 +1,7 @@
 from datetime import UTC, datetime, timedelta, timezone
 
-from tests.instagram.support import DAY, items, job_row, queue_scrapes
+from postbox.handlers.pipeline.run import start_run
+from tests.instagram.support import DAY, get, items, job_row, queue_scrapes, start_import
 
 BAD_FIELDS = [
     ("id", 9001),
@@ -89,6 +90,48 @@ async def test_hidden_and_absent_counts_are_unknown_and_zero_is_zero(service, co
         None,
         0,
     )
+
+
+async def test_what_a_page_does_not_show_overwrites_nothing(service, collector):
+    await queue_scrapes(service, "mira")
+    await collector.scrape(
+        biography="Brot",
+        follower_count=1200,
+        following_count=80,
+        media_count=41,
+        is_private=True,
+        links=["https://shop.example"],
+        posts=[{"id": "1", "like_count": 40, "comment_count": 4}],
+    )
+    await queue_scrapes(service, "mira")
+
+    await collector.scrape(posts=[{"id": "1", "comment_count": 5}])
+
+    profile = await service.db.fetchrow(
+        "select description, followers, following, post_count, is_private from creators.profiles"
+    )
+    assert tuple(profile) == ("Brot", 1200, 80, 41, True)
+    post = await service.db.fetchrow("select likes, comments from creators.videos")
+    assert tuple(post) == (40, 5)
+    assert [link["removed_at"] for link in await items(service, "/api/links")] == [None]
+
+
+async def test_a_new_post_without_a_time_makes_regularity_unknown_not_zero(service, collector):
+    old = {"id": "1", "taken_at": "2024-05-01T00:00:00Z"}
+    for handle, posts in {"silent": [old], "posting": [old, {"id": "2"}]}.items():
+        await start_import(service, handle)
+        await collector.scrape(id=handle, follower_count=1200, posts=posts)
+    today = datetime.now(UTC).date()
+    await service.travel(DAY)
+
+    await start_run(service.box, service.settings, today)
+    await service.drain()
+
+    regularity = {}
+    for profile in await items(service, "/api/profiles"):
+        figures = await get(service, f"/api/profiles/{profile['id']}/figures")
+        regularity[profile["handle"]] = figures["regularity"]
+    assert regularity == {"silent": 0, "posting": None}
 
 
 async def test_posts_without_times_or_counts_get_none_and_erase_none(service, collector):

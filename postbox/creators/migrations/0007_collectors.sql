@@ -6,5 +6,6 @@ alter table creators.collectors
 -- The handles that Instagram refused to a collector, and has answered for to none since.
 create table creators.refused_handles (
     handle text primary key,
+    refusals integer not null default 1,
     refused_at timestamptz not null
 );

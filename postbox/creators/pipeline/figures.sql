@@ -31,6 +31,15 @@ select
     100 * posts.reactions / nullif(latest.followers, 0),
     posts.views / nullif(latest.followers, 0),
     case
+        -- A signed-out Instagram page gives no times, so such a post may belong to any week.
+        when p.platform = 'instagram' and (
+            select true from creators.videos v
+            where v.profile_id = p.id
+                and coalesce(v.published_at, '-infinity') = '-infinity'
+                and v.first_seen_at >= creators.day_end($1 - 28)
+                and v.first_seen_at < creators.day_end($1)
+            limit 1
+        ) then null
         when posts.weeks is not null then bit_count(posts.weeks::bit(4)) / 4.0
         -- Not `exists`, for which the planner hashes the videos of all profiles in every batch.
         else (

@@ -14,7 +14,6 @@ RECENT_OUTCOMES = 20
 
 Answer = Literal["read", "read_without_posts", "not_found"]
 FailureCode = Literal["throttled", "login_required", "unreadable", "error"]
-Cause = Literal["collector", "handle", "unknown"]
 
 
 class Collector(Struct):
@@ -36,6 +35,11 @@ class Turn(NamedTuple):
     seconds_away: float
     rest_reason: str | None
     revoked: bool
+
+
+class Refusal(NamedTuple):
+    cause: Literal["collector", "handle", "unknown"]
+    earlier_refusals: int  # of this handle
 
 
 class Wanted(NamedTuple):
@@ -70,15 +74,15 @@ async def record_failure(db: Database, token_id: int, code: FailureCode, error: 
     await db.execute(sql.record_failure, token_id, code, error, RECENT_OUTCOMES)
 
 
-async def record_refusal(db: Database, token_id: int, handle: str) -> Cause:
+async def record_refusal(db: Database, token_id: int, handle: str) -> Refusal:
     """Note that Instagram refused a collector a handle, and say which of them is the likely cause.
 
     It is the collector if this is the handle's first refusal, or the collector's last was for
     another handle and it has had no answer since. It is the handle if the collector has been
     answered since the handle's last refusal. So one handle can rest one collector, once.
     """
-    cause: Cause = await db.fetchval(sql.record_refusal, token_id, handle)
-    return cause
+    [row] = await db.fetch(sql.record_refusal, token_id, handle)
+    return Refusal(*row)
 
 
 async def rest(db: Database, token_id: int, seconds: float, reason: str) -> None:

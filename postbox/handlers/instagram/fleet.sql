@@ -43,8 +43,8 @@ where token_id = $1;
 -- name: record_refusal
 -- The last select sees both tables as they were before this statement.
 with handle_noted as (
-    insert into creators.refused_handles (handle, refused_at) values ($2, postbox.now())
-    on conflict (handle) do update set refused_at = excluded.refused_at
+    insert into creators.refused_handles as h (handle, refused_at) values ($2, postbox.now())
+    on conflict (handle) do update set refusals = h.refusals + 1, refused_at = excluded.refused_at
 ), collector_noted as (
     update creators.collectors set refused_handle = $2 where token_id = $1
 )
@@ -52,7 +52,7 @@ select case
     when earlier.handle is null or c.refused_handle <> $2 then 'collector'
     when c.refused_handle is null and c.answered_at > earlier.refused_at then 'handle'
     else 'unknown'
-end
+end, coalesce(earlier.refusals, 0)
 from creators.collectors c
 left join creators.refused_handles earlier on earlier.handle = $2
 where c.token_id = $1;

@@ -30,6 +30,7 @@ MAX_RESULT_BYTES = 2 * 1024 * 1024
 LONGEST_WAIT = 25  # a browser stops an extension's worker that awaits a reply for 30 s
 MOST_JOBS = 50
 LONGEST_ERROR = 500
+LONGEST_DELAY = 86_400
 
 
 class CollectorError(Exception):
@@ -185,18 +186,18 @@ async def _end_as_not_found(call: Call, job_id: int, lease: str, error: str) -> 
 
 
 async def _handle_refusal(call: Call, handle: str, code: str) -> Release | None:
-    """Rest the collector or delay the job. None means that the job is to spend a try."""
+    """Rest the collector if it is the cause. None means that the job is to spend a try."""
     settings = call.settings.collectors
     seconds = settings.throttled_rest if code == "throttled" else settings.login_rest
-    match await fleet.record_refusal(call.db, call.token.id, handle):
-        case "collector":
-            # Before the release, or this collector's own waiting poll could get the job again.
-            await fleet.rest(call.db, call.token.id, seconds, code)
-            return Release(0, reason=code)
-        case "unknown":
-            return Release(seconds, reason=code)
-        case "handle":
-            return None
+    refusal = await fleet.record_refusal(call.db, call.token.id, handle)
+    if refusal.cause == "handle":
+        return None
+    if refusal.cause == "collector":
+        # Before the release, or this collector's own waiting poll could get the job again.
+        await fleet.rest(call.db, call.token.id, seconds, code)
+    # It grows, or a few urgent jobs that are always refused could take turns at the head for ever.
+    delay = min(seconds * refusal.earlier_refusals**2, LONGEST_DELAY)
+    return Release(delay, reason=code)
 
 
 @routes.post("/api/collector/jobs/{id}/extend", scope="collector", errors=(409,))

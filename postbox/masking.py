@@ -17,7 +17,7 @@ _PATTERNS = re.compile(rf"{_URL_PASSWORD}|pbx_[\w-]{{20,}}|({_BEFORE_A_SECRET})[
 
 
 class Masker:
-    """Hides the given credentials, and whatever has the shape of one: tokens, and URLs' passwords."""
+    """Hides the given credentials, and whatever looks like one: tokens, and URLs' passwords."""
 
     def __init__(self, credentials: Iterable[str] = ()) -> None:
         secrets = [secret for credential in credentials for secret in _secrets_in(credential)]

@@ -85,13 +85,14 @@ def unwrap(url: str) -> str:
             parts = _split(url)
         except NotAProfile:
             break
-        if parts.hostname == "l.instagram.com":
+        host = parts.hostname
+        if host == "l.instagram.com":
             inner = _parameter(parts.query, "u")
-        elif parts.hostname == "consent.youtube.com":
+        elif host == "consent.youtube.com":
             inner = _parameter(parts.query, "continue")
-        elif parts.hostname in YOUTUBE_HOSTS and parts.path == "/redirect":
+        elif host in YOUTUBE_HOSTS and parts.path == "/redirect":
             inner = _parameter(parts.query, "q")
-        elif parts.hostname in YOUTUBE_HOSTS and parts.path == "/attribution_link":
+        elif host in YOUTUBE_HOSTS and parts.path == "/attribution_link":
             inner = _parameter(parts.query, "u")
             inner = f"https://www.youtube.com{inner}" if inner.startswith("/") else inner
         else:

@@ -71,10 +71,12 @@ async def _signatures_in(
     """Runs the script and undoes it, since only PostgreSQL can say what it defines."""
     trial = connection.transaction()
     await trial.start()
-    await _run_each(connection, sql.rename_aside, [function["oid"] for function in before])
-    await connection.execute(script)
-    defined = await connection.fetch(sql.installed, schema, names)
-    await trial.rollback()
+    try:
+        await _run_each(connection, sql.rename_aside, [function["oid"] for function in before])
+        await connection.execute(script)
+        defined = await connection.fetch(sql.installed, schema, names)
+    finally:
+        await trial.rollback()
     return {function["signature"] for function in defined}
 
 

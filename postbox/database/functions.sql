@@ -59,7 +59,8 @@ with successors as (
     select new.oid::regprocedure as successor, old.proacl as grants
     from pg_proc old
     join pg_proc new
-        on new.pronamespace = old.pronamespace and old.proname = (old.oid || ' ' || new.proname)::name
+        on new.pronamespace = old.pronamespace
+        and old.proname = (old.oid || ' ' || new.proname)::name
     where old.oid = any($1::oid[]) and new.oid <> all($2::oid[]) and old.proacl is not null
 )
 select statement from (

@@ -68,18 +68,20 @@ def find_in_row(row: Row, columns: list[Column], platform: Platform | None) -> l
         row = row._replace(cells=[cell.partition("\n")[0] for cell in row.cells])
     addresses = _addresses(row, columns, platform)
     sure = [each.target for each in addresses if each.target and not each.may_be_a_title]
-    targets = sure or [each.target for each in addresses if each.target]
+    targets = dict.fromkeys(sure or [each.target for each in addresses if each.target])
+    names = {target.value for target in targets}
+    platforms = {target.platform for target in targets}
     text = text_of(row)
-    findings: list[Finding] = [Item(row.number, text, target) for target in dict.fromkeys(targets)]
+    findings: list[Finding] = [Item(row.number, text, target) for target in targets]
     for address in addresses:
         if address.target in targets:
             continue
         quoted = repr(address.text[:60])
         if sure and address.may_be_a_title:
-            if _names_another(address, sure):
+            if _names_another(address, names):
                 reason = f"{quoted} was taken for a title: to import it, give its URL on a new row"
                 findings.append(Skipped(row.number, text, reason))
-        elif _is_meant_as_a_profile(address, targets):
+        elif _is_meant_as_a_profile(address, platforms):
             reason = f"{quoted}: {address.fault}" if len(addresses) > 1 else address.fault
             findings.append(Problem(row.number, text, reason))
     if not findings:
@@ -110,18 +112,18 @@ def _read(text: str, column: Column, platform: Platform | None) -> _Address:
         return _Address(text, None, str(error), column)
 
 
-def _names_another(address: _Address, targets: list[Target]) -> bool:
+def _names_another(address: _Address, names: set[str]) -> bool:
     if address.text.startswith("@"):
-        return all(address.text[1:].lower() != target.value for target in targets)
+        return address.text[1:].lower() not in names
     return address.target is not None
 
 
-def _is_meant_as_a_profile(address: _Address, found: list[Target]) -> bool:
+def _is_meant_as_a_profile(address: _Address, platforms_found: set[Platform]) -> bool:
     """Unlike a link to a shop, or a channel's title under "YouTube" beside its URL."""
     if address.text.startswith("@") or MEANT_AS_A_PROFILE.search(address.text):
         return True
     platform = address.column.platform
-    return bool(platform) and all(target.platform != platform for target in found)
+    return platform is not None and platform not in platforms_found
 
 
 def _swallowed_rows(row: Row) -> list[Finding]:

@@ -10,6 +10,7 @@ from postbox.creators.urls import Platform
 
 MAX_HEADING_ROWS = 20
 SAMPLE_ROWS = 200
+STUDIED_COLUMNS = 200  # later ones are read too, as a plain list is
 
 _COLUMN_NAME = re.compile(
     r"(?:(?:youtube|instagram|channel|kanal|canal|chaîne|profile?|creator|account|handle|user"
@@ -47,7 +48,9 @@ def read_table(rows: list[Row]) -> Table:
     body = [split_like(heading[-1], row) for row in rows[count:]] if heading else rows
     sample = body[:SAMPLE_ROWS]
     names = heading[-1].cells if heading else [""] * max((len(r.cells) for r in sample), default=0)
-    columns = [_column(name.strip(), index, sample) for index, name in enumerate(names)]
+    studied = names[:STUDIED_COLUMNS]
+    columns = [_column(name.strip(), index, sample) for index, name in enumerate(studied)]
+    columns += [Column()] * (len(names) - len(studied))
     return Table(heading, body, columns)
 
 

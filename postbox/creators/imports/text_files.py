@@ -33,11 +33,9 @@ def split_like(header: Row, row: Row) -> Row:
     """Split a row again by the header's separator alone, if the others gave it too many cells."""
     if len(row.cells) <= len(header.cells):
         return row
-    separators = SEPARATOR.findall(header.text)
-    if not separators:
-        return row
+    separator = max(",;\t|", key=header.text.count)
     try:
-        cells = next(csv.reader([row.text], delimiter=max(separators, key=separators.count)))
+        cells = next(csv.reader([row.text], delimiter=separator))
     except csv.Error:
         return row
     return row._replace(cells=cells) if len(cells) == len(header.cells) else row

@@ -17,6 +17,7 @@ from pathlib import Path
 import uvloop
 
 from benchmarks.youtube.seeding import seed, subscription_of
+from postbox.clients.youtube.api import IDS_PER_CALL
 from postbox.config import build_settings
 from postbox.config.http import HttpSettings
 from postbox.creators.imports.reading import read_urls
@@ -111,7 +112,9 @@ class Week:
             print(
                 f"import: {done:,} done, ended on day {finished_at and (finished_at - self.start).days + 1}"
             )
-        fitting = len(self.channels) * api.quota["stats"] // api.spent[days[-2], "stats"]
+        # Not from the units spent: the last count of young videos takes whatever is left.
+        counted = await self.service.db.fetchval(sql.counted_on, days[-2])
+        fitting = len(self.channels) * api.quota["stats"] * IDS_PER_CALL // counted
         print(f"at the last full day's cost, the statistics budget fits {fitting:,} such channels")
 
     async def _travel_to(self, minute: int) -> None:

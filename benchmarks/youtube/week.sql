@@ -9,6 +9,9 @@ select count(*) from creators.videos v,
 where v.published_at >= $1 and v.first_seen_at < day.day
     and not exists (select from creators.video_stats s where s.video_id = v.id and s.day = day.day::date);
 
+-- name: counted_on
+select count(*) from creators.video_stats where day = $1;
+
 -- name: stored
 select count(*) from creators.videos where external_id = any($1::text[]);
 

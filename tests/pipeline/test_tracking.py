@@ -12,9 +12,6 @@ from postbox.creators.videos import VideoSnapshot, store_videos_with_statistics
 from postbox.handlers.pipeline.run import RunPipeline
 from postbox.handlers.youtube.channels import RefreshSocialProfile
 from postbox.handlers.youtube.schedules import ScheduleYouTubeRefreshes, ScheduleYouTubeVideoStats
-from tests.youtube.conftest import start_tube, tube
-
-__all__ = ["start_tube", "tube"]
 
 
 async def next_day(tube):

@@ -1,8 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+BIOME_VERSION := 2.6.12
+BIOME_HOME := .venv/biome-$(BIOME_VERSION)
+BIOME := $(BIOME_HOME)/node_modules/.bin/biome
 
-.PHONY: run demo test bench lint reference wheel-check constraints
+.PHONY: run demo test bench lint format reference wheel-check constraints
 
 run: .venv/run.stamp ## Start the service
 	@scripts/need postgresql fonts
@@ -20,11 +23,16 @@ bench: .venv/dev.stamp ## Time every interface beside the peers; needs Node.js 2
 	@DATABASE_URL= scripts/need postgresql
 	for name in peers engine dispatch service; do $(BIN)/python -m benchmarks.$$name || exit; done
 
-lint: .venv/dev.stamp ## Check style, types and the direction of imports
+lint: .venv/dev.stamp $(BIOME) ## Check style, types and the direction of imports; needs npm
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIOME) ci --error-on-warnings
+
+format: .venv/dev.stamp $(BIOME) ## Format the Python, JavaScript and CSS
+	$(BIN)/ruff format
+	$(BIOME) check --write
 
 reference: .venv/dev.stamp ## Write config.toml and the reference pages from the code
 	$(BIN)/python -m scripts.reference
@@ -38,6 +46,10 @@ constraints: .venv/dev.stamp ## Pin the versions that are installed now
 $(BIN)/pip:
 	@PYTHON=$(PYTHON) scripts/need python
 	$(PYTHON) -m venv .venv
+
+$(BIOME): | $(BIN)/pip
+	npm install --silent --prefix $(BIOME_HOME) --no-package-lock --ignore-scripts \
+		@biomejs/biome@$(BIOME_VERSION)
 
 .venv/run.stamp: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --editable .

@@ -2,7 +2,7 @@
 // carries on from there.
 
 import { failure, scrape } from "./instagram.js";
-import { Refusal, call } from "./postbox.js";
+import { call, Refusal } from "./postbox.js";
 import { load, save } from "./state.js";
 import { closeLeftoverTab, sleep, tabObstacle } from "./tab.js";
 

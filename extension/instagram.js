@@ -2,7 +2,7 @@
 
 import { documentsIn } from "./documents.js";
 import { findProfile } from "./profile.js";
-import { ScrapeError, lastRefusal, navigationRefusal, notFound, viewRefusal } from "./refusals.js";
+import { lastRefusal, navigationRefusal, notFound, ScrapeError, viewRefusal } from "./refusals.js";
 import { LOAD_TIMEOUT_MS, REPLIES_TIMEOUT_MS, SITE } from "./site.js";
 import { sleep, visit } from "./tab.js";
 

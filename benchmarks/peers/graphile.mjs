@@ -20,18 +20,25 @@ async function start(slots, wait, listening) {
   // Empty handlers run fastest on few workers, and ones that wait on one for each slot.
   const concurrentJobs = wait ? slots : 24;
   const batching = { localQueue: { size: slots }, completeJobBatchDelay: 0, failJobBatchDelay: 0 };
-  await run({ ...common, taskList: { empty }, preset: { worker: { concurrentJobs, maxPoolSize: 25, ...batching } } });
+  await run({
+    ...common,
+    taskList: { empty },
+    preset: { worker: { concurrentJobs, maxPoolSize: 25, ...batching } },
+  });
 }
 
 const orders = {
   async bulk(count) {
     for (let first = 0; first < count; first += BULK) {
       const length = Math.min(BULK, count - first);
-      await utils.addJobs(Array.from({ length }, (_, n) => ({ identifier: "empty", payload: { number: first + n } })));
+      await utils.addJobs(
+        Array.from({ length }, (_, n) => ({ identifier: "empty", payload: { number: first + n } })),
+      );
     }
   },
   async single(count) {
-    for (let number = 0; number < count; number++) await utils.addJob("empty", { number: -1 - number });
+    for (let number = 0; number < count; number++)
+      await utils.addJob("empty", { number: -1 - number });
   },
   async ping(count) {
     for (let n = 0; n < count; n++) {

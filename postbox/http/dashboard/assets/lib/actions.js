@@ -22,12 +22,21 @@ export function action(label, act, style) {
 
 /** A button that asks first. `describe` gives { title, text, fields, confirm, act }, and `act` gets the values. */
 export const asking = (label, describe, style) =>
-  isAdmin && h("button", { type: "button", class: style, onclick: () => ask(describe(), style) }, label);
+  isAdmin &&
+  h("button", { type: "button", class: style, onclick: () => ask(describe(), style) }, label);
 
 function ask({ title, text, fields, confirm, act }, style) {
-  const cancel = h("button", { type: "button", autofocus: !fields, onclick: () => dialog.close() }, "Back");
+  const cancel = h(
+    "button",
+    { type: "button", autofocus: !fields, onclick: () => dialog.close() },
+    "Back",
+  );
   const submit = h("button", { class: style === "danger" ? "primary danger" : "primary" }, confirm);
-  const content = [h("h2", { id: "question" }, title), text && h("p", { class: "muted" }, text), fields];
+  const content = [
+    h("h2", { id: "question" }, title),
+    text && h("p", { class: "muted" }, text),
+    fields,
+  ];
   const asked = form(content, [cancel, submit], act, () => dialog.close());
   const dialog = h("dialog", { "aria-labelledby": "question" }, asked);
   dialog.onclose = () => dialog.remove();

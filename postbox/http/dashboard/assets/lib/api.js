@@ -2,37 +2,55 @@
 const { prefix, csrf, scope } = document.body.dataset;
 
 export const isAdmin = scope === "admin";
-export const query = Object.fromEntries([...new URLSearchParams(location.search)].filter(([, value]) => value));
+export const query = Object.fromEntries(
+  [...new URLSearchParams(location.search)].filter(([, value]) => value),
+);
 
 /** An address under the prefix. Empty parameters are left out, and a list repeats its parameter. */
 export function url(path, parameters = {}) {
-  const pairs = Object.entries(parameters).flatMap(([name, value]) => [value].flat().map((each) => [name, each]));
-  const search = String(new URLSearchParams(pairs.filter(([, value]) => value != null && value !== "")));
+  const pairs = Object.entries(parameters).flatMap(([name, value]) =>
+    [value].flat().map((each) => [name, each]),
+  );
+  const search = String(
+    new URLSearchParams(pairs.filter(([, value]) => value != null && value !== "")),
+  );
   return prefix + path + (search && `?${search}`);
 }
 
 /** This page with some parameters changed, from the top of its list. */
-export const here = (changes) => url(location.pathname.slice(prefix.length) || "/", { ...query, cursor: null, ...changes });
+export const here = (changes) =>
+  url(location.pathname.slice(prefix.length) || "/", { ...query, cursor: null, ...changes });
 
 /** A tag for paths with names in them. */
-export const path = (parts, ...values) => String.raw({ raw: parts }, ...values.map(encodeURIComponent));
+export const path = (parts, ...values) =>
+  String.raw({ raw: parts }, ...values.map(encodeURIComponent));
 
 export const get = (route, parameters) => request(url(route, parameters));
 
 /** One page of a list, at the cursor in the address. */
-export const getPage = (route, parameters) => get(route, { limit: 50, cursor: query.cursor, ...parameters });
+export const getPage = (route, parameters) =>
+  get(route, { limit: 50, cursor: query.cursor, ...parameters });
 
 /** A short list, whole. */
-export const getAll = async (route, parameters) => (await get(route, { limit: 1000, ...parameters })).items;
+export const getAll = async (route, parameters) =>
+  (await get(route, { limit: 1000, ...parameters })).items;
 
 /** For what may not have been made yet. */
-export const getIfAny = (route) => get(route).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+export const getIfAny = (route) =>
+  get(route).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
 
 /** `body` is a form, JSON text, or a value to encode. */
 export function send(method, route, body, parameters) {
   const isEncoded = body instanceof FormData || typeof body === "string";
-  const headers = { "X-CSRF-Token": csrf, ...(body instanceof FormData ? {} : { "Content-Type": "application/json" }) };
-  return request(url(route, parameters), { method, headers, body: isEncoded ? body : JSON.stringify(body) });
+  const headers = {
+    "X-CSRF-Token": csrf,
+    ...(body instanceof FormData ? {} : { "Content-Type": "application/json" }),
+  };
+  return request(url(route, parameters), {
+    method,
+    headers,
+    body: isEncoded ? body : JSON.stringify(body),
+  });
 }
 
 export const post = (route, body) => send("POST", route, body);
@@ -49,15 +67,19 @@ export function withArguments(text, fields = {}) {
 }
 
 async function request(address, options) {
-  const response = await fetch(address, options).catch(() => Promise.reject(new Error("Postbox cannot be reached.")));
+  const response = await fetch(address, options).catch(() =>
+    Promise.reject(new Error("Postbox cannot be reached.")),
+  );
   if (response.status === 401) location.reload();
   const isJson = response.headers.get("Content-Type")?.includes("json");
   const reply = isJson ? JSON.parse(await response.text(), keepLongNumbers) : null;
   if (response.ok) return reply;
-  throw Object.assign(new Error(reply?.detail ?? `The server answered ${response.status}.`), { status: response.status });
+  throw Object.assign(new Error(reply?.detail ?? `The server answered ${response.status}.`), {
+    status: response.status,
+  });
 }
 
-function keepLongNumbers(key, value, context) {
+function keepLongNumbers(_key, value, context) {
   const isRounded = Number.isInteger(value) && !Number.isSafeInteger(value);
   return isRounded && context ? JSON.rawJSON(context.source) : value;
 }

@@ -1,5 +1,13 @@
 // Elements are built here and nowhere else. Strings only ever become text nodes or attribute values.
-const HANDLERS = ["onclick", "onchange", "onsubmit", "onpointermove", "onpointerleave", "onkeydown", "onblur"];
+const HANDLERS = [
+  "onclick",
+  "onchange",
+  "onsubmit",
+  "onpointermove",
+  "onpointerleave",
+  "onkeydown",
+  "onblur",
+];
 
 export const h = (tag, props, ...children) => fill(document.createElement(tag), props, children);
 export const svg = (tag, props, ...children) =>

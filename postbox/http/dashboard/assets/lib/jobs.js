@@ -8,38 +8,60 @@ export const UNSTARTED = ["waiting", "scheduled", "ready"];
 export const ACTIONS = {
   retry: { label: "Retry", done: "queued again", states: ["failed", "cancelled"] },
   run: { label: "Run now", done: "made due", states: ["scheduled"] },
-  cancel: { label: "Cancel", done: "cancelled", states: [...UNSTARTED, "running"], style: "danger" },
-  delete: { label: "Delete", done: "deleted", states: [...UNSTARTED, "succeeded", "failed", "cancelled"], style: "danger" },
+  cancel: {
+    label: "Cancel",
+    done: "cancelled",
+    states: [...UNSTARTED, "running"],
+    style: "danger",
+  },
+  delete: {
+    label: "Delete",
+    done: "deleted",
+    states: [...UNSTARTED, "succeeded", "failed", "cancelled"],
+    style: "danger",
+  },
 };
 
 export const allows = (name, state) => ACTIONS[name].states.includes(state);
 
 export const jobButton = (name, job, style) =>
-  allows(name, job.state) && action(ACTIONS[name].label, async () => {
-    await post(`/api/jobs/${job.id}/${name}`);
-    return `Job ${job.id} is ${ACTIONS[name].done}.`;
-  }, style);
+  allows(name, job.state) &&
+  action(
+    ACTIONS[name].label,
+    async () => {
+      await post(`/api/jobs/${job.id}/${name}`);
+      return `Job ${job.id} is ${ACTIONS[name].done}.`;
+    },
+    style,
+  );
 
 /** `choose` gives the words for the jobs, and the `matching` of /api/job-actions. */
 export function bulkButton(name, label, choose) {
   const { done, style } = ACTIONS[name];
-  return asking(label, () => {
-    const [which, matching] = choose();
-    return {
-      title: `${ACTIONS[name].label}: are you sure?`,
-      text: `This applies to ${which}. ${name === "delete" ? "It cannot be undone." : ""}`,
-      confirm: `Yes, ${ACTIONS[name].label.toLowerCase()}`,
-      async act() {
-        const changed = await post("/api/job-actions", { action: name, matching });
-        return changed.jobs || changed.conflicts ? outcome(changed, done) : `${outcome(changed, done)} ${skipped(name)}`;
-      },
-    };
-  }, style);
+  return asking(
+    label,
+    () => {
+      const [which, matching] = choose();
+      return {
+        title: `${ACTIONS[name].label}: are you sure?`,
+        text: `This applies to ${which}. ${name === "delete" ? "It cannot be undone." : ""}`,
+        confirm: `Yes, ${ACTIONS[name].label.toLowerCase()}`,
+        async act() {
+          const changed = await post("/api/job-actions", { action: name, matching });
+          return changed.jobs || changed.conflicts
+            ? outcome(changed, done)
+            : `${outcome(changed, done)} ${skipped(name)}`;
+        },
+      };
+    },
+    style,
+  );
 }
 
-const skipped = (name) => (name === "retry"
-  ? "This is for failed and cancelled jobs. One that its chain or batch cancelled comes back with the member that failed."
-  : `This is for jobs that are ${new Intl.ListFormat("en", { type: "disjunction" }).format(ACTIONS[name].states)}.`);
+const skipped = (name) =>
+  name === "retry"
+    ? "This is for failed and cancelled jobs. One that its chain or batch cancelled comes back with the member that failed."
+    : `This is for jobs that are ${new Intl.ListFormat("en", { type: "disjunction" }).format(ACTIONS[name].states)}.`;
 
 export const outcome = ({ jobs, conflicts }, done) =>
   `${count(jobs, "job")} ${done}.${conflicts ? ` ${count(conflicts, "job")} left, since a duplicate is queued.` : ""}`;

@@ -4,7 +4,10 @@ import { send } from "./api.js";
 
 /** Each is [the button's label, what it has done]. */
 const WORDS = {
-  monitored: { PUT: ["Monitor", "is monitored"], DELETE: ["Stop monitoring", "is no longer monitored"] },
+  monitored: {
+    PUT: ["Monitor", "is monitored"],
+    DELETE: ["Stop monitoring", "is no longer monitored"],
+  },
   silenced: { PUT: ["Silence", "is silenced"], DELETE: ["Unsilence", "shows again"] },
 };
 const wordsFor = (method, kind) => WORDS[kind.split("-")[0]][method];
@@ -14,5 +17,7 @@ export async function changeMark(method, { kind, value }) {
   return `${value} ${wordsFor(method, kind)[1]}.`;
 }
 
-export const markButton = (method, mark, what = "") => action(`${wordsFor(method, mark.kind)[0]}${what}`, () => changeMark(method, mark));
-export const isAmong = (marks, mark) => marks.some(({ kind, value }) => kind === mark.kind && value === mark.value);
+export const markButton = (method, mark, what = "") =>
+  action(`${wordsFor(method, mark.kind)[0]}${what}`, () => changeMark(method, mark));
+export const isAmong = (marks, mark) =>
+  marks.some(({ kind, value }) => kind === mark.kind && value === mark.value);

@@ -3,12 +3,26 @@ import { PLATFORMS } from "../lib/creators.js";
 import { h } from "../lib/dom.js";
 import { compact, when } from "../lib/format.js";
 import { importEnded, importMeter } from "../lib/imports.js";
-import { badge, card, empty, heading, link, note, padded, pager, table, tabs } from "../lib/parts.js";
+import {
+  badge,
+  card,
+  empty,
+  heading,
+  link,
+  note,
+  padded,
+  pager,
+  table,
+  tabs,
+} from "../lib/parts.js";
 
 export const every = 1;
 
 export default async function (id) {
-  const [run, page] = await Promise.all([get(`/api/imports/${id}`), getPage(`/api/imports/${id}/items`, { state: query.state })]);
+  const [run, page] = await Promise.all([
+    get(`/api/imports/${id}`),
+    getPage(`/api/imports/${id}/items`, { state: query.state }),
+  ]);
   const counts = [
     ["", "All", run.total + run.skipped],
     ["pending", "Pending", run.total - run.done - run.failed],
@@ -19,13 +33,26 @@ export default async function (id) {
   return [
     heading(`Import ${id}`, [badge(run.state), ` From ${run.source}, `, when(run.created_at)]),
     card(null, padded(importMeter(run), importEnded(run))),
-    tabs("state", counts.map(([state, label, amount]) => [state, label, compact(amount)])),
-    card(null, table(page.items, {
-      Text: ({ text, reason, profile_id: profile }) => [h("span", { class: "clipped" }, profile ? link(text, `/profiles/${profile}`) : text), note(reason)],
-      "#Row": (item) => item.row,
-      "Read as": ({ platform, kind }) => platform && `${PLATFORMS[platform]} ${kind}`,
-      State: (item) => badge(item.state),
-    }, empty("No rows in this state"))),
+    tabs(
+      "state",
+      counts.map(([state, label, amount]) => [state, label, compact(amount)]),
+    ),
+    card(
+      null,
+      table(
+        page.items,
+        {
+          Text: ({ text, reason, profile_id: profile }) => [
+            h("span", { class: "clipped" }, profile ? link(text, `/profiles/${profile}`) : text),
+            note(reason),
+          ],
+          "#Row": (item) => item.row,
+          "Read as": ({ platform, kind }) => platform && `${PLATFORMS[platform]} ${kind}`,
+          State: (item) => badge(item.state),
+        },
+        empty("No rows in this state"),
+      ),
+    ),
     pager(page),
   ];
 }

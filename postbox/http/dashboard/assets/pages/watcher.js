@@ -8,23 +8,48 @@ export const every = 60;
 
 export default async function (id) {
   const [watcher, workspaces, linked, found] = await Promise.all([
-    get(`/api/watchers/${id}`), getAll("/api/workspaces"), getPage("/api/search/profiles", { watcher_id: id }),
+    get(`/api/watchers/${id}`),
+    getAll("/api/workspaces"),
+    getPage("/api/search/profiles", { watcher_id: id }),
     query.q && getAll("/api/search/profiles", { q: query.q, limit: 10 }),
   ]);
-  const profiles = (items, otherwise) => table(items, {
-    Profile: profileCell,
-    "#Followers": (profile) => number(profile.followers),
-    State: profileState,
-    "": (profile) => linkButton(watcher, profile.id),
-  }, otherwise);
+  const profiles = (items, otherwise) =>
+    table(
+      items,
+      {
+        Profile: profileCell,
+        "#Followers": (profile) => number(profile.followers),
+        State: profileState,
+        "": (profile) => linkButton(watcher, profile.id),
+      },
+      otherwise,
+    );
   return [
-    heading(watcher.name, [`A watcher of ${count(watcher.profile_ids.length, "profile")} in `, homeOf(watcher, workspaces)],
-      removeButton(`/api/watchers/${id}`, `the watcher ${watcher.name}`, "/watchers")),
-    isAdmin && card("Link a profile", [
-      padded(filters({ "Name, handle or id": { name: "q", type: "search" } })),
-      found && profiles(found, empty("No stored profile matches", "Import it into this watcher instead.")),
-    ], link("Import into this watcher", "/imports", { watcher: id })),
-    card("Linked profiles", profiles(linked.items, empty("None yet", "Link a stored profile, or import new ones."))),
+    heading(
+      watcher.name,
+      [
+        `A watcher of ${count(watcher.profile_ids.length, "profile")} in `,
+        homeOf(watcher, workspaces),
+      ],
+      removeButton(`/api/watchers/${id}`, `the watcher ${watcher.name}`, "/watchers"),
+    ),
+    isAdmin &&
+      card(
+        "Link a profile",
+        [
+          padded(filters({ "Name, handle or id": { name: "q", type: "search" } })),
+          found &&
+            profiles(
+              found,
+              empty("No stored profile matches", "Import it into this watcher instead."),
+            ),
+        ],
+        link("Import into this watcher", "/imports", { watcher: id }),
+      ),
+    card(
+      "Linked profiles",
+      profiles(linked.items, empty("None yet", "Link a stored profile, or import new ones.")),
+    ),
     pager(linked),
   ];
 }

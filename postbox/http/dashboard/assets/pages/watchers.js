@@ -6,12 +6,25 @@ export const every = 60;
 
 export default async function () {
   const { q, workspace_id } = query;
-  const [page, workspaces] = await Promise.all([getPage("/api/watchers", { q, workspace_id }), getAll("/api/workspaces")]);
-  const nothing = q || workspace_id
-    ? empty("No watcher matches", link("Show all watchers", "/watchers"))
-    : empty("No watchers yet", "Each profile that you ", link("import", "/imports"), " gets one.");
+  const [page, workspaces] = await Promise.all([
+    getPage("/api/watchers", { q, workspace_id }),
+    getAll("/api/workspaces"),
+  ]);
+  const nothing =
+    q || workspace_id
+      ? empty("No watcher matches", link("Show all watchers", "/watchers"))
+      : empty(
+          "No watchers yet",
+          "Each profile that you ",
+          link("import", "/imports"),
+          " gets one.",
+        );
   return [
-    heading("Watchers", "A watcher groups profiles in a workspace. A profile is tracked while one links it.", newWatcherButton(workspaces)),
+    heading(
+      "Watchers",
+      "A watcher groups profiles in a workspace. A profile is tracked while one links it.",
+      newWatcherButton(workspaces),
+    ),
     filters({
       Name: { name: "q", type: "search" },
       Workspace: { name: "workspace_id", choices: [["", "Any"], ...choicesFrom(workspaces)] },

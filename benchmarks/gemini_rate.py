@@ -12,8 +12,8 @@ import uvloop
 
 from postbox.database import connect
 from postbox.database.private import PrivateServer
-from postbox.standins.gemini import GeminiStandIn
-from postbox.standins.server import serve
+from postbox.handlers.ai.standin.server import GeminiStandIn
+from postbox.testing.servers import serve
 from tests.project import Project
 
 PROFILES = 2000

@@ -20,14 +20,14 @@ import aiohttp
 import uvloop
 
 from postbox.config import build_settings
-from postbox.creators.pipeline import figures, rollups
 from postbox.database import Queries, connect
 from postbox.database.private import PrivateServer
-from postbox.handlers.pipeline import phases
-from postbox.service import open_service
-from postbox.standins.server import serve
-from postbox.standins.youtube import YouTubeStandIn
-from postbox.storage import open_storage
+from postbox.handlers.pipeline.jobs import phases
+from postbox.handlers.pipeline.store import figures, rollups
+from postbox.handlers.youtube.standin import YouTubeStandIn
+from postbox.service.running import open_service
+from postbox.service.storage import open_storage
+from postbox.testing.servers import serve
 from tests.project import Project, free_port
 
 sql = Queries(__file__)

@@ -9,9 +9,9 @@ import uvloop
 
 import postbox
 from postbox.config.discovery import DiscoverySettings
-from postbox.creators.relations import find_related
 from postbox.database import Database, Queries, connect, migrate
 from postbox.database.private import PrivateServer
+from postbox.handlers.discovery.store.relations import find_related
 
 sql = Queries(__file__)
 
@@ -31,7 +31,7 @@ async def measure(db: Database) -> tuple[float, float]:
 
 async def main(url: str) -> None:
     db = await connect(url)
-    for schema, folder in (("postbox", "queues"), ("creators", "creators")):
+    for schema, folder in (("postbox", "queues"), ("creators", "handlers")):
         await migrate(db, schema, Path(postbox.__file__).parent / folder)
     medians = []
     for size in SIZES:

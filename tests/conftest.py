@@ -12,7 +12,7 @@ import pytest
 
 from postbox.database import connect, create_pool, migrate
 from postbox.database.private import PrivateServer
-from postbox.storage import SCHEMA_FOLDERS
+from postbox.service.storage import SCHEMA_FOLDERS
 from tests import pooler
 from tests.project import Project
 
@@ -125,7 +125,7 @@ def require_program():
 @pytest.fixture
 async def start_service(database_url):
     """Gives `await start_service(jobs=[classes or modules], work=False, **tables of config.toml)`."""
-    from tests.service import run_service
+    from tests.served import run_service
 
     stop = anyio.Event()
     async with anyio.create_task_group() as tasks:

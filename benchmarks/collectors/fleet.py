@@ -13,8 +13,8 @@ import uvloop
 
 from benchmarks.collectors.server import running_server
 from postbox.database import Queries
-from postbox.standins.collector import ScriptedCollector
-from postbox.standins.instagram import Account, Post
+from postbox.handlers.instagram.standin.collector import ScriptedCollector
+from postbox.handlers.instagram.standin.site import Account, Post
 
 sql = Queries(__file__)
 

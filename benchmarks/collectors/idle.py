@@ -8,7 +8,7 @@ import uvloop
 from benchmarks.collectors.server import Server, running_server
 from postbox import Context, Job, Postbox
 from postbox.database import Queries
-from postbox.standins.collector import ScriptedCollector
+from postbox.handlers.instagram.standin.collector import ScriptedCollector
 
 sql = Queries(__file__)
 

@@ -15,8 +15,8 @@ import anyio
 from postbox.access.tokens import create_token
 from postbox.database import Database, connect
 from postbox.database.private import PrivateServer
-from postbox.standins.collector import ScriptedCollector
-from postbox.standins.instagram import Account
+from postbox.handlers.instagram.standin.collector import ScriptedCollector
+from postbox.handlers.instagram.standin.site import Account
 from tests.project import free_port
 
 

@@ -16,7 +16,7 @@ from postbox import Context, Job, Postbox
 from postbox.access.tokens import create_token
 from postbox.config import build_settings
 from postbox.http.app import listen
-from postbox.service import Service, open_service
+from postbox.service.running import Service, open_service
 
 NOWHERE = "http://127.0.0.1:1"
 

@@ -7,8 +7,8 @@ import uvloop
 
 from benchmarks.collectors.server import running_server
 from postbox.access.tokens import create_token
-from postbox.standins.server import serve
-from postbox.standins.youtube import YouTubeStandIn
+from postbox.handlers.youtube.standin import YouTubeStandIn
+from postbox.testing.servers import serve
 
 CHANNELS = 10_000
 ABOUT = "Weekly videos on topic{0} and subject{1}, filmed in town{2}. Also at https://instagram.com/creator{0}"

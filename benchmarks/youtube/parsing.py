@@ -2,8 +2,8 @@
 
 import time
 
-from postbox.creators.imports.reading import read_file
-from postbox.standins.youtube.world import made_up_id
+from postbox.handlers.imports.files.reading import read_file
+from postbox.handlers.youtube.standin.world import made_up_id
 
 LAYOUTS = {
     "Takeout CSV": (

@@ -13,7 +13,7 @@ import uvloop
 
 from benchmarks.collectors.server import running_server
 from benchmarks.youtube.seeding import seed, subscription_of
-from postbox.standins.youtube import YouTubeStandIn, documents
+from postbox.handlers.youtube.standin import YouTubeStandIn, documents
 
 CHANNELS = 5000
 REQUESTS = 15_000

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from postbox.database import Database, Queries
-from postbox.standins.youtube import Channel
-from postbox.standins.youtube.hub import Subscription
+from postbox.handlers.youtube.standin import Channel
+from postbox.handlers.youtube.standin.hub import Subscription
 
 sql = Queries(__file__)
 

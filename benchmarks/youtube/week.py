@@ -17,20 +17,23 @@ from pathlib import Path
 import uvloop
 
 from benchmarks.youtube.seeding import seed, subscription_of
-from postbox.clients.youtube.api import IDS_PER_CALL
 from postbox.config import build_settings
 from postbox.config.http import HttpSettings
-from postbox.creators.imports.reading import read_urls
 from postbox.database import Queries
 from postbox.database.private import PrivateServer
-from postbox.handlers.discovery.related import QueueRelatedSearches
+from postbox.handlers.discovery.jobs.related import QueueRelatedSearches
+from postbox.handlers.imports.files.reading import read_urls
 from postbox.handlers.imports.jobs import start_import
-from postbox.handlers.youtube.related import ProcessPendingYouTubeImports
-from postbox.handlers.youtube.schedules import ScheduleYouTubeRefreshes, ScheduleYouTubeVideoStats
+from postbox.handlers.youtube.client.api import IDS_PER_CALL
+from postbox.handlers.youtube.jobs.related import ProcessPendingYouTubeImports
+from postbox.handlers.youtube.jobs.schedules import (
+    ScheduleYouTubeRefreshes,
+    ScheduleYouTubeVideoStats,
+)
+from postbox.handlers.youtube.standin import Channel, YouTubeStandIn, documents
 from postbox.http.app import listen
-from postbox.service import Service, open_service
-from postbox.standins.server import serve
-from postbox.standins.youtube import Channel, YouTubeStandIn, documents
+from postbox.service.running import Service, open_service
+from postbox.testing.servers import serve
 
 sql = Queries(__file__)
 

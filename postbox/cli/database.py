@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @click.command("migrate")
 def migrate() -> None:
     """Create the tables, or bring them up to date. `serve` does this too."""
-    from postbox.storage import open_storage
+    from postbox.service.storage import open_storage
 
     async def apply() -> list[str]:
         async with open_storage(load_settings(), migrate=True) as storage:
@@ -31,7 +31,7 @@ def migrate() -> None:
 @click.command("database:url")
 def database_url() -> None:
     """Print the database's URL, for your own programs. A private database answers only while a command is running."""
-    from postbox.storage import locate_database
+    from postbox.service.storage import locate_database
 
     with locate_database(load_settings()) as (url, server):
         click.echo(url)
@@ -114,7 +114,7 @@ def _run_client(
     from postbox.database.clients import run_client
     from postbox.database.programs import find_client
     from postbox.database.reaching import server_version
-    from postbox.storage import locate_database
+    from postbox.service.storage import locate_database
 
     with locate_database(load_settings(), create=create) as (url, _):
         program = find_client(name, asyncio.run(server_version(url)))

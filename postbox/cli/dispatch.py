@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 def dispatch(name: str, arguments: str, **options: Any) -> None:
     """Queue the job NAME, and print its id. JSON holds its arguments; - reads them from standard input."""
     from postbox.queues.arguments import MAX_BYTES
-    from postbox.service import open_service
+    from postbox.service.running import open_service
 
     text = sys.stdin.buffer.read(2 * MAX_BYTES + 1) if arguments == "-" else arguments
     if len(text) > 2 * MAX_BYTES:
@@ -48,7 +48,7 @@ def dispatch(name: str, arguments: str, **options: Any) -> None:
 @json_option
 def list_jobs(as_json: bool) -> None:
     """List the known jobs, with their effective settings. Times are in seconds."""
-    from postbox.inventory import take_inventory
+    from postbox.service.inventory import take_inventory
 
     print_listing(take_inventory(load_settings()).registry().describe(), as_json)
 
@@ -58,7 +58,7 @@ def _enough_for(name: str, settings: Settings) -> Settings:
     from msgspec.structs import replace
 
     from postbox.config.settings import CreatorSettings
-    from postbox.inventory import take_inventory
+    from postbox.service.inventory import take_inventory
 
     plain = replace(settings, creators=CreatorSettings(enabled=False), limits={}, schedules={})
     return (

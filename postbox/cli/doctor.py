@@ -12,7 +12,7 @@ from postbox.cli.support import load_settings, run
 
 if TYPE_CHECKING:
     from postbox.config import Settings
-    from postbox.doctor.findings import Finding
+    from postbox.monitoring.doctor.findings import Finding
 
 _COLOURS = {"ok": "green", "off": None, "warning": "yellow", "error": "red"}
 
@@ -53,10 +53,10 @@ def doctor(try_keys: bool, as_json: bool) -> None:
 async def _examine(settings: Settings, try_keys: bool) -> AsyncIterator[Finding]:
     from contextlib import aclosing
 
-    from postbox.doctor.database import check_database
-    from postbox.doctor.jobs import check_job_modules
-    from postbox.doctor.services import check_services
     from postbox.handlers.deps import Deps
+    from postbox.monitoring.doctor.database import check_database
+    from postbox.monitoring.doctor.jobs import check_job_modules
+    from postbox.monitoring.doctor.services import check_services
 
     for finding in check_job_modules(settings):
         yield finding

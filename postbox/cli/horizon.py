@@ -12,7 +12,7 @@ from postbox.cli.queue_support import counted, force_option
 from postbox.cli.support import ID, with_service
 
 if TYPE_CHECKING:
-    from postbox.service import Service
+    from postbox.service.running import Service
 
 EXIT_STATUS = {"running": 0, "paused": 1, "inactive": 2}  # Horizon's
 

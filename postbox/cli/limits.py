@@ -11,7 +11,7 @@ from postbox.cli.support import audit, with_service
 
 if TYPE_CHECKING:
     from postbox.queues.admin.limits import LimitInfo
-    from postbox.service import Service
+    from postbox.service.running import Service
 
 BOUNDS = ("rate", "concurrency", "daily", "failures")
 

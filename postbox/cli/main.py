@@ -98,9 +98,12 @@ def build_commands() -> click.Group:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
     # Not pkgutil, whose imports would add a tenth to the time of `--help`.
-    for file in sorted(os.listdir(os.path.dirname(__file__))):  # noqa: PTH120, PTH208
-        if file.endswith(".py") and file not in ("__init__.py", "main.py", "errors.py"):
-            for command in vars(import_module(f"postbox.cli.{file[:-3]}")).values():
+    files = sorted(os.listdir(os.path.dirname(__file__)))  # noqa: PTH120, PTH208
+    modules = [f"cli.{file[:-3]}" for file in files if file.endswith(".py")]
+    topics = ("ai", "demo", "discovery", "imports", "owners", "pipeline", "profiles")
+    for module in modules + [f"handlers.{topic}.commands" for topic in topics]:
+        if module not in ("cli.__init__", "cli.main", "cli.errors"):
+            for command in vars(import_module(f"postbox.{module}")).values():
                 if isinstance(command, click.Command):
                     taken = {name for option in command.params for name in option.opts}
                     command.params += [

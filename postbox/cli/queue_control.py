@@ -13,7 +13,7 @@ from postbox.cli.support import audit, with_service
 
 if TYPE_CHECKING:
     from postbox.queues.admin.queues import QueueStatus
-    from postbox.service import Service
+    from postbox.service.running import Service
 
 queues_argument = click.argument("queues", metavar="[QUEUE,...]", nargs=-1, callback=queue_names)
 all_option = click.option("--all", "every", is_flag=True, help="Every known queue.")

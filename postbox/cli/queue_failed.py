@@ -12,7 +12,7 @@ from postbox.cli.support import ID, audit, with_service
 
 if TYPE_CHECKING:
     from postbox.queues.admin.jobs import Retried
-    from postbox.service import Service
+    from postbox.service.running import Service
 
 HOURS = click.FloatRange(0, 876_000)
 queue_option = click.option("--queue", help="Only this queue's.")

@@ -22,7 +22,7 @@ from postbox.cli.support import ID, audit, with_service
 if TYPE_CHECKING:
     from postbox.queues.admin.flows import FlowInfo
     from postbox.queues.admin.jobs import JobInfo
-    from postbox.service import Service
+    from postbox.service.running import Service
 
 SHOWN_MEMBERS = 10
 

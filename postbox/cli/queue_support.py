@@ -9,7 +9,7 @@ import click
 
 if TYPE_CHECKING:
     from postbox.queues.admin.jobs import JobFilter
-    from postbox.service import Service
+    from postbox.service.running import Service
 
 OTHER_CONNECTIONS = ("redis", "sqs", "beanstalkd", "sync")
 

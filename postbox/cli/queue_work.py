@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from postbox.queues.box import Postbox
     from postbox.queues.events import Event
     from postbox.queues.options import Group, QueueDefaults, WorkOptions
-    from postbox.service import Service
+    from postbox.service.running import Service
 
 OUT_OF_MEMORY = 12  # Laravel's exit status
 SHORTEST_SLEEP = 0.05
@@ -161,8 +161,8 @@ def listen_with_supervisors(**_: object) -> None:
 def _reload(command: str) -> None:
     import sys
 
-    from postbox.reloading import rerun_on_change
-    from postbox.storage import locate_database
+    from postbox.service.reloading import rerun_on_change
+    from postbox.service.storage import locate_database
 
     own_name = click.get_current_context().info_name
     arguments = [command if word == own_name else word for word in sys.argv[1:]]

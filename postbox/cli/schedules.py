@@ -10,7 +10,7 @@ from postbox.cli.listing import json_option, print_listing
 from postbox.cli.support import audit, with_service
 
 if TYPE_CHECKING:
-    from postbox.service import Service
+    from postbox.service.running import Service
 
 
 @click.command("schedule:list")

@@ -10,7 +10,7 @@ from postbox.cli.support import audit, load_settings, run, stop_on_signals
 
 if TYPE_CHECKING:
     from postbox.config import Settings
-    from postbox.service import Service
+    from postbox.service.running import Service
 
 
 @click.command("serve")
@@ -29,7 +29,7 @@ async def _serve(settings: Settings) -> None:
     import logging
 
     from postbox.http.app import listen
-    from postbox.service import open_service
+    from postbox.service.running import open_service
 
     log = logging.getLogger("postbox")
     with listen(settings.http) as listener:

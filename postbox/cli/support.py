@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
     from postbox.config import Settings
     from postbox.queues.job import Job
-    from postbox.service import Service
+    from postbox.service.running import Service
 
 T = TypeVar("T")
 CONFIG_FILE, DEBUG, SETTINGS = (
@@ -83,7 +83,7 @@ def with_service(command: Callable[..., Awaitable[None]]) -> Callable[..., None]
 
     @functools.wraps(command)
     def callback(**options: Any) -> None:
-        from postbox.service import open_service
+        from postbox.service.running import open_service
 
         async def call() -> None:
             async with open_service(load_settings()) as service:

@@ -11,7 +11,7 @@ from postbox.cli.support import ID, audit, with_service
 
 if TYPE_CHECKING:
     from postbox.access.tokens import Scope
-    from postbox.service import Service
+    from postbox.service.running import Service
 
 
 @click.command("token:create")

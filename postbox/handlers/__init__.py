@@ -1,1 +1,1 @@
-"""The built-in jobs. Every Job class in a module below here is found at start-up."""
+"""The built-in application, which tracks creators. Each topic has a folder."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from postbox import Fail, Hold
-from postbox.clients.errors import Permanent, Throttled
+from postbox.outbound.errors import Permanent, Throttled
 
 
 @contextmanager

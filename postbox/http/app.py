@@ -22,7 +22,7 @@ from postbox.http.call import BACKEND, Backend
 from postbox.http.endpoint import endpoint
 from postbox.http.problems import answer_problems
 from postbox.http.routing import Routes
-from postbox.modules import import_all
+from postbox.service.modules import import_all, import_built_in
 
 if TYPE_CHECKING:
     from postbox import Postbox
@@ -63,7 +63,15 @@ def listen(http: HttpSettings) -> socket.socket:
 
 
 def find_routes(*, creators: bool = True) -> list[Routes]:
-    found = dict.fromkeys(vars(module).get("routes") for module in import_all("postbox.http"))
+    modules = [
+        *import_all("postbox.http"),
+        *import_all("postbox.monitoring.alerts"),
+        *import_all("postbox.monitoring.attention"),
+        *import_all("postbox.monitoring.prometheus"),
+        *import_all("postbox.handlers.matomo.page_views"),
+        *import_built_in("routes"),
+    ]
+    found = dict.fromkeys(vars(module).get("routes") for module in modules)
     return [
         routes
         for routes in found

@@ -9,8 +9,8 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from postbox.creators.owners import NoSuchRecord, Protected
 from postbox.database import UNREACHABLE, clean_text
+from postbox.handlers.owners.store.owners import NoSuchRecord, Protected
 from postbox.queues.errors import DefinitionError, DispatchError, UnknownId
 
 log = logging.getLogger(__name__)

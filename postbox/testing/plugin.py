@@ -53,7 +53,7 @@ def postbox_options(pytestconfig: pytest.Config) -> ConnectOptions:
     from contextlib import chdir
 
     from postbox.config import load_settings
-    from postbox.inventory import take_inventory
+    from postbox.service.inventory import take_inventory
 
     with chdir(pytestconfig.rootpath):
         settings = load_settings()

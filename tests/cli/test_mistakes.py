@@ -127,7 +127,10 @@ def test_your_own_job_is_dispatched_without_importing_the_built_in_ones(project,
     }
     for arguments, imported in ((["Greet", '{"name": "Ada"}'], False), (["RunPipeline"], True)):
         result = project.run("dispatch", *arguments)
-        assert (result.stdout.strip().isdecimal(), "postbox.creators" in result.stderr) == (
+        assert (
+            result.stdout.strip().isdecimal(),
+            "postbox.handlers.profiles.store" in result.stderr,
+        ) == (
             True,
             imported,
         )

@@ -2,7 +2,7 @@ import re
 import tomllib
 
 from postbox.config import Settings, build_settings
-from postbox.inventory import take_inventory
+from postbox.service.inventory import take_inventory
 from scripts.reference import EXAMPLES, ROOT, generated_files
 
 

@@ -3,7 +3,7 @@ import pytest
 from postbox import Postbox
 from postbox.config import build_settings
 from postbox.database import DatabaseSetupError
-from postbox.doctor.database import check_database
+from postbox.monitoring.doctor.database import check_database
 from tests.conftest import administer
 
 

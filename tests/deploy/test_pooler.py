@@ -5,7 +5,7 @@ import pytest
 from postbox import Job, batch, chain
 from postbox.config import build_settings
 from postbox.database.connections import is_pooled
-from postbox.service import open_service
+from postbox.service.running import open_service
 from tests import pooler
 from tests.conftest import administer
 

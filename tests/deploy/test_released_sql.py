@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from postbox.storage import SCHEMA_FOLDERS
+from postbox.service.storage import SCHEMA_FOLDERS
 from tests.deploy.releases import RELEASES, check_out
 
 RELEASED_FOLDERS = {"postbox": "queues", "access": "access", "creators": "creators"}

@@ -5,8 +5,8 @@ import pytest
 
 from postbox.config import build_settings
 from postbox.database.migrations import Step
-from postbox.service import open_service
-from postbox.storage import SCHEMA_FOLDERS
+from postbox.service.running import open_service
+from postbox.service.storage import SCHEMA_FOLDERS
 from scripts.store_dump import DUMPS, Stored, sql
 
 EDITED = "was edited after the dump. Add a migration instead; if it is unreleased, run `python -m scripts.store_dump`."

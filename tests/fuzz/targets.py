@@ -4,17 +4,17 @@ from base64 import urlsafe_b64encode
 from contextlib import suppress
 from datetime import UTC, date, datetime
 
-from postbox.clients.youtube.atom import MalformedFeed, parse_feed
-from postbox.creators.imports.reading import read_file
-from postbox.creators.imports.rows import ImportRefused
-from postbox.creators.link_parsing import parse_links
-from postbox.creators.urls import NotAProfile, parse_target
-from postbox.creators.words import extract_keywords, name_key
 from postbox.database import clean_text, to_json
+from postbox.handlers.discovery.link_parsing import parse_links
+from postbox.handlers.discovery.words import extract_keywords, name_key
+from postbox.handlers.imports.files.reading import read_file
+from postbox.handlers.imports.files.rows import ImportRefused
 from postbox.handlers.instagram.results import BadResult, check_times
-from postbox.http.api.figures import Rank
-from postbox.http.api.profiles import VideoKey
-from postbox.http.collector.protocol import Completion, parse_report
+from postbox.handlers.instagram.routes.protocol import Completion, parse_report
+from postbox.handlers.pipeline.routes import Rank
+from postbox.handlers.profiles.routes.profiles import VideoKey
+from postbox.handlers.profiles.urls import NotAProfile, parse_target
+from postbox.handlers.youtube.client.atom import MalformedFeed, parse_feed
 from postbox.http.paging import PageQuery, cursor_for
 from postbox.http.problems import Problem
 from tests.fuzz import samples

@@ -2,8 +2,8 @@
 
 import pytest
 
-from postbox.creators.imports.reading import read_file
-from postbox.creators.imports.rows import ImportRefused
+from postbox.handlers.imports.files.reading import read_file
+from postbox.handlers.imports.files.rows import ImportRefused
 from tests.fuzz import samples
 from tests.fuzz.targets import TARGETS
 

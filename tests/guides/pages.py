@@ -12,7 +12,7 @@ from types import ModuleType
 
 from postbox import Job, Postbox
 from postbox.config import build_settings
-from postbox.inventory import take_inventory
+from postbox.service.inventory import take_inventory
 
 DOCS = Path(__file__).parents[2] / "docs"
 

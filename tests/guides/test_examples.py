@@ -6,7 +6,7 @@ import anyio.to_thread
 import psycopg
 import pytest
 
-from postbox.standins.smtp import serve_mailbox
+from postbox.testing.mailbox import serve_mailbox
 from tests.guides.pages import DOCS, blocks
 from tests.project import COMMAND
 

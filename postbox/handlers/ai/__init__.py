@@ -1,1 +1,1 @@
-"""The jobs that ask Gemini."""
+"""Languages, categories, descriptions and tags, from a language model."""

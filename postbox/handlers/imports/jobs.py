@@ -5,23 +5,23 @@ from datetime import timedelta
 from typing import Self
 
 from postbox import Context, Job, Postbox, batch
-from postbox.clients.youtube.api import IDS_PER_CALL
 from postbox.config import Settings
-from postbox.creators.imports.reading import ImportList
-from postbox.creators.imports.runs import (
+from postbox.handlers.imports.files.reading import ImportList
+from postbox.handlers.imports.outcomes import record_outcomes
+from postbox.handlers.imports.store.runs import (
     Outcome,
     create_run,
     open_targets,
     pending_items,
     start_run,
 )
-from postbox.creators.owners import RecordId
-from postbox.creators.watchers import destination
-from postbox.handlers.imports.outcomes import record_outcomes
-from postbox.handlers.instagram.jobs import queue_imports
-from postbox.handlers.matomo import track_event
-from postbox.handlers.youtube.quota import YouTubeApiJob
-from postbox.handlers.youtube.resolving import NoSuchChannel, resolve_channels
+from postbox.handlers.instagram.jobs.scrape import queue_imports
+from postbox.handlers.matomo.jobs import track_event
+from postbox.handlers.owners.store.owners import RecordId
+from postbox.handlers.owners.store.watchers import destination
+from postbox.handlers.youtube.client.api import IDS_PER_CALL
+from postbox.handlers.youtube.jobs.quota import YouTubeApiJob
+from postbox.handlers.youtube.jobs.resolving import NoSuchChannel, resolve_channels
 
 QUEUE = "imports-youtube"
 

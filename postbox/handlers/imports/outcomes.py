@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from postbox import Context, Job
-from postbox.creators.imports.runs import Outcome, finish_items, items_waiting_for
-from postbox.creators.youtube.channels import start_following
-from postbox.handlers.ai.detection import DetectProfileLanguage
-from postbox.handlers.discovery.related import ScheduleProfileRelatedCalculations
+from postbox.handlers.ai.jobs.detection import DetectProfileLanguage
+from postbox.handlers.discovery.jobs.related import ScheduleProfileRelatedCalculations
+from postbox.handlers.imports.store.runs import Outcome, finish_items, items_waiting_for
 from postbox.handlers.mail.notify import notify_import_finished
-from postbox.handlers.youtube.feeds import PollYouTubeFeed
-from postbox.handlers.youtube.subscriptions import SubscribeYouTubeChannel
+from postbox.handlers.youtube.jobs.feeds import PollYouTubeFeed
+from postbox.handlers.youtube.jobs.subscriptions import SubscribeYouTubeChannel
+from postbox.handlers.youtube.store.channels import start_following
 
 
 async def record_outcomes(ctx: Context, outcomes: Sequence[Outcome]) -> None:

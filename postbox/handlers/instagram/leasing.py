@@ -9,8 +9,8 @@ import anyio
 
 from postbox import Postbox, Release
 from postbox.config.collectors import CollectorSettings
-from postbox.handlers.instagram import fleet
-from postbox.handlers.instagram.jobs import InstagramScrape, JobType
+from postbox.handlers.instagram.jobs.scrape import InstagramScrape, JobType
+from postbox.handlers.instagram.store import fleet
 from postbox.queues.remote import Lease
 
 

@@ -4,18 +4,18 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from postbox import Context
-from postbox.creators import scrapes
-from postbox.creators.digest import digest_profiles
-from postbox.creators.imports.runs import Outcome as ItemOutcome
-from postbox.creators.links import settle_waiting_links
-from postbox.creators.profiles import ProfileSnapshot, store_profile
-from postbox.creators.videos import VideoSnapshot, store_statistics, store_videos
-from postbox.handlers.discovery.links import ImportContactLinkProfile
-from postbox.handlers.discovery.related import RecalculateRelatedInstagramScores
+from postbox.handlers.discovery.jobs.links import ImportContactLinkProfile
+from postbox.handlers.discovery.jobs.related import RecalculateRelatedInstagramScores
+from postbox.handlers.discovery.store.digest import digest_profiles
+from postbox.handlers.discovery.store.links import settle_waiting_links
 from postbox.handlers.imports.outcomes import finish_instagram_items, record_outcomes
-from postbox.handlers.instagram.jobs import InstagramScrape, tell_those_waiting
+from postbox.handlers.imports.store.runs import Outcome as ItemOutcome
+from postbox.handlers.instagram.jobs.scrape import InstagramScrape, tell_those_waiting
 from postbox.handlers.instagram.results import BadResult, ScrapedProfile, check_times, known
-from postbox.handlers.missing import report_not_found
+from postbox.handlers.instagram.store import scrapes
+from postbox.handlers.profiles.missing import report_not_found
+from postbox.handlers.profiles.store.profiles import ProfileSnapshot, store_profile
+from postbox.handlers.profiles.store.videos import VideoSnapshot, store_statistics, store_videos
 
 Outcome = Literal["stored", "handle_taken"]
 

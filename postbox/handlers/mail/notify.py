@@ -4,11 +4,11 @@ from datetime import date
 
 from postbox import Postbox
 from postbox.config import Settings
-from postbox.creators.mail import outbox
-from postbox.creators.mail.news import ImportFinished, LeaderboardEntry, News, NewVideo, ProfileGone
-from postbox.creators.pipeline.leaderboards import Newcomer
 from postbox.database import Database
-from postbox.handlers.mail.sending import SendNotificationEmail
+from postbox.handlers.mail import store as outbox
+from postbox.handlers.mail.jobs import SendNotificationEmail
+from postbox.handlers.mail.news import ImportFinished, LeaderboardEntry, News, NewVideo, ProfileGone
+from postbox.handlers.pipeline.store.leaderboards import Newcomer
 from postbox.handlers.unconfigured import say_once
 
 

@@ -1,1 +1,1 @@
-"""The jobs that keep YouTube channels and their videos current."""
+"""YouTube: channels, their videos, and the pushes that announce them."""

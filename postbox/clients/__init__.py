@@ -1,1 +1,0 @@
-"""One thin client per outside service."""

@@ -1,1 +1,0 @@
-"""What the AI jobs ask, and where their answers are kept."""

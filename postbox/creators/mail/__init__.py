@@ -1,1 +1,0 @@
-"""Notifications for owners, and the mails that carry them."""

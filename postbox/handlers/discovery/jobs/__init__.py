@@ -1,0 +1,1 @@
+"""The jobs that follow links, relate profiles and sanitize."""

@@ -1,0 +1,112 @@
+"""Finding URLs, @mentions and mail addresses in a bio. They are only read as text: none is ever fetched."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Literal, NamedTuple
+from urllib.parse import urlsplit
+
+from postbox.database import clean_text
+from postbox.handlers.profiles.urls import NotAProfile, Platform, Target, parse_target, unwrap
+
+LinkKind = Literal["profile", "mention", "url", "email"]
+
+MAX_LINKS = 50
+MAX_LINK_LENGTH = 500
+
+# Without a scheme or a path, only these endings tell a host from a missing space after a full stop.
+_COMMON_ENDINGS = "com|net|org|io|co|tv|de|fr|uk|shop"
+_URL_REST = r"[^\s<>\"\u2018-\u201f\u3000-\u303f\uff00-\uff20\u2600-\u27bf\U0001f000-\U0001faff]"
+CONTACT = re.compile(
+    rf"""
+      (?P<url>https?://{_URL_REST}+)
+    | (?<![a-z0-9._%+-])(?P<email>[a-z0-9][a-z0-9._%+-]{{0,63}}@(?:[a-z0-9-]{{1,63}}\.){{1,8}}[a-z]{{2,24}})
+    | (?<![a-z0-9_/])@(?P<mention>[\w.\-\u0300-\u036f\u0900-\u0e7f]{{1,60}})
+    | (?<![a-z0-9_@./-])(?P<bare_url>
+        (?:[a-z0-9-]{{1,63}}\.){{1,8}}(?:[a-z]{{2,24}}/{_URL_REST}+|(?:{_COMMON_ENDINGS})(?![\w@]|\.\w))
+      )
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_LABEL = re.compile(r"([a-z]+)\W{0,8}$", re.IGNORECASE)
+_LABELLED: dict[str, Platform | None] = {
+    **dict.fromkeys(("instagram", "insta", "ig"), "instagram"),
+    **dict.fromkeys(("youtube", "yt"), "youtube"),
+    **dict.fromkeys(
+        ("tiktok", "twitter", "x", "threads", "twitch", "telegram", "snapchat", "facebook"), None
+    ),
+}
+_PROFILE_PATHS = {"handle": "@", "id": "channel/", "user": "user/", "custom": "c/"}
+
+
+class ContactLink(NamedTuple):
+    kind: LinkKind
+    value: str
+    target: Target | None = None
+
+
+def parse_links(text: str, platform: Platform, urls: Iterable[str] = ()) -> list[ContactLink]:
+    """Return the distinct links of a profile on `platform`: its listed `urls` first, then those in its text."""
+    text = clean_text(text)
+    found = [_from_url(url) for url in urls]
+    for match in CONTACT.finditer(text):
+        if match["email"]:
+            found.append(ContactLink("email", match["email"].lower()))
+        elif match["mention"]:
+            found.append(
+                _from_mention(
+                    match["mention"], text[max(0, match.start() - 24) : match.start()], platform
+                )
+            )
+        else:
+            found.append(_from_url(_without_trailing_punctuation(match[0])))
+    usable = (link for link in found if link and len(link.value) <= MAX_LINK_LENGTH)
+    return list(dict.fromkeys(usable))[:MAX_LINKS]
+
+
+def _without_trailing_punctuation(url: str) -> str:
+    if "(" in url:
+        return url.rstrip(".,;:!?']")
+    return url.partition(")")[0].rstrip(".,;:!?']")
+
+
+def _from_url(url: str) -> ContactLink | None:
+    url = clean_text(unwrap(url.strip()))
+    with suppress(NotAProfile):
+        target = parse_target(url)
+        if target.kind in _PROFILE_PATHS:
+            return ContactLink("profile", _profile_url(target), target)
+    if match := CONTACT.fullmatch(url.removeprefix("mailto:")):
+        if match["email"]:
+            return ContactLink("email", match["email"].lower())
+        if match["bare_url"]:
+            url = f"https://{url}"
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        # Any other scheme, such as javascript:, would be a danger on a page that shows the link.
+        if parts.scheme in ("http", "https") and parts.hostname:
+            return ContactLink(
+                "url", parts._replace(netloc=parts.netloc.lower()).geturl().removesuffix("/")
+            )
+    return None
+
+
+def _profile_url(target: Target) -> str:
+    if target.platform == "instagram":
+        return f"https://www.instagram.com/{target.value}"
+    return f"https://www.youtube.com/{_PROFILE_PATHS[target.kind]}{target.value}"
+
+
+def _from_mention(name: str, text_before: str, own_platform: Platform) -> ContactLink | None:
+    """A mention is on the profile's own platform, unless a word such as "IG:" comes just before it."""
+    label = _LABEL.search(text_before)
+    platform = _LABELLED.get(label[1].lower(), own_platform) if label else own_platform
+    if platform == "instagram":
+        name = re.split(r"[^A-Za-z0-9._]", name, maxsplit=1)[0]
+    handle = f"@{name.rstrip('.-').lower()}"
+    if platform is None:
+        return ContactLink("mention", handle)
+    try:
+        return ContactLink("mention", handle, parse_target(handle, platform))
+    except NotAProfile:
+        return None

@@ -1,0 +1,1 @@
+"""Stored links, keywords and relations."""

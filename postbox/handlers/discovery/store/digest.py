@@ -1,0 +1,26 @@
+"""What is derived from a profile's text: its contact links and its keywords."""
+
+from collections.abc import Sequence
+
+from postbox.database import Database
+from postbox.handlers.discovery.link_parsing import parse_links
+from postbox.handlers.discovery.store.keywords import index_keywords, read_texts
+from postbox.handlers.discovery.store.links import store_links
+
+
+async def digest_profiles(
+    db: Database, profile_ids: Sequence[int], urls: Sequence[str] | None = None
+) -> set[int]:
+    """Call this after the profiles' text changed. Return those that have dropped a link to another profile.
+
+    `urls` are the links that a profile lists apart from its text. With None, those that it listed before stay.
+    """
+    texts = await read_texts(db, profile_ids)
+    links = {
+        text.id: parse_links(text.description or "", text.platform, urls or ()) for text in texts
+    }
+    unlinked = await store_links(
+        db, links, None if urls is None else parse_links("", "instagram", urls)
+    )
+    await index_keywords(db, texts)
+    return unlinked

@@ -1,0 +1,1 @@
+"""Reads lists, CSV files and workbooks into what to import."""

@@ -1,0 +1,141 @@
+"""Finds every profile that one row names, and says why any other address in it does not count."""
+
+import re
+from typing import NamedTuple
+
+from postbox.handlers.imports.files.cells import (
+    BLANK,
+    LOOKS_LIKE_A_LINK,
+    MEANT_AS_A_PROFILE,
+    addresses_in,
+    target_or_none,
+)
+from postbox.handlers.imports.files.rows import Row
+from postbox.handlers.imports.files.tables import Column
+from postbox.handlers.imports.files.text_files import SEPARATOR
+from postbox.handlers.profiles.urls import NotAProfile, Platform, Target, parse_target
+
+TEXT_LENGTH = 300
+NO_ADDRESS = "no YouTube or Instagram URL, channel id or @handle in this row"
+# What may stand under "Instagram" and be no attempt at an address: a dash, a count, "none".
+_PLACEHOLDER = re.compile(r"[\W\d_]*+(?:n/?a|none|no|null|tbd|k|m)?[\W_]*", re.I)
+
+
+class Item(NamedTuple):
+    row: int
+    text: str
+    target: Target
+
+
+class Problem(NamedTuple):
+    row: int
+    text: str
+    reason: str
+
+
+class Skipped(NamedTuple):
+    row: int
+    text: str
+    reason: str
+
+
+Finding = Item | Problem | Skipped
+
+
+class _Address(NamedTuple):
+    text: str
+    target: Target | None
+    fault: str  # why there is no target
+    column: Column
+
+    @property
+    def may_be_a_title(self) -> bool:
+        if self.column.platform:
+            return False
+        if self.column.named_as_title or self.text.startswith("@"):
+            return True
+        return self.column.mostly_text and "://" not in self.text and "/" in self.text
+
+
+def text_of(row: Row) -> str:
+    return row.text.strip()[:TEXT_LENGTH]
+
+
+def find_in_row(row: Row, columns: list[Column], platform: Platform | None) -> list[Finding]:
+    """At least one finding."""
+    swallowed = _swallowed_rows(row)
+    if swallowed:
+        row = row._replace(cells=[cell.partition("\n")[0] for cell in row.cells])
+    addresses = _addresses(row, columns, platform)
+    sure = [each.target for each in addresses if each.target and not each.may_be_a_title]
+    targets = dict.fromkeys(sure or [each.target for each in addresses if each.target])
+    names = {target.value for target in targets}
+    platforms = {target.platform for target in targets}
+    text = text_of(row)
+    findings: list[Finding] = [Item(row.number, text, target) for target in targets]
+    for address in addresses:
+        if address.target in targets:
+            continue
+        quoted = repr(address.text[:60])
+        if sure and address.may_be_a_title:
+            if _names_another(address, names):
+                reason = f"{quoted} was taken for a title: to import it, give its URL on a new row"
+                findings.append(Skipped(row.number, text, reason))
+        elif _is_meant_as_a_profile(address, platforms):
+            reason = f"{quoted}: {address.fault}" if len(addresses) > 1 else address.fault
+            findings.append(Problem(row.number, text, reason))
+    if not findings:
+        findings.append(Problem(row.number, text, addresses[0].fault if addresses else NO_ADDRESS))
+    return findings + swallowed
+
+
+def _addresses(row: Row, columns: list[Column], platform: Platform | None) -> list[_Address]:
+    hyperlinks = dict(row.hyperlinks)
+    found = []
+    for index, (cell, column) in enumerate(zip(row.cells, columns, strict=False)):
+        texts = addresses_in(cell)
+        if column.platform and not texts and not _PLACEHOLDER.fullmatch(cell):
+            texts = [cell.strip(BLANK)]
+        hyperlink = hyperlinks.get(index)
+        # A hyperlink may be left over from earlier text, so it yields to a URL in its cell.
+        if hyperlink and target_or_none(hyperlink) and not any(map(target_or_none, texts)):
+            found.append(_read(hyperlink, Column(), platform))
+        else:
+            found += [_read(text, column, platform) for text in texts]
+    return found
+
+
+def _read(text: str, column: Column, platform: Platform | None) -> _Address:
+    try:
+        return _Address(text, parse_target(text, column.platform or platform), "", column)
+    except NotAProfile as error:
+        return _Address(text, None, str(error), column)
+
+
+def _names_another(address: _Address, names: set[str]) -> bool:
+    if address.text.startswith("@"):
+        return address.text[1:].lower() not in names
+    return address.target is not None
+
+
+def _is_meant_as_a_profile(address: _Address, platforms_found: set[Platform]) -> bool:
+    """Unlike a link to a shop, or a channel's title under "YouTube" beside its URL."""
+    if address.text.startswith("@") or MEANT_AS_A_PROFILE.search(address.text):
+        return True
+    platform = address.column.platform
+    return platform is not None and platform not in platforms_found
+
+
+def _swallowed_rows(row: Row) -> list[Finding]:
+    """Two stray quotes make one cell of the rows between them, which keep their columns."""
+    first, *later = row.text.split("\n")
+    if not later or '"' not in first:
+        return []
+    separators = len(SEPARATOR.findall(first))
+    reason = f"inside a quote that opens on row {row.number}"
+    return [
+        Problem(number, line.strip()[:TEXT_LENGTH], reason)
+        for number, line in enumerate(later, row.number + 1)
+        if separators and len(SEPARATOR.findall(line)) == separators
+        if LOOKS_LIKE_A_LINK.search(line)
+    ]

@@ -1,0 +1,111 @@
+"""Tells a sheet's heading from its body, and what its columns are for."""
+
+import re
+from typing import NamedTuple
+
+from postbox.handlers.imports.files.cells import LOOKS_LIKE_A_LINK, addresses_in, target_or_none
+from postbox.handlers.imports.files.rows import Row
+from postbox.handlers.imports.files.text_files import split_like
+from postbox.handlers.profiles.urls import Platform
+
+MAX_HEADING_ROWS = 20
+SAMPLE_ROWS = 200
+STUDIED_COLUMNS = 200  # later ones are read too, as a plain list is
+
+_COLUMN_NAME = re.compile(
+    r"(?:(?:youtube|instagram|channel|kanal|canal|chaîne|profile?|creator|account|handle|user"
+    r"|name|url|link|id)s?[\W_]*){1,3}",
+    re.I,
+)
+_ADDRESS_WORDS = re.compile(r"youtube|instagram|url|link|handle|\b(?:id|ig|yt|insta)\b", re.I)
+_TITLE_WORDS = re.compile(r"tit[lr]e|titel|t[ií]t[uo]lo|name|\bnom|назв|タイトル", re.I)
+_PLATFORMS: tuple[Platform, ...] = ("youtube", "instagram")
+
+
+class Column(NamedTuple):
+    """Nothing is known of a column by default, as in a plain list."""
+
+    platform: Platform | None = None  # the header says whose profiles it holds
+    named_as_title: bool = False
+    mostly_text: bool = False
+
+
+class Table(NamedTuple):
+    heading: list[Row]  # the header, and any title above it
+    body: list[Row]
+    columns: list[Column]
+
+    def columns_of(self, row: Row) -> list[Column]:
+        """No header can be trusted for a row with too many cells."""
+        if len(row.cells) <= len(self.columns):
+            return self.columns
+        return [Column()] * len(row.cells)
+
+
+def read_table(rows: list[Row]) -> Table:
+    count = _count_heading_rows(rows)
+    heading = rows[:count]
+    body = [split_like(heading[-1], row) for row in rows[count:]] if heading else rows
+    sample = body[:SAMPLE_ROWS]
+    names = heading[-1].cells if heading else [""] * max((len(r.cells) for r in sample), default=0)
+    studied = names[:STUDIED_COLUMNS]
+    columns = [_column(name.strip(), index, sample) for index, name in enumerate(studied)]
+    columns += [Column()] * (len(names) - len(studied))
+    return Table(heading, body, columns)
+
+
+def _column(name: str, index: int, sample: list[Row]) -> Column:
+    name = re.sub(r"you[\W_]tube", "youtube", name, flags=re.I)
+    if _ADDRESS_WORDS.search(name):
+        platforms = [platform for platform in _PLATFORMS if platform in name.lower()]
+        is_plain = len(platforms) == 1 and _COLUMN_NAME.fullmatch(name)
+        return Column(platform=platforms[0] if is_plain else None)
+    if _TITLE_WORDS.search(name) or (index == 2 and all(map(_is_from_takeout, sample))):
+        return Column(named_as_title=True)
+    cells = [row.cells[index] for row in sample if "".join(row.cells[index : index + 1]).strip()]
+    links = sum(1 for cell in cells if LOOKS_LIKE_A_LINK.search(cell))
+    return Column(mostly_text=2 * links < len(cells))
+
+
+def _is_from_takeout(row: Row) -> bool:
+    """An id, its URL and a title, whatever the header's language."""
+    return len(row.cells) > 2 and row.cells[1] == f"http://www.youtube.com/channel/{row.cells[0]}"
+
+
+def _count_heading_rows(rows: list[Row]) -> int:
+    leading: list[Row] = []
+    for row in rows[:MAX_HEADING_ROWS]:
+        if _has_link(row) and not _is_title(row):
+            break
+        leading.append(row)
+    first = rows[len(leading)] if len(rows) > len(leading) else None
+    wide = [n for n, row in enumerate(leading) if _is_as_wide_as(row, first)]
+    # The row with the most column names, since a title or a bad row may hold one too.
+    names = [sum(bool(_COLUMN_NAME.fullmatch(c.strip())) for c in row.cells) for row in leading]
+    named = [n for n, count in enumerate(names) if count and count == max(names)]
+    return max(named[-1:] + wide[:1], default=-1) + 1
+
+
+def _is_as_wide_as(row: Row, first: Row | None) -> bool:
+    if first is None:
+        return _width(row) > 1
+    # In a plain list, a comma in a bad first line does not make it a header.
+    return len(first.cells) > 1 and _width(row) >= max(2, _width(split_like(row, first)))
+
+
+def _has_link(row: Row) -> bool:
+    shows_one = any(LOOKS_LIKE_A_LINK.search(cell) for cell in row.cells)
+    return shows_one or any(target_or_none(url) for _, url in row.hyperlinks)
+
+
+def _is_title(row: Row) -> bool:
+    """Several words in one cell, which may mention a site but name no profile."""
+    text = "".join(row.cells)
+    if _width(row) > 1 or len(text.split()) == 1:
+        return False
+    addresses = addresses_in(text) + [url for _, url in row.hyperlinks]
+    return not any(address.startswith("@") or target_or_none(address) for address in addresses)
+
+
+def _width(row: Row) -> int:
+    return sum(1 for cell in row.cells if cell.strip())

@@ -1,0 +1,1 @@
+"""What became of each import and of each row."""

@@ -1,0 +1,1 @@
+"""The scrape that collectors lease, and its daily schedule."""

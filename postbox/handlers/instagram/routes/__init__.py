@@ -1,0 +1,1 @@
+"""What collectors call, and an operator's view of them."""

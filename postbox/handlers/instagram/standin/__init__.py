@@ -1,0 +1,1 @@
+"""Stand-ins for Instagram and for a collector."""

@@ -1,0 +1,87 @@
+"""Sending one notification's mail."""
+
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from postbox import Context, Job, Limit, Release
+from postbox.handlers.deps import Deps
+from postbox.handlers.mail import store as outbox
+from postbox.handlers.mail.message import to_bytes
+from postbox.handlers.refusals import holding
+from postbox.handlers.youtube.jobs.videos import FetchNewYouTubeVideo
+from postbox.outbound.smtp import Smtp
+
+SMTP = "smtp"
+LIMITS = {SMTP: Limit(concurrency=5)}
+
+LOOKUP_HOLDS_FOR = timedelta(minutes=15)
+LONGEST_LOOKUP_WAIT = timedelta(minutes=10)
+SHORTEST_PAUSE = timedelta(seconds=5)
+LONGEST_PAUSE = timedelta(minutes=1)
+
+
+class SendNotificationEmail(Job):
+    """Mail one notification, outside its owner's quiet hours and within the flood guard."""
+
+    notification_id: int
+
+    queue = "emails"
+    tries = 5
+    unique = True
+    limits = (SMTP,)
+
+    @classmethod
+    def missing(cls, deps: Deps) -> str | None:
+        return None if deps.settings.mail.host else "mail is not set up: set mail.host"
+
+    async def handle(self, ctx: Context) -> None:
+        settings = ctx.deps.settings
+        pending = await outbox.pending(ctx.db, self.notification_id)
+        if not pending:
+            return
+        now = await ctx.now()
+        if morning := pending.quiet_ends(now):
+            await outbox.postpone_digest(ctx.db, pending.mail_id, morning)
+            raise Release(morning - now, reason="its owner's quiet hours")
+        await self._wait_for_videos(ctx, pending, now)
+
+        async with ctx.transaction() as connection:
+            slot = await outbox.find_slot(
+                connection, self.notification_id, pending.owner_id, settings.mail.per_hour
+            )
+        if not slot:
+            return
+        if (wait := (slot.due_at - await ctx.now()).total_seconds()) > 0:
+            raise Release(wait, reason="gathering a digest")
+
+        async with ctx.transaction() as connection:
+            mail = await outbox.close_mail(
+                connection, slot.mail_id, pending.owner_id, ZoneInfo(pending.timezone)
+            )
+        if not mail:
+            return
+        with holding(SMTP):
+            await ctx.deps.client(Smtp).send(
+                mail.recipient, to_bytes(mail, settings.mail.sender, settings.http.base_url)
+            )
+        await outbox.mark_sent(ctx.db, mail.id)
+
+    async def _wait_for_videos(self, ctx: Context, pending: outbox.Pending, now: datetime) -> None:
+        """Release the job for a while, until the API has said what is withdrawn or upcoming."""
+        since = now - LOOKUP_HOLDS_FOR
+        videos = await outbox.unconfirmed_videos(
+            ctx.db, self.notification_id, pending.mail_id, since
+        )
+        if not videos:
+            return
+        async with ctx.transaction():
+            asked_at = await outbox.ask_for_lookup(ctx.db, self.notification_id, since, now)
+            if asked_at == now:
+                # A video that the API never showed has its lookup from its push or poll.
+                stale = [id for id, shown_at in videos.items() if shown_at]
+                await ctx.dispatch_many([FetchNewYouTubeVideo(video_id=id) for id in stale])
+        waited = now - asked_at
+        if waited < LONGEST_LOOKUP_WAIT:
+            pause = min(max(waited, SHORTEST_PAUSE), LONGEST_PAUSE)
+            await outbox.postpone_digest(ctx.db, pending.mail_id, now + pause)
+            raise Release(pause, reason="asking YouTube about its videos")

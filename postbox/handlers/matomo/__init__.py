@@ -1,0 +1,1 @@
+"""Page views and events, sent to Matomo."""

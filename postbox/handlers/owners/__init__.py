@@ -1,0 +1,1 @@
+"""Owners, their workspaces and their watchers."""

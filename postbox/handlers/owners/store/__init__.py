@@ -1,0 +1,1 @@
+"""Stored owners, workspaces and watchers."""

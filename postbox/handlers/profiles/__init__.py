@@ -1,0 +1,1 @@
+"""Profiles and their videos, on every platform."""

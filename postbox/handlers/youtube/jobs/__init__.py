@@ -1,0 +1,1 @@
+"""The jobs that keep YouTube channels and their videos current."""

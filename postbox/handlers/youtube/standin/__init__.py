@@ -1,0 +1,6 @@
+"""A local server that plays the YouTube Data API, youtube.com's feeds and pages, and Google's WebSub hub."""
+
+from postbox.handlers.youtube.standin.server import USUAL_FEED_OUTAGE, YouTubeStandIn
+from postbox.handlers.youtube.standin.world import Channel, Video
+
+__all__ = ["USUAL_FEED_OUTAGE", "Channel", "Video", "YouTubeStandIn"]

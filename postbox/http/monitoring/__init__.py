@@ -1,1 +1,0 @@
-"""Whether all is well: the overview, charts, Prometheus and alerts."""

@@ -1,0 +1,34 @@
+"""Checks of the job modules against the settings."""
+
+from collections.abc import Iterator
+
+from postbox.config import ConfigError, Settings
+from postbox.config.errors import suggestion
+from postbox.monitoring.doctor.findings import Finding
+from postbox.queues.errors import DefinitionError
+from postbox.service.inventory import take_inventory
+
+
+def check_job_modules(settings: Settings) -> Iterator[Finding]:
+    try:
+        inventory = take_inventory(settings)
+        registry = inventory.registry()
+    except (ConfigError, DefinitionError) as error:
+        yield Finding(
+            "job modules",
+            "error",
+            str(error),
+            "Mend it; `postbox job:list --debug` shows the traceback.",
+        )
+        return
+    yield Finding("job modules", "ok", f"{len(registry.kinds)} jobs")
+    used = {
+        *inventory.default_limits,
+        *(name for kind in registry.kinds.values() for name in kind.limits),
+    }
+    for name in sorted(registry.configured_limits - used):
+        remedy = (
+            suggestion(name, used).strip()
+            or "Remove it, unless a handler charges it with ctx.spend."
+        )
+        yield Finding("limits", "warning", f"no job names limits.{name}", remedy)

@@ -1,0 +1,1 @@
+"""Settings and apps in, a running process out."""

@@ -1,0 +1,84 @@
+"""The database that the settings name: a server's URL, or the private one in the working folder."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from postbox import database
+from postbox.config import Settings
+from postbox.database import Database, DatabaseSetupError
+from postbox.database.private import PrivateServer
+from postbox.database.reaching import reach
+
+PRIVATE_FOLDER = Path(".postbox")
+PACKAGE = Path(__file__).parents[1]
+SCHEMA_FOLDERS = {
+    "postbox": PACKAGE / "queues",
+    "access": PACKAGE / "access",
+    "creators": PACKAGE / "handlers",
+}
+
+
+class Storage(NamedTuple):
+    url: str
+    server: PrivateServer | None
+    applied: list[str]
+
+
+@contextmanager
+def locate_database(
+    settings: Settings, *, create: bool = False, folder: Path = PRIVATE_FOLDER
+) -> Iterator[tuple[str, PrivateServer | None]]:
+    if settings.database.url:
+        yield settings.database.url, None
+        return
+    if not settings.database.private:
+        raise DatabaseSetupError(
+            "Set DATABASE_URL or DATABASE_URL_FILE: no private database may be kept here."
+        )
+    server = PrivateServer(folder)
+    if not create and not server.exists():
+        raise DatabaseSetupError(
+            "There is no database here. Set DATABASE_URL, or make a private one with `postbox migrate` or `serve`."
+        )
+    with server.running() as url:
+        yield url, server
+
+
+@asynccontextmanager
+async def open_storage(
+    settings: Settings, *, migrate: bool = False, folder: Path = PRIVATE_FOLDER
+) -> AsyncIterator[Storage]:
+    """A database that this release can use. Only with `migrate` is anything created or changed."""
+    with locate_database(settings, create=migrate, folder=folder) as (url, server):
+        connection = await reach(url)
+        try:
+            applied = []
+            if migrate:
+                for schema, source in schemas_in_use(settings).items():
+                    applied += [
+                        f"{schema}/{step}"
+                        for step in await database.migrate(connection, schema, source)
+                    ]
+            elif pending := await pending_steps(connection, settings):
+                raise DatabaseSetupError(f"The database lacks {pending[0]}. Run `postbox migrate`.")
+        finally:
+            await connection.close()
+        yield Storage(url, server, applied)
+
+
+async def pending_steps(db: Database, settings: Settings) -> list[str]:
+    return [
+        f"{schema}/{step.name}"
+        for schema, source in schemas_in_use(settings).items()
+        for step in await database.pending_migrations(db, schema, source)
+    ]
+
+
+def schemas_in_use(settings: Settings) -> dict[str, Path]:
+    return {
+        name: path
+        for name, path in SCHEMA_FOLDERS.items()
+        if name != "creators" or settings.creators.enabled
+    }

@@ -1,1 +1,0 @@
-"""Local servers that play the outside services, for the demo and the tests."""

@@ -1,6 +1,0 @@
-"""A local server that plays the YouTube Data API, youtube.com's feeds and pages, and Google's WebSub hub."""
-
-from postbox.standins.youtube.server import USUAL_FEED_OUTAGE, YouTubeStandIn
-from postbox.standins.youtube.world import Channel, Video
-
-__all__ = ["USUAL_FEED_OUTAGE", "Channel", "Video", "YouTubeStandIn"]

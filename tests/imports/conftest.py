@@ -1,3 +1,0 @@
-from tests.youtube.conftest import start_tube, tube
-
-__all__ = ["start_tube", "tube"]

@@ -111,7 +111,8 @@ def _frame() -> Template:
 @cache
 def _assets() -> dict[str, Path]:
     root = FOLDER / "assets"
-    return {
+    topics = FOLDER.parents[1].glob("handlers/*/pages/*.js")
+    return {f"pages/{path.name}": path for path in topics} | {
         path.relative_to(root).as_posix(): path
         for path in root.rglob("*")
         if path.suffix in MEDIA_TYPES

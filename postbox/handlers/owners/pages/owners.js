@@ -1,7 +1,7 @@
 import { asking, go } from "../lib/actions.js";
 import { getPage, post } from "../lib/api.js";
-import { ownerBody, ownerFields, quietHours } from "../lib/owners.js";
 import { badge, card, heading, link, pager, table } from "../lib/parts.js";
+import { ownerBody, ownerFields, quietHours } from "./owner_parts.js";
 
 export const every = 60;
 

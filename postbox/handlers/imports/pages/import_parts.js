@@ -1,6 +1,6 @@
 // How an import's progress shows.
-import { number } from "./format.js";
-import { meter } from "./parts.js";
+import { number } from "../lib/format.js";
+import { meter } from "../lib/parts.js";
 
 export const importEnded = ({ done, failed, total }) =>
   `${number(done + failed)} of ${number(total)} ended`;

@@ -1,8 +1,6 @@
 import { get, getPage, query } from "../lib/api.js";
-import { PLATFORMS } from "../lib/creators.js";
 import { h } from "../lib/dom.js";
 import { compact, when } from "../lib/format.js";
-import { importEnded, importMeter } from "../lib/imports.js";
 import {
   badge,
   card,
@@ -15,6 +13,8 @@ import {
   table,
   tabs,
 } from "../lib/parts.js";
+import { importEnded, importMeter } from "./import_parts.js";
+import { PLATFORMS } from "./profile_parts.js";
 
 export const every = 1;
 

@@ -1,8 +1,8 @@
 import { get, getAll, getPage, isAdmin, query } from "../lib/api.js";
-import { profileCell, profileState } from "../lib/creators.js";
 import { count, number } from "../lib/format.js";
 import { card, empty, filters, heading, link, padded, pager, table } from "../lib/parts.js";
-import { homeOf, linkButton, removeButton } from "../lib/watchers.js";
+import { profileCell, profileState } from "./profile_parts.js";
+import { homeOf, linkButton, removeButton } from "./watcher_parts.js";
 
 export const every = 60;
 

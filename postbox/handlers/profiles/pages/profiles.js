@@ -1,7 +1,7 @@
 import { getPage, query } from "../lib/api.js";
-import { platformChoices, profileCell, profileState } from "../lib/creators.js";
 import { number, when } from "../lib/format.js";
 import { card, empty, filters, heading, link, pager, table } from "../lib/parts.js";
+import { platformChoices, profileCell, profileState } from "./profile_parts.js";
 
 export const every = 60;
 

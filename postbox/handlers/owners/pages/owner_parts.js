@@ -1,5 +1,5 @@
 // The form for an owner's details.
-import { columns, field } from "./parts.js";
+import { columns, field } from "../lib/parts.js";
 
 export const ownerFields = (owner = {}) => [
   field("Name", { name: "name", required: true, value: owner.name }),

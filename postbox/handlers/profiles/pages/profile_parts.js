@@ -1,10 +1,10 @@
 // What the creators' pages share.
-import { action } from "./actions.js";
-import { getAll, post } from "./api.js";
-import { chart } from "./chart.js";
-import { h } from "./dom.js";
-import { compact, day, number, when } from "./format.js";
-import { badge, card, choicesFrom, empty, link, note, table } from "./parts.js";
+import { action } from "../lib/actions.js";
+import { getAll, post } from "../lib/api.js";
+import { chart } from "../lib/chart.js";
+import { h } from "../lib/dom.js";
+import { compact, day, number, when } from "../lib/format.js";
+import { badge, card, choicesFrom, empty, link, note, table } from "../lib/parts.js";
 
 export const PLATFORMS = { youtube: "YouTube", instagram: "Instagram" };
 export const platformChoices = (none) => [["", none], ...Object.entries(PLATFORMS)];

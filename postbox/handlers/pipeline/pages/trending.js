@@ -1,8 +1,8 @@
 import { getAll, getPage } from "../lib/api.js";
-import { PLATFORMS, profileCell, profileNamer } from "../lib/creators.js";
 import { h } from "../lib/dom.js";
 import { compact, growth, number, signed, when } from "../lib/format.js";
 import { card, empty, heading, note, pager, table } from "../lib/parts.js";
+import { PLATFORMS, profileCell, profileNamer } from "./profile_parts.js";
 
 export const every = 60;
 

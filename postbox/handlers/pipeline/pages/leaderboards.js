@@ -1,8 +1,8 @@
 import { getPage, query } from "../lib/api.js";
-import { profileCell, workspaceChoices } from "../lib/creators.js";
 import { h } from "../lib/dom.js";
 import { day, growth, number, signed } from "../lib/format.js";
 import { card, empty, filters, heading, link, pager, table, tabs } from "../lib/parts.js";
+import { profileCell, workspaceChoices } from "./profile_parts.js";
 
 export const every = 60;
 const METRICS = {

@@ -1,9 +1,9 @@
 // How watchers show, and their buttons.
-import { action, asking, go } from "./actions.js";
-import { post, send } from "./api.js";
-import { profileNamer } from "./creators.js";
-import { number, when } from "./format.js";
-import { choicesFrom, field, link, note, row, table } from "./parts.js";
+import { action, asking, go } from "../lib/actions.js";
+import { post, send } from "../lib/api.js";
+import { number, when } from "../lib/format.js";
+import { choicesFrom, field, link, note, row, table } from "../lib/parts.js";
+import { profileNamer } from "./profile_parts.js";
 
 const SHOWN_PROFILES = 4;
 

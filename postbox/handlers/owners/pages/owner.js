@@ -1,8 +1,6 @@
 import { asking } from "../lib/actions.js";
 import { get, getAll, getPage, post, query, send } from "../lib/api.js";
-import { dailyChart } from "../lib/creators.js";
 import { compact, number, signed, when } from "../lib/format.js";
-import { ownerBody, ownerFields, quietHours } from "../lib/owners.js";
 import {
   card,
   choicesFrom,
@@ -16,7 +14,9 @@ import {
   stats,
   tabs,
 } from "../lib/parts.js";
-import { newWatcherButton, removeButton, watcherTable } from "../lib/watchers.js";
+import { ownerBody, ownerFields, quietHours } from "./owner_parts.js";
+import { dailyChart } from "./profile_parts.js";
+import { newWatcherButton, removeButton, watcherTable } from "./watcher_parts.js";
 
 const DEFAULT_ID = 1; // the first owner and workspace cannot be removed
 

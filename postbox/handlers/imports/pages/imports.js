@@ -1,9 +1,7 @@
 import { form, go } from "../lib/actions.js";
 import { get, getPage, isAdmin, path, post, query } from "../lib/api.js";
-import { platformChoices, workspaceChoices } from "../lib/creators.js";
 import { h } from "../lib/dom.js";
 import { number, when } from "../lib/format.js";
-import { importEnded, importMeter } from "../lib/imports.js";
 import {
   badge,
   card,
@@ -18,6 +16,8 @@ import {
   pager,
   table,
 } from "../lib/parts.js";
+import { importEnded, importMeter } from "./import_parts.js";
+import { platformChoices, workspaceChoices } from "./profile_parts.js";
 
 let destination;
 

@@ -1,5 +1,4 @@
 import { get, getPage, query } from "../lib/api.js";
-import { profileCell } from "../lib/creators.js";
 import { count, number, percent, ratio, when } from "../lib/format.js";
 import {
   badge,
@@ -13,6 +12,7 @@ import {
   table,
   tabs,
 } from "../lib/parts.js";
+import { profileCell } from "./profile_parts.js";
 
 export const every = 15;
 

@@ -1,6 +1,6 @@
 import { getAll, getPage, query } from "../lib/api.js";
 import { card, choicesFrom, empty, filters, heading, link, pager } from "../lib/parts.js";
-import { newWatcherButton, watcherTable } from "../lib/watchers.js";
+import { newWatcherButton, watcherTable } from "./watcher_parts.js";
 
 export const every = 60;
 

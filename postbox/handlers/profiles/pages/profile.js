@@ -1,13 +1,5 @@
 import { action } from "../lib/actions.js";
 import { get, getAll, getIfAny, getPage, post, url } from "../lib/api.js";
-import {
-  dailyChart,
-  linkTable,
-  PLATFORMS,
-  profileCell,
-  profileState,
-  profileTitle,
-} from "../lib/creators.js";
 import { h } from "../lib/dom.js";
 import {
   compact,
@@ -35,7 +27,15 @@ import {
   stats,
   table,
 } from "../lib/parts.js";
-import { homeOf, linkButton, newWatcherButton, watcherLink } from "../lib/watchers.js";
+import {
+  dailyChart,
+  linkTable,
+  PLATFORMS,
+  profileCell,
+  profileState,
+  profileTitle,
+} from "./profile_parts.js";
+import { homeOf, linkButton, newWatcherButton, watcherLink } from "./watcher_parts.js";
 
 export const every = 30;
 

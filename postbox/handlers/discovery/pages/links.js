@@ -1,6 +1,6 @@
 import { getPage, isAdmin, query } from "../lib/api.js";
-import { linkTable, profileNamer, workspaceChoices } from "../lib/creators.js";
 import { card, empty, filters, heading, pager, tabs } from "../lib/parts.js";
+import { linkTable, profileNamer, workspaceChoices } from "./profile_parts.js";
 
 export const every = 60;
 

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from postbox.queues.context import Context as Context
     from postbox.queues.errors import DatabaseAway as DatabaseAway
     from postbox.queues.errors import DefinitionError as DefinitionError
+    from postbox.queues.errors import DispatchConflict as DispatchConflict
     from postbox.queues.errors import DispatchError as DispatchError
     from postbox.queues.errors import Fail as Fail
     from postbox.queues.errors import Held as Held
@@ -35,7 +36,8 @@ else:
         "blocking_context": "BlockingContext",
         "box": "Postbox",
         "context": "Context",
-        "errors": "DatabaseAway DefinitionError DispatchError Fail Held Hold JobFailed LeaseLost Release UnknownId",
+        "errors": "DatabaseAway DefinitionError DispatchConflict DispatchError Fail Held Hold "
+        "JobFailed LeaseLost Release UnknownId",
         "events": "Event",
         "flows": "batch chain",
         "job": "Job",

@@ -14,6 +14,8 @@ _BEFORE_A_SECRET = (
     r"|Bearer |/(?:websub|unsubscribe)/(?!\w+\.py|\{)"
 )
 _PATTERNS = re.compile(rf"{_URL_PASSWORD}|pbx_[\w-]{{20,}}|({_BEFORE_A_SECRET})[^\s&'\"]+")
+# Every match holds one of these, and looking for them is many times faster.
+_CLUES = ("://", "pbx_", "?", "&", "Bearer ", "/websub/", "/unsubscribe/")
 
 
 class Masker:
@@ -22,17 +24,21 @@ class Masker:
     def __init__(self, credentials: Iterable[str] = ()) -> None:
         secrets = [secret for credential in credentials for secret in _secrets_in(credential)]
         words = _spellings(secrets + [unquote(secret) for secret in secrets])
-        self._words = {word for word in words if len(word) >= _SHORTEST_CREDENTIAL}
+        self._words = _longest_first(word for word in words if len(word) >= _SHORTEST_CREDENTIAL)
 
     def including(self, values: Any) -> "Masker":
         """A masker that also hides every part of `values`, however short."""
+        if values == []:
+            return self
         masker = Masker()
-        masker._words = self._words | _spellings(values)
+        masker._words = _longest_first(_spellings(values).union(self._words))
         return masker
 
     def __call__(self, text: str) -> str:
-        for word in sorted(self._words, key=len, reverse=True):
+        for word in self._words:
             text = text.replace(word, MASK)
+        if not any(map(text.__contains__, _CLUES)):
+            return text
         return _PATTERNS.sub(lambda found: (found[1] or found[3] or "") + MASK, text)
 
     def within(self, value: Any) -> Any:
@@ -46,6 +52,10 @@ class Masker:
                 return MASK if str(value) in self._words else value
         is_clean = all(self(text) == text for text in (str(value), repr(value)))
         return value if is_clean else self(str(value))
+
+
+def _longest_first(words: Iterable[str]) -> list[str]:
+    return sorted(words, key=len, reverse=True)
 
 
 def _secrets_in(credential: str) -> list[str]:

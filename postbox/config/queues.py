@@ -32,11 +32,12 @@ class WorkerSettings(Section):
     history_days: Annotated[
         float,
         Meta(
-            gt=0,
+            ge=0,
             le=36_500,
-            description="How long finished jobs are kept. Failed ones stay until removed.",
+            description="How long all hosts keep finished jobs. Failed ones stay until removed. "
+            "0 leaves it as it is: 7 until a worker has set it.",
         ),
-    ] = 7
+    ] = 0
 
 
 class QueueSettings(Section):

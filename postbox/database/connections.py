@@ -98,6 +98,17 @@ async def is_pooled(connection: Connection) -> bool:
     return status == "SELECT 0"
 
 
+def is_behind_pooler(url: str) -> bool:
+    """As far as the connections so far have shown."""
+    return url in _pooled_urls
+
+
+def is_read_only(connection: Connection) -> bool:
+    settings = connection.get_settings()
+    names = ("in_hot_standby", "default_transaction_read_only")
+    return "on" in [getattr(settings, name, None) for name in names]
+
+
 async def create_pool(url: str, *, size: int, **options: Any) -> Pool:
     """A pool that connects on first use."""
     options |= {"connect": connect, "reset": _keep_session}
@@ -105,5 +116,7 @@ async def create_pool(url: str, *, size: int, **options: Any) -> Pool:
     return pool
 
 
-async def _keep_session(connection: object) -> None:
-    """Skip asyncpg's reset query, a round trip on every release. It still rolls back an open transaction."""
+async def _keep_session(connection: Connection) -> None:
+    """Skips asyncpg's reset query, a round trip on every release. It still rolls back."""
+    if is_read_only(connection):  # it would stay so after the database takes writes again
+        connection.terminate()

@@ -77,12 +77,9 @@ class BlockingPostbox:
         if not items or self._options.get("sync"):
             return self.call(lambda box: box.dispatch_many(items, **options))
         statement = Plan(**options).statement(items)
-        ids = (
-            self.call(lambda box: box._store(statement))
-            if connection is None
-            else run_on(connection, statement)
-        )
-        return statement.in_order(ids)
+        if connection is None:
+            return self.call(lambda box: box._store(statement, items, None))
+        return run_on(connection, statement)
 
     def dispatch_if(
         self, condition: object, work: Work, *, connection: Any = None, **options: Unpack[Options]

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AbstractContextManager
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, Unpack, cast, overload
+from typing import Any, ParamSpec, TypeVar, Unpack, cast, overload
 
 import asyncpg
 
@@ -15,9 +15,6 @@ from postbox.queues.dispatching import holds
 from postbox.queues.errors import Duration
 from postbox.queues.flows import Work
 from postbox.queues.plans import Options
-
-if TYPE_CHECKING:
-    from postbox.queues.box import Postbox
 
 Params = ParamSpec("Params")
 Result = TypeVar("Result")
@@ -87,8 +84,8 @@ class BlockingContext(ABC):
 
     @property
     @abstractmethod
-    def box(self) -> Postbox:
-        """The async client. Call it through `wait`."""
+    def box(self) -> Any:
+        """The async `Postbox`. Call it through `wait`."""
 
     @property
     @abstractmethod
@@ -160,6 +157,10 @@ class BlockingContext(ABC):
     def on_success(self, effect: str | Work, /, *params: Any, **options: Unpack[Options]) -> None:
         """Collect a statement, job or flow that commits with the job's success."""
         self._call("on_success", effect, *params, **options)
+
+    def set_result(self, result: object) -> None:
+        """Give the job's result ahead of returning, so that `complete=True` commits it too."""
+        self._call("set_result", result)
 
     def progress(self, done: int, total: int) -> None:
         return cast(None, self._call("progress", done, total))

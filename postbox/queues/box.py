@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
-from postbox.database import Pool, Queries, create_pool, migrate, to_json
-from postbox.database.disposable import require_disposable
+from postbox.database import Database, Pool, Queries, migrate, to_json
 from postbox.database.migrations import KnownMigrations
 from postbox.masking import Masker
+from postbox.queues import clock
+from postbox.queues.background import Background, open_background
 from postbox.queues.checks import check_names
+from postbox.queues.claim import Services
+from postbox.queues.connections import PATIENT, EngineDatabase, EnginePool
 from postbox.queues.dispatching import Dispatcher
 from postbox.queues.errors import Duration, to_seconds
 from postbox.queues.events import Event, EventName, Events
 from postbox.queues.flows import Work
+from postbox.queues.gatherer import SharedCommits
+from postbox.queues.handler_pool import create_handler_pool
 from postbox.queues.job import Job, Middleware
 from postbox.queues.job_logs import JobLogs
 from postbox.queues.kinds import Kind
-from postbox.queues.link import BROKEN, Links, away, despite_contention
+from postbox.queues.limits.limiter import Limiter
 from postbox.queues.listener import Listener
 from postbox.queues.options import (
     Balance,
@@ -31,8 +36,11 @@ from postbox.queues.options import (
     WorkArguments,
     WorkOptions,
 )
-from postbox.queues.plans import Plan, Statement
+from postbox.queues.outcomes import NEWER_WORKER
+from postbox.queues.plans import Plan
 from postbox.queues.registry import Registry
+from postbox.queues.statements import Statement
+from postbox.queues.storing import Store, store_on
 
 if TYPE_CHECKING:
     from postbox.queues.admin.flows import Flows
@@ -40,35 +48,50 @@ if TYPE_CHECKING:
     from postbox.queues.admin.limits import Limits
     from postbox.queues.admin.queues import Queues
     from postbox.queues.admin.schedules import Schedules
+    from postbox.queues.inline import InlineRunner
     from postbox.queues.remote import Remote
     from postbox.queues.worker.children import Children
     from postbox.queues.worker.shutdown import Ending, Stop
     from postbox.queues.worker.threads import Threads
-    from postbox.queues.worker.worker import Worker
+    from postbox.queues.worker.worker import Equipment, Worker
 
 sql = Queries(__file__)
+SQL_FOLDER = Path(__file__).parent
+CHANGES_AT_ONCE = 5  # by operators
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class Postbox(Dispatcher):
-    """Open one with `Postbox.connect`. Parts that a producer does not need are imported on first use."""
+    """Open one with `Postbox.connect`. What a producer does not need is imported on first use."""
 
     def __init__(
-        self, url: str, pool: Pool, registry: Registry, *, listen_url: str | None = None
+        self, url: str, listen_url: str, pool: Pool, registry: Registry, background: Background
     ) -> None:
         self.url = url
         self.registry = registry
-        self.links = Links(url)
-        self.listener = Listener(listen_url or url)
-        self.events = Events()
-        self.logs = JobLogs(self)
         self.deps: Any = None
         self.deps_by_job: dict[type[Job], Any] = {}
         self.middleware: Sequence[Middleware] = ()
-        self.mask = Masker([url, listen_url or url])
+        self.mask = Masker([url, listen_url])
         """Takes secrets out of errors before they are stored or logged."""
-        self.migrations = KnownMigrations({"postbox": Path(__file__).parent})
+        self.migrations = KnownMigrations({"postbox": SQL_FOLDER})
         self.sync = False
+        self.listener = Listener(listen_url, background)
+        self.events = Events(background)
         self._pool = pool
+        self._background = background
+        self._engine = EnginePool(url)
+        self._db = EngineDatabase(self._engine, PATIENT, silence=600, waiting=CHANGES_AT_ONCE)
+        self.logs = JobLogs(EngineDatabase(self._engine, PATIENT, silence=120))
+        self._services = Services(
+            box=self,
+            pool=pool,
+            engine=self._engine,
+            store=Store(self._engine, background),
+            limiter=Limiter(self._engine, lambda: self.registry),
+            logger_for=self.logs.logger_for,
+        )
         self._workers: set[Worker] = set()
 
     @classmethod
@@ -87,26 +110,19 @@ class Postbox(Dispatcher):
         listen_url: str | None = None,
         pool_size: int = 10,
     ) -> AsyncIterator[Postbox]:
-        """Connections open when first needed. With `sync`, dispatching runs jobs inline, for development."""
-        registry = (
-            jobs
-            if isinstance(jobs, Registry)
-            else Registry(jobs, limits=limits, queues=queues, schedules=schedules)
-        )
-        box = cls(url, await create_pool(url, size=pool_size), registry, listen_url=listen_url)
-        box.deps, box.middleware, box.sync = deps, middleware, sync
-        try:
+        """Connections open when first needed. With `sync`, dispatching runs jobs inline."""
+        if not isinstance(jobs, Registry):
+            jobs = Registry(jobs, limits=limits, queues=queues, schedules=schedules)
+        pool = await create_handler_pool(url, pool_size)
+        async with AsyncExitStack() as stack:
+            stack.callback(pool.terminate)
+            background = await stack.enter_async_context(open_background())
+            box = cls(url, listen_url or url, pool, jobs, background)
+            stack.push_async_callback(box._close)
+            box.deps = deps
+            box.middleware = middleware
+            box.sync = sync
             yield box
-        finally:
-            for worker in list(box._workers):
-                await worker.close()
-            box.listener.close()
-            box.links.drop()
-            box.db.terminate()
-            if "threads" in vars(box):
-                box.threads.close()
-            if "children" in vars(box):
-                await box.children.close()
 
     @property
     def box(self) -> Postbox:
@@ -122,30 +138,31 @@ class Postbox(Dispatcher):
 
     async def migrate(self) -> list[str]:
         async with self.db.acquire() as connection:
-            return await migrate(connection, "postbox", Path(__file__).parent)
+            return await migrate(connection, "postbox", SQL_FOLDER)
 
     async def record(self) -> None:
-        """Store this process's job settings, limits and schedules. A worker does so when it starts."""
-        await self.limits.record()
+        """Store this process's job settings, limits and schedules, as a worker does at its start."""
+        await self._services.limiter.record()
         kinds = [kind.record | {"name": name} for name, kind in self.registry.by_any_name.items()]
-        await self.db.execute(sql.record_kinds, to_json(kinds))
+        await self._db.execute(sql.record_kinds, to_json(kinds))
+        await self._db.execute(sql.offer_again, NEWER_WORKER)
         await self.schedules.record()
 
-    async def _store(self, statement: Statement) -> list[int]:
-        """The pool's bookkeeping is a sixth of a brief dispatch, so one caller at a time goes around it."""
-        if statement.brief and self.links.dispatches.idle and not self.db.is_closing():
-            return await self.links.dispatches.fetchval(statement.query, *statement.params)  # type: ignore[no-any-return]
-        try:
-            return await despite_contention(statement.run_on, self.db)
-        except BROKEN as error:
-            raise away(error) from error
+    def shared_commits(
+        self, write: Callable[[Any, list[Item]], Awaitable[Sequence[Result]]]
+    ) -> SharedCommits[Item, Result]:
+        """Lets your own writes share commits: `await commits.submit(item)` gives its result.
+
+        `write(connection, items)` runs in a transaction, and returns a result for each item.
+        """
+        return SharedCommits(
+            self._engine, self._background, lambda items, db: db.run(write, items, atomic=True)
+        )
 
     async def dispatch_sync(self, work: Work) -> Any:
         """Run a job here and now, once, and return its result. A flow gives the list of its jobs' results."""
-        from postbox.queues.inline import run_inline
-
         Plan().statement([work])  # refuses what a dispatch would
-        results = await run_inline(self, work, [])
+        results = await self._inline().run(work, [])
         return results[0] if isinstance(work, Job) else results
 
     async def result(self, job_id: int, *, timeout: Duration | None = None) -> Any:
@@ -176,7 +193,13 @@ class Postbox(Dispatcher):
         """`work`, with a pool of slots for each group of queues."""
         from postbox.queues.worker.worker import Worker
 
-        self._workers.add(worker := Worker(self, groups, options))
+        if options.children:
+            self.children.size = options.children
+        await self.migrations.refuse_newer_schema(self._db)
+        await clock.warn_if_moved(self._db)
+        await self.record()
+        worker = Worker(self._equipment(), groups, options)
+        self._workers.add(worker)
         try:
             return await worker.run(stop)
         finally:
@@ -190,47 +213,50 @@ class Postbox(Dispatcher):
         await self.work(names, concurrency, until_empty=True, schedules=schedules)
 
     async def travel(self, duration: Duration) -> None:
-        """Move the database's clock forward for every process. Only a test's database allows it."""
-        await require_disposable(self.db)
-        await self.db.execute(await self.db.fetchval(sql.travel, to_seconds(duration, "duration")))
-        for gate in self.limits.gates.values():
-            gate.reset()
+        """Move the database's clock forward for every process, until `reset_clock`. For tests."""
+        await clock.travel(self._db, to_seconds(duration, "duration"))
+        self._services.limiter.reset_gates()
+
+    async def reset_clock(self) -> None:
+        """Undo `travel`. Times that were stored meanwhile stay as they are."""
+        await clock.reset(self._db)
+        self._services.limiter.reset_gates()
 
     @cached_property
     def jobs(self) -> Jobs:
         from postbox.queues.admin.jobs import Jobs
 
-        return Jobs(self)
+        return Jobs(self._db, self._pool, self.registry)
 
     @cached_property
     def flows(self) -> Flows:
         from postbox.queues.admin.flows import Flows
 
-        return Flows(self)
+        return Flows(self._db, self._pool, self.jobs)
 
     @cached_property
     def queues(self) -> Queues:
         from postbox.queues.admin.queues import Queues
 
-        return Queues(self)
+        return Queues(self._db, self._pool, self.registry)
 
     @cached_property
     def limits(self) -> Limits:
         from postbox.queues.admin.limits import Limits
 
-        return Limits(self)
+        return Limits(self._db, self._services.limiter)
 
     @cached_property
     def schedules(self) -> Schedules:
         from postbox.queues.admin.schedules import Schedules
 
-        return Schedules(self)
+        return Schedules(self._engine, self._db, self.registry)
 
     @cached_property
     def remote(self) -> Remote:
         from postbox.queues.remote import Remote
 
-        return Remote(self)
+        return Remote(self._services, self.registry, self.listener, self._background)
 
     @cached_property
     def threads(self) -> Threads:
@@ -243,3 +269,50 @@ class Postbox(Dispatcher):
         from postbox.queues.worker.children import Children
 
         return Children()
+
+    def _store(
+        self, statement: Statement, work: list[Work], connection: Database | None
+    ) -> Awaitable[list[int]]:
+        if self.sync:
+            return self._inline().run_all(work)
+        if connection is None:
+            return self._services.store.submit(statement)
+        return store_on(connection, statement)
+
+    def _inline(self) -> InlineRunner:
+        from postbox.queues.inline import InlineRunner
+
+        return InlineRunner(self._services, self.registry, self.middleware)
+
+    def _equipment(self) -> Equipment:
+        from postbox.queues.worker.worker import Equipment
+
+        lacks = {
+            name: kind.cls.missing(self.deps_for(kind))
+            for name, kind in self.registry.by_any_name.items()
+        }
+        return Equipment(
+            services=self._services,
+            background=self._background,
+            registry=self.registry,
+            listener=self.listener,
+            events=self.events,
+            children=self.children,
+            migrations=self.migrations,
+            missing={name: lack for name, lack in lacks.items() if lack},
+            middleware=lambda: self.middleware,
+            mask=self.mask,
+            tick=self.schedules.tick,
+            store_logs=self.logs.store,
+        )
+
+    async def _close(self) -> None:
+        try:
+            for worker in list(self._workers):
+                await worker.close()
+        finally:
+            self._engine.close()
+            if "threads" in vars(self):
+                self.threads.close()
+            if "children" in vars(self):
+                await self.children.close()

@@ -1,12 +1,17 @@
 -- name: record_kinds
-insert into postbox.kinds as k select * from jsonb_populate_recordset(null::postbox.kinds, $1) order by name
+insert into postbox.kinds as k
+select * from jsonb_populate_recordset(null::postbox.kinds, $1) order by name
 on conflict (name) do update set
-    route = excluded.route, defaults = excluded.defaults, limits = excluded.limits, has_hook = excluded.has_hook,
-    remote = excluded.remote, secret = excluded.secret
+    route = excluded.route,
+    defaults = excluded.defaults,
+    limits = excluded.limits,
+    hooks = excluded.hooks,
+    remote = excluded.remote,
+    secret = excluded.secret
 where k is distinct from excluded
 
--- name: travel
-select format(
-    'create or replace function postbox.now() returns timestamptz language sql volatile as %L; notify postbox, ''[]''',
-    format('select clock_timestamp() + make_interval(secs => %s)',
-        round(extract(epoch from postbox.now() - clock_timestamp()) + $1::float8::numeric, 3)))
+-- name: offer_again
+-- Jobs whose arguments an earlier release did not know, in case this one does.
+update postbox.live set ready_at = least(ready_at, postbox.now()), held_by = null, wait_reason = null
+where id = any(array(
+    select id from postbox.live where held_by = $1 and process is null for update skip locked))

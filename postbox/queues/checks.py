@@ -4,8 +4,6 @@ import difflib
 from collections.abc import Iterable
 from zoneinfo import ZoneInfo
 
-import msgspec
-
 from postbox.queues.errors import DefinitionError
 
 MAX_NAME = 200
@@ -41,16 +39,6 @@ def check_timezone(name: str) -> ZoneInfo:
         raise DefinitionError(
             f"Unknown time zone {name!r}. Use a name such as Europe/Berlin."
         ) from None
-
-
-def misfit(job: str, error: Exception, *, has_secrets: bool) -> str:
-    """Why stored arguments cannot be decoded. The error's own text may quote them."""
-    cause = (
-        error
-        if isinstance(error, msgspec.MsgspecError) and not has_secrets
-        else type(error).__name__
-    )
-    return f"its arguments do not fit {job}: {cause}"
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> str:

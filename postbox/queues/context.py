@@ -5,49 +5,34 @@ from __future__ import annotations
 import logging
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
-from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass, field
+from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import datetime
 from functools import partial
 from time import monotonic
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, Unpack
 
 import anyio.from_thread
 import asyncpg
 import msgspec
 
 from postbox.database import Connection, Database, Queries
+from postbox.queues.arguments import encode_result
+from postbox.queues.claim import FIRST_RUN, Claim
+from postbox.queues.connections import BRIEF, CONTENTION, EngineDatabase
 from postbox.queues.dispatching import Dispatcher
-from postbox.queues.errors import DispatchError, Duration, LeaseLost
+from postbox.queues.errors import DatabaseAway, DispatchError, Duration, LeaseLost
 from postbox.queues.flows import Work
 from postbox.queues.job import Job
 from postbox.queues.job_database import JobDatabase
-from postbox.queues.kinds import Policy
-from postbox.queues.plans import Plan
-
-if TYPE_CHECKING:
-    from postbox.queues.box import Postbox
+from postbox.queues.plans import Options, Plan
+from postbox.queues.statements import Statement, run_in_rounds, users_statement
+from postbox.queues.storing import store_on
 
 sql = Queries(__file__)
 NO_BOUND = 1e9
+CLAIM_IS_GONE = "PB001"  # the state that postbox.fence raises
 Params = ParamSpec("Params")
 Result = TypeVar("Result")
-
-
-@dataclass(slots=True)
-class Claim:
-    """What the jobs of one claim have in common. A job that runs inline has no process."""
-
-    box: Postbox
-    queue: str
-    policy: Policy
-    process: int | None = None
-    started_at: datetime | None = None
-    failures: dict[int, int] = field(default_factory=dict)
-    asked_at: float = 0  # on this process's clock, no later than any charge that the claim made
-    in_flows: bool = False
-    lane: Any = None  # the worker's own
-    earlier_results: list[Any] = field(default_factory=list)  # of a flow that runs inline
 
 
 class Context(Dispatcher, msgspec.Struct, eq=False):
@@ -56,24 +41,30 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
     claim: Claim
     members: list[Context] | None = None  # of a chunk, which has its first member's id
     deadline: float = math.inf
-    excused: float = 0  # seconds spent waiting on limits and for connections
-    waits: int = 0  # under way
-    waiting_since: float = 0
+    paused_seconds: float = 0  # spent waiting on limits and for connections
+    pauses: int = 0  # under way
+    paused_since: float = 0
     interrupted: str | None = None
     """Why the job should stop, for a blocking handler to check: timeout, cancel or put_back."""
     completed: bool = False
+    result: bytes | None = None  # as JSON
+    writes: list[Statement] | None = None  # from on_success
+    reported: tuple[int, int] | None = None  # by `progress`
+    added_to: int | None = None  # the flow that has yet to take in what `add` noted
+    conflict: Exception | None = None  # another transaction got in the way of the engine's SQL
     database: JobDatabase | None = None
 
     def __repr__(self) -> str:
         return f"<Context of {self.job.__kind__.name} {self.id}>"
 
     @property
-    def box(self) -> Postbox:
-        return self.claim.box
+    def box(self) -> Any:
+        """The `Postbox` that runs the job."""
+        return self.claim.services.box
 
     @property
     def deps(self) -> Any:
-        return self.claim.box.deps_for(self.job.__kind__)
+        return self.box.deps_for(self.job.__kind__)
 
     @property
     def queue(self) -> str:
@@ -82,14 +73,13 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
     @property
     def attempt(self) -> int:
         """1 plus its failures so far."""
-        return self.claim.failures.get(self.id, 0) + 1
+        return self.claim.earlier_runs.get(self.id, FIRST_RUN).failures + 1
 
     @property
     def is_last_try(self) -> bool:
         """Whether a failure now would use up its tries, or those of any job in its chunk."""
-        return any(
-            0 < self.claim.policy.tries <= member.attempt for member in self.members or (self,)
-        )
+        tries = self.claim.policy.tries
+        return any(0 < tries <= member.attempt for member in self.members or (self,))
 
     @property
     def ids(self) -> list[int]:
@@ -97,7 +87,7 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
 
     @property
     def log(self) -> logging.LoggerAdapter[logging.Logger]:
-        return self.claim.box.logs.logger_for(self)
+        return self.claim.services.logger_for(self)
 
     @property
     def db(self) -> Database:
@@ -106,33 +96,70 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
 
     @asynccontextmanager
     async def transaction(self, *, complete: bool = False) -> AsyncIterator[Connection]:
-        """Commits only if the claim still stands. With `complete`, the job's success commits in it too."""
-        database, claim = self._database(), self.claim
-        outermost = not database.in_transaction
-        if complete and not outermost:
-            raise RuntimeError("complete=True belongs on the outermost ctx.transaction()")
-        async with database.transaction() as connection:
-            yield connection
-            if outermost and claim.process is not None:
-                if await connection.fetchval(
-                    sql.fence, self.ids, claim.process, claim.started_at
-                ) < len(self.ids):
-                    raise LeaseLost(
-                        f"job {self.id} has already completed, or is no longer claimed by this process"
-                    )
-                if complete:
-                    await connection.execute(sql.complete, claim.process, self.ids)
-        self.completed |= complete
+        """Commits only if the claim still stands. With `complete`, the job's success commits too."""
+        database = self._database()
+        if database.in_transaction:
+            if complete:
+                raise RuntimeError("complete=True belongs on the outermost ctx.transaction()")
+            async with database.transaction() as savepoint:
+                yield savepoint.connection
+            return
+
+        is_committing = False
+        try:
+            async with database.transaction() as transaction:
+                yield transaction.connection
+                if complete and self.writes:
+                    await run_in_rounds(transaction.connection, [self.writes])
+                if self.claim.process is not None:
+                    transaction.last_statement = self._fence(complete)
+                is_committing = True
+        except asyncpg.PostgresError as error:
+            if error.sqlstate == CLAIM_IS_GONE:
+                raise LeaseLost(error.args[0]) from None
+            if is_committing and isinstance(error, CONTENTION):
+                self.conflict = error
+            raise
+        if complete:
+            self.completed = True
+            self.writes = None
+        if self.added_to:
+            await self._apply_additions()
+
+    def set_result(self, result: object) -> None:
+        """Give the job's result ahead of returning, so that `complete=True` commits it too."""
+        self.result = encode_result(result)
+
+    def on_success(self, effect: str | Work, /, *params: Any, **options: Unpack[Options]) -> None:
+        """Collect a statement, job or flow that commits with the job's success, exactly once."""
+        if self.completed:
+            raise RuntimeError("on_success comes too late: the job has already completed")
+        if isinstance(effect, str):
+            if options:
+                raise DispatchError(f"{min(options)} is for a job or flow, not for a statement")
+            statement = users_statement(effect, params)
+        elif params:
+            raise DispatchError("on_success takes one job or flow at a time")
+        else:
+            statement = Plan(**options).statement([effect])
+            if self.claim.inline and self.box.sync:
+                self.claim.inline.follow_ups.append(effect)
+                return
+        if self.writes is None:
+            self.writes = [statement]
+        else:
+            self.writes.append(statement)
 
     async def now(self) -> datetime:
         """The database's time, which tests can move."""
-        return await self.db.fetchval("select postbox.now()")  # type: ignore[no-any-return]
+        now: datetime = await self.db.fetchval(sql.now)
+        return now
 
     async def progress(self, done: int, total: int) -> None:
-        if self.claim.process is not None:
-            await self.box.links.charges.fetch(
-                sql.progress, self.ids, self.claim.process, done, total
-            )
+        """It shows within a moment, without the job having to wait for that."""
+        self.reported = (int(done), int(total))
+        if self.claim.lane:
+            self.claim.lane.note_progress()
 
     def restart_timeout(self) -> None:
         """Gives the job its whole timeout again, for a handler whose steps each deserve one."""
@@ -140,39 +167,39 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
             self.deadline = max(self.deadline, monotonic() + self.claim.lane.timeout)
 
     async def spend(self, limit: str, units: int = 1, *, share: str | None = None) -> None:
-        """Wait for the limit's rate, and charge it. Raises Held if its budget is spent or it is held."""
-        with self._excusing(NO_BOUND):
-            await self.box.limits.spend(limit, units, share=share, job=self.id)
+        """Wait for the limit's rate, and charge it. Raises Held if it is spent or held."""
+        with timeout_paused(self, NO_BOUND):
+            await self.claim.services.limiter.spend(limit, units, share=share, job=self.id)
 
     async def available(self, limit: str, *, share: str | None = None, within: Duration = 0) -> int:
-        return await self.box.limits.available(limit, share=share, within=within)
+        return await self.claim.services.limiter.available(limit, share=share, within=within)
 
     async def flow_id(self) -> int | None:
         """The chain or batch of which this job is a member or a callback."""
-        return await self.db.fetchval(sql.flow, self.id)  # type: ignore[no-any-return]
+        flow: int | None = await self.db.fetchval(sql.flow, self.id)
+        return flow
 
     async def results(self) -> list[Any]:
-        """What the earlier steps of its chain returned, in order. A callback gets those of its flow's members."""
-        if self.claim.process is None:
-            return list(self.claim.earlier_results)
-        return [
-            row[0] and msgspec.json.decode(row[0])
-            for row in await self.db.fetch(sql.results, self.id)
-        ]
+        """What the earlier steps of its chain returned, or the members of a callback's flow."""
+        if self.claim.inline:
+            return list(self.claim.inline.earlier_results)
+        rows = await self.db.fetch(sql.results, self.id)
+        return [result and msgspec.json.decode(result) for (result,) in rows]
 
     async def add(self, *work: Work) -> list[int]:
         """Add members to the nearest batch around this job, or else to the end of its chain."""
-        if self.claim.process is None:
+        if self.claim.inline:
             return await self.dispatch_many(work)
         if not work:
             return []
         async with self.transaction() as connection:
-            (place,) = await _refusing(connection.fetch(sql.add_members, self.id, len(work)))
-            first_step = place["first_step"] if place["kind"] == "chain" else None
-            statement = Plan().statement(list(work), parent=place["flow"], first_step=first_step)
-            ids = await connection.fetchval(statement.query, *statement.params)
-            await connection.execute(sql.halt_added, place["flow"])
-        return statement.in_order(ids)
+            try:
+                ((flow, kind),) = await connection.fetch(sql.addition_target, self.id, len(work))
+            except (asyncpg.InvalidParameterValueError, asyncpg.ProgramLimitExceededError) as error:
+                raise DispatchError(str(error)) from None
+            self.added_to = flow
+            statement = Plan().addition(list(work), flow, is_chain=kind == "chain")
+            return await store_on(connection, statement)
 
     def wait(
         self,
@@ -181,44 +208,67 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
         *args: Params.args,
         **kwargs: Params.kwargs,
     ) -> Result:
-        """From a plain `def handle`, make one of the calls above: `ctx.wait(ctx.progress, 3, 10)`."""
+        """From a thread that the handler started with anyio, make one of the calls above."""
         return anyio.from_thread.run(partial(call, *args, **kwargs))
 
-    @contextmanager
-    def _excusing(self, at_most: float) -> Iterator[None]:
-        """Stops the job's clock. Waits that overlap count once."""
-        if not self.waits:
-            self.waiting_since = monotonic()
-        self.waits += 1
-        self.deadline += at_most
-        try:
-            yield
-        finally:
-            self.waits -= 1
-            waited = 0 if self.waits else monotonic() - self.waiting_since
-            self.excused += waited
-            self.deadline += waited - at_most
-            if self.claim.lane:
-                self.claim.lane.watch(self.deadline)
-
     def _database(self) -> JobDatabase:
-        self.database = self.database or JobDatabase(self.claim.box.db, self._excusing)
+        if self.database is None:
+            services = self.claim.services
+            pause = partial(timeout_paused, self)
+            self.database = JobDatabase(services.pool, services.engine, pause)
         return self.database
 
+    def _store(
+        self, statement: Statement, work: list[Work], connection: Database | None
+    ) -> Awaitable[list[int]]:
+        if self.box.sync:
+            inline: Awaitable[list[int]] = self.box._store(statement, work, None)
+            return inline
+        if connection is None and not (self.database and self.database.in_transaction):
+            return self.claim.services.store.submit(statement)
+        return self._store_in_transaction(statement, connection or self.db)
 
-async def charge_again_if_late(
-    job: object, ctx: Context, proceed: Callable[[], Awaitable[object]]
-) -> object:
-    """Middleware: after a stalled network or a frozen process, a call could miss the window in which it was charged."""
-    for name in ctx.job.__kind__.limits:
-        if monotonic() - ctx.claim.asked_at > ctx.box.limits.gates[name].margin:
-            with ctx._excusing(NO_BOUND):
-                await ctx.box.limits.spend(name, job=ctx.id, rate_only=True)
-    return await proceed()
+    async def _store_in_transaction(self, statement: Statement, db: Database) -> list[int]:
+        try:
+            return await store_on(db, statement)
+        except CONTENTION as error:
+            self.conflict = error
+            raise
+
+    def _fence(self, complete: bool) -> str:
+        result = "null"
+        if complete and self.result:
+            result = sql.json_literal.format(hex=self.result.hex())
+        return sql.fence.format(
+            ids=",".join(map(str, self.ids)),
+            process=self.claim.process,
+            started_at=self.claim.started_at,
+            complete=complete,
+            result=result,
+        )
+
+    async def _apply_additions(self) -> None:
+        """This only saves time: the next member to end would do it too."""
+        flow = self.added_to
+        self.added_to = None
+        db = EngineDatabase(self.claim.services.engine, BRIEF, silence=15)
+        with suppress(DatabaseAway, asyncpg.PostgresError):
+            await db.execute(sql.apply_additions, flow)
 
 
-async def _refusing(statement: Awaitable[Result]) -> Result:
+@contextmanager
+def timeout_paused(ctx: Context, at_most: float) -> Iterator[None]:
+    """Stops the job's clock. Pauses that overlap count once."""
+    if not ctx.pauses:
+        ctx.paused_since = monotonic()
+    ctx.pauses += 1
+    ctx.deadline += at_most
     try:
-        return await statement
-    except (asyncpg.InvalidParameterValueError, asyncpg.ProgramLimitExceededError) as error:
-        raise DispatchError(str(error)) from None
+        yield
+    finally:
+        ctx.pauses -= 1
+        waited = 0 if ctx.pauses else monotonic() - ctx.paused_since
+        ctx.paused_seconds += waited
+        ctx.deadline += waited - at_most
+        if ctx.claim.lane:
+            ctx.claim.lane.watch_deadline(ctx.deadline)

@@ -9,9 +9,11 @@ from functools import cache
 from typing import Any
 
 from postbox.queues.errors import DispatchError
-from postbox.queues.plans import Statement
+from postbox.queues.statements import Statement
+from postbox.queues.storing import explaining_deadlocks
 
 
+@explaining_deadlocks()
 def run_on(connection: Any, statement: Statement) -> list[int]:
     params = {f"p{number}": value for number, value in enumerate(statement.params, 1)}
     if inspect.iscoroutinefunction(getattr(connection, "execute", None)):

@@ -17,6 +17,10 @@ class DispatchError(ValueError):
     """Something that cannot be queued. Nothing was stored."""
 
 
+class DispatchConflict(DispatchError):
+    """Two open transactions waited for each other's unique jobs. This one must be run again."""
+
+
 class UnknownId(LookupError):
     """No job or flow has this id."""
 

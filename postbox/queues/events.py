@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import asyncio
 import inspect
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
+import anyio
+
+from postbox.queues.background import Background
 from postbox.queues.checks import unknown
+from postbox.queues.context import Context
 from postbox.queues.errors import DefinitionError
-
-if TYPE_CHECKING:
-    from postbox.queues.context import Context
-    from postbox.queues.job import Job
+from postbox.queues.job import Job
 
 EventName = Literal["succeeded", "retrying", "failed"]
 log = logging.getLogger("postbox.events")
@@ -31,13 +31,14 @@ class Event:
 
 
 class Events:
-    def __init__(self) -> None:
+    def __init__(self, background: Background) -> None:
+        self._background = background
         self._listeners: dict[str, list[Callable[[Event], Any]]] = {
             "succeeded": [],
             "retrying": [],
             "failed": [],
         }
-        self._running: set[asyncio.Future[Any]] = set()
+        self._under_way = 0
 
     def on(self, name: EventName, listener: Callable[[Event], Any]) -> None:
         if name not in self._listeners:
@@ -49,20 +50,20 @@ class Events:
 
     def emit(self, name: str, ctx: Context, error: str | None) -> None:
         for listener in self._listeners[name]:
-            task = asyncio.create_task(
-                _tell(listener, Event(name, ctx.id, ctx.job, ctx.queue, ctx.attempt, error))
-            )
-            self._running.add(task)
-            task.add_done_callback(self._running.discard)
+            self._under_way += 1
+            event = Event(name, ctx.id, ctx.job, ctx.queue, ctx.attempt, error)
+            self._background.start_in_context(self._tell, listener, event)
 
     async def finish(self) -> None:
-        if self._running:
-            await asyncio.wait(self._running)
+        while self._under_way:
+            await anyio.sleep(0.001)
 
-
-async def _tell(listener: Callable[[Event], Any], event: Event) -> None:
-    try:
-        if inspect.isawaitable(told := listener(event)):
-            await told
-    except Exception:
-        log.exception("a listener for %s raised", event.name)
+    async def _tell(self, listener: Callable[[Event], Any], event: Event) -> None:
+        try:
+            told = listener(event)
+            if inspect.isawaitable(told):
+                await told
+        except Exception:
+            log.exception("a listener for %s raised", event.name)
+        finally:
+            self._under_way -= 1

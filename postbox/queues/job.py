@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, ClassVar, Literal, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, dataclass_transform
 
 import msgspec
 
@@ -21,7 +21,12 @@ class JobType(msgspec.StructMeta):
     """Makes annotated fields keyword-only arguments, and checks the settings when the class is defined."""
 
     def __new__(
-        cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any], **options: Any
+        cls,
+        name: str,
+        bases: tuple[type, ...],
+        namespace: dict[str, Any],
+        abstract: bool = False,
+        **options: Any,
     ) -> JobType:
         options = {"kw_only": True, "forbid_unknown_fields": True, **options}
         job: Any = super().__new__(cls, name, bases, namespace, **options)
@@ -35,12 +40,20 @@ class JobType(msgspec.StructMeta):
                         "Drop the annotation to set it, or give the argument another name."
                     )
             refuse_slips(job, list(Job.__annotations__))
-            job.__kind__ = Kind(job)
+            job.__kind__ = Kind(job, abstract=abstract)
         return job  # type: ignore[no-any-return]
 
 
 class Job(msgspec.Struct, metaclass=JobType):
-    """Annotated fields are the arguments. Define `handle(self, ctx)`, and `failed(self, ctx, error)` if you like."""
+    """Annotated fields are the arguments. Define `handle(self, ctx)`.
+
+    You may also define `failed(self, ctx, error)`, `cancelled(self, ctx)` and the classmethod
+    `upgrade_args(cls, args)`. A class with `abstract=True` after its bases is only for others to extend.
+    """
+
+    if TYPE_CHECKING:
+
+        def __init_subclass__(cls, *, abstract: bool = False, **options: Any) -> None: ...
 
     __kind__: ClassVar[Kind]
 
@@ -57,12 +70,8 @@ class Job(msgspec.Struct, metaclass=JobType):
     unique_by: ClassVar[Sequence[str] | None] = None
     unique_for: ClassVar[Duration | None] = None
     limits: ClassVar[Sequence[str]] = ()
-    limit_by: ClassVar[Sequence[str] | None] = (
-        None  # the arguments that make the key of `per_key` limits
-    )
-    without_overlapping: ClassVar[bool | Sequence[str]] = (
-        False  # one at a time, for each value of these arguments
-    )
+    limit_by: ClassVar[Sequence[str] | None] = None  # arguments: the key of `per_key` limits
+    without_overlapping: ClassVar[bool | Sequence[str]] = False  # for each value of these arguments
     chunk: ClassVar[int | None] = None  # with the classmethod `handle_many(jobs, ctx)`
     chunk_wait: ClassVar[Duration] = 0
     schedule: ClassVar[str | Schedule | None] = None

@@ -7,18 +7,15 @@ import threading
 from collections import defaultdict, deque
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
-from postbox.database import Queries
+from postbox.database import Database, Queries
+from postbox.queues.context import Context
 from postbox.queues.errors import DatabaseAway
 from postbox.queues.masking import MaskingLogger, formatted
 from postbox.queues.outcomes import storable
-
-if TYPE_CHECKING:
-    from postbox.queues.box import Postbox
-    from postbox.queues.context import Context
 
 sql = Queries(__file__)
 log = logging.getLogger(__name__)
@@ -39,8 +36,8 @@ class LogLine(msgspec.Struct):
 class JobLogs:
     """Lines wait in memory until the worker's upkeep stores them, so a crash loses the last few seconds' worth."""
 
-    def __init__(self, box: Postbox) -> None:
-        self._box = box
+    def __init__(self, db: Database) -> None:
+        self._db = db
         self._lock = threading.Lock()  # a blocking handler logs from its thread
         self._waiting: dict[tuple[int, int], deque[_Row]] = defaultdict(deque)
         self._size = self._dropped = 0
@@ -64,13 +61,13 @@ class JobLogs:
             return
         columns = list(zip(*rows, strict=True))
         try:
-            await self._box.links.upkeep.fetch(sql.store, *columns)
+            await self._db.fetch(sql.store, *columns)
         except DatabaseAway:
             with self._lock:
                 for row in rows + self._take():
                     self._keep(row)
             raise
-        await self._box.links.upkeep.fetch(sql.trim, columns[0], LINES_KEPT)
+        await self._db.fetch(sql.trim, columns[0], LINES_KEPT)
 
     def _keep(self, row: _Row) -> None:
         if self._size >= MOST_WAITING:
@@ -92,9 +89,7 @@ class JobLogs:
         self, job_id: int, *, limit: int = 1000, before: int | None = None
     ) -> list[LogLine]:
         """Newest first. `before` is the id of the last line of the page above."""
-        return [
-            LogLine(**row) for row in await self._box.db.fetch(sql.of_job, job_id, before, limit)
-        ]
+        return [LogLine(**row) for row in await self._db.fetch(sql.of_job, job_id, before, limit)]
 
 
 class _JobLogger(MaskingLogger):

@@ -7,16 +7,13 @@ import string
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
 from postbox.queues.checks import check_int, check_name, check_names, unknown
 from postbox.queues.errors import DefinitionError, to_seconds
 from postbox.queues.options import QueueDefaults, Schedule
-
-if TYPE_CHECKING:
-    from postbox.queues.job import Job
 
 FALLBACK = QueueDefaults(tries=3, timeout=60, backoff=(10, 60, 300))
 
@@ -29,8 +26,18 @@ class Policy(NamedTuple):
     backoff: tuple[float, ...]
 
 
+class Misfit(Exception):
+    """Stored arguments do not fit their job's class."""
+
+    def __init__(self, message: str, *, may_be_newer: bool) -> None:
+        super().__init__(message)
+        self.may_be_newer = may_be_newer
+        """They would fit but for further fields, which a later release may have added."""
+
+
 class Kind:
-    def __init__(self, cls: type[Job]) -> None:
+    def __init__(self, cls: Any, *, abstract: bool = False) -> None:
+        self.abstract = abstract
         self.cls = self.owner = cls  # a hook's owner is the job that failed
         self.name = check_name(vars(cls).get("job_name") or cls.__name__, "A job's name")
         self.former_names = check_names(
@@ -65,13 +72,14 @@ class Kind:
         self._check_handler()
 
     @cached_property
-    def decoder(self) -> msgspec.json.Decoder[Job]:
+    def decoder(self) -> msgspec.json.Decoder[Any]:
         return msgspec.json.Decoder(self.cls)
 
     @property
     def runnable(self) -> bool:
         """False for a base class that other jobs extend."""
-        return self.cls.remote or hasattr(self.cls, "handle_many" if self.cls.chunk else "handle")
+        has_handler = hasattr(self.cls, "handle_many" if self.cls.chunk else "handle")
+        return not self.abstract and (self.cls.remote or has_handler)
 
     @property
     def route(self) -> dict[str, Any]:
@@ -79,8 +87,13 @@ class Kind:
         return {"name": self.name, "queue": self.queue, "priority": self.priority, **self.keys}
 
     @property
-    def has_hook(self) -> bool:
-        return callable(getattr(self.cls, "failed", None))
+    def hooks(self) -> list[str]:
+        """The states in which a job of this class queues its method of the same name."""
+        hooks = ["failed"] if callable(getattr(self.cls, "failed", None)) else []
+        cancelled = inspect.getattr_static(self.cls, "cancelled", None)
+        if inspect.isfunction(cancelled) and len(inspect.signature(cancelled).parameters) == 2:
+            hooks.append("cancelled")
+        return hooks
 
     @cached_property
     def record(self) -> dict[str, Any]:
@@ -101,10 +114,26 @@ class Kind:
             "route": self.route | ({"tags": tags} if tags else {}),
             "defaults": msgspec.to_builtins(defaults),
             "limits": self.limits,
-            "has_hook": self.has_hook,
+            "hooks": self.hooks,
             "remote": self.cls.remote,
             "secret": secret or (("job",) if self.owner.__kind__.secret else ()),
         }
+
+    def decode(self, line: str) -> Any:
+        """A job from its stored arguments, which an earlier release may have written."""
+        try:
+            return self.decoder.decode(line)
+        except Exception:  # a class's __post_init__ may raise anything
+            args = None
+        try:
+            args = self._upgraded(msgspec.json.decode(line))
+            return self.decoder.decode(msgspec.json.encode(args))
+        except Exception as error:
+            # Any other error's text may quote the arguments.
+            is_safe = isinstance(error, msgspec.MsgspecError) and not self.secret
+            cause = error if is_safe else type(error).__name__
+            message = f"its arguments do not fit {self.name}: {cause}"
+            raise Misfit(message, may_be_newer=self._fits_but_for_extras(args)) from None
 
     def policy(self, *defaults: QueueDefaults) -> Policy:
         """The job's own values, else those of the first of `defaults` that has one."""
@@ -120,6 +149,24 @@ class Kind:
             to_seconds(first("timeout"), self._its("timeout")),
             tuple(to_seconds(step, self._its("backoff")) for step in steps),
         )
+
+    def _upgraded(self, args: dict[str, Any]) -> Any:
+        if self.owner is not self.cls:  # a hook carries its job
+            return args | {"job": self.owner.__kind__._upgraded(args["job"])}
+        upgrade = getattr(self.cls, "upgrade_args", None)
+        return upgrade(args) if callable(upgrade) else args
+
+    def _without_extras(self, args: dict[str, Any]) -> dict[str, Any]:
+        if self.owner is not self.cls:
+            return args | {"job": self.owner.__kind__._without_extras(args["job"])}
+        return {name: args[name] for name in self.cls.__struct_encode_fields__ if name in args}
+
+    def _fits_but_for_extras(self, args: Any) -> bool:
+        try:
+            self.decoder.decode(msgspec.json.encode(self._without_extras(args)))
+        except Exception:
+            return False
+        return True
 
     def _unique_key(self) -> dict[str, Any]:
         cls = self.cls

@@ -13,7 +13,9 @@ import asyncpg
 import orjson
 
 from postbox.database import Queries, connect
-from postbox.queues.link import ANY_TROUBLE
+from postbox.database.connections import is_behind_pooler
+from postbox.queues.background import Background
+from postbox.queues.connections import ANY_TROUBLE
 
 sql = Queries(__file__)
 log = logging.getLogger("postbox.listener")
@@ -21,7 +23,7 @@ PROBE_EVERY = 5  # an idle connection notices nothing when the network drops it
 
 
 class Hint(NamedTuple):
-    """Without a name, look at the whole queue. Without a queue, look at everything, operators' orders too."""
+    """Without a name, look at the whole queue. Without a queue, look at everything, controls too."""
 
     queue: str | None = None
     name: str | None = None
@@ -30,27 +32,26 @@ class Hint(NamedTuple):
 
 
 class Listener:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, background: Background) -> None:
+        self._background = background
         self._url = url
         self._id = secrets.randbits(63)
         self._subscribers: dict[Callable[[Hint], None], frozenset[str]] = {}
         self._changed = asyncio.Event()
-        self._task: asyncio.Task[None] | None = None
+        self._is_started = False
 
     def subscribe(self, callback: Callable[[Hint], None], queues: Collection[str]) -> None:
         """Producers notify only the queues that someone has named here. Call it again to change them."""
         if self._subscribers.get(callback) != frozenset(queues):
             self._subscribers[callback] = frozenset(queues)
             self._changed.set()
-        self._task = self._task or asyncio.create_task(self._run(), name="postbox listener")
+        if not self._is_started:
+            self._is_started = True
+            self._background.start(self._run)
 
     def unsubscribe(self, callback: Callable[[Hint], None]) -> None:
         self._subscribers.pop(callback, None)
         self._changed.set()
-
-    def close(self) -> None:
-        if self._task:
-            self._task.cancel()
 
     def tell(self, hint: Hint) -> None:
         for callback in list(self._subscribers):
@@ -69,6 +70,8 @@ class Listener:
                 await asyncio.sleep(1)
 
     async def _listen(self, connection: asyncpg.Connection[asyncpg.Record]) -> None:
+        if not is_behind_pooler(self._url):
+            await connection.execute(sql.set_up_session)
         connection.add_termination_listener(lambda _: self._changed.set())
         waiting_on: frozenset[str] | None = None
         while True:

@@ -4,13 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, Literal, TypedDict
 
 from postbox.queues.checks import check_int, check_names, check_timezone
 from postbox.queues.errors import DefinitionError, Duration, to_seconds
 
 Balance = Literal["shared", "strict", "simple", "auto"]
+CRON_ALIASES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,14 +77,18 @@ class Schedule:
     enabled: bool = True
 
     def next_after(self, moment: datetime) -> datetime:
+        """In UTC."""
         from cronsim import CronSim, CronSimError
 
+        line = CRON_ALIASES.get(self.cron.strip().lower(), self.cron)
         try:
-            return next(CronSim(self.cron, moment.astimezone(check_timezone(self.timezone))))
+            ticks = CronSim(line, moment.astimezone(check_timezone(self.timezone)))
+            # In the hour that the clocks repeat, the next time on the wall may have passed already.
+            in_utc = (tick.astimezone(UTC) for tick in ticks)
+            return next(tick for tick in in_utc if tick > moment)
         except (CronSimError, StopIteration) as error:
-            raise DefinitionError(
-                f"Bad cron line {self.cron!r}: {str(error).lower() or 'it never fires'}"
-            ) from None
+            cause = str(error).lower() or "it never fires"
+            raise DefinitionError(f"Bad cron line {self.cron!r}: {cause}") from None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,7 +141,9 @@ class WorkOptions:
     lease: Duration = 10  # silence after which a process counts as dead
     grace: Duration = 25  # time that running jobs get once `stop` is set
     poll: Duration = 1  # the longest between two looks at the queues
-    history: Duration = 7 * 86_400
+    history: Duration | None = (
+        None  # how long all hosts keep finished jobs; None leaves it as it is
+    )
     schedules: bool = True
     max_jobs: int | None = None
     max_time: Duration | None = None
@@ -138,7 +153,8 @@ class WorkOptions:
 
     def __post_init__(self) -> None:
         for name in ("lease", "poll", "history"):
-            if not to_seconds(getattr(self, name), name):
+            value = getattr(self, name)
+            if (value is not None or name != "history") and not to_seconds(value, name):
                 raise DefinitionError(f"{name} must be more than 0")
         to_seconds(self.grace, "grace")
         to_seconds(self.max_time or 0, "max_time")
@@ -152,7 +168,7 @@ class WorkArguments(TypedDict, total=False):
     lease: Duration
     grace: Duration
     poll: Duration
-    history: Duration
+    history: Duration | None
     schedules: bool
     max_jobs: int | None
     max_time: Duration | None

@@ -1,4 +1,4 @@
-"""Turns jobs and flows into the one statement that stores them all, whichever driver then runs it."""
+"""Turns jobs and flows into the one statement that stores them all, whichever driver runs it."""
 
 from __future__ import annotations
 
@@ -10,13 +10,14 @@ from typing import Any, NamedTuple, TypedDict
 
 import msgspec
 
-from postbox.database import Database, Queries
+from postbox.database import Queries
 from postbox.queues.arguments import encode_lines
 from postbox.queues.checks import check_int, check_name, check_names
 from postbox.queues.errors import DispatchError, Duration, to_seconds
 from postbox.queues.flows import MAX_NESTING, Flow, Work
 from postbox.queues.job import Job, JobType
 from postbox.queues.kinds import Kind
+from postbox.queues.statements import Statement
 
 sql = Queries(__file__)
 MAX_CALL_BYTES = 500 * 2**20
@@ -30,21 +31,9 @@ class Options(TypedDict, total=False):
     tags: Sequence[str]
 
 
-class Statement(NamedTuple):
-    query: str
-    params: tuple[Any, ...]
-    order: Sequence[int] | None = None
-    brief: bool = False  # one plain job, which waits on no lock
-
-    async def run_on(self, db: Database) -> list[int]:
-        return await db.fetchval(self.query, *self.params)  # type: ignore[no-any-return]
-
-    def in_order(self, ids: list[int]) -> list[int]:
-        """The statement's result, as one id for each thing dispatched."""
-        return ids if self.order is None else [ids[place] for place in self.order]
-
-
 class Plan:
+    """A dispatch's options, checked."""
+
     def __init__(
         self,
         delay: Duration | None = None,
@@ -57,55 +46,32 @@ class Plan:
             raise DispatchError(f"at must be a datetime with a time zone, not {at!r}")
         if at is not None and delay is not None:
             raise DispatchError("Give either delay or at, not both")
+        if queue is not None:
+            check_name(queue, "queue", DispatchError)
+        if priority is not None:
+            check_int(priority, "priority", error=DispatchError)
         self.delay = 0.0 if delay is None else float(to_seconds(delay, "delay", DispatchError))
         self.at = at
-        self.queue = None if queue is None else check_name(queue, "queue", DispatchError)
-        self.priority = (
-            None if priority is None else check_int(priority, "priority", error=DispatchError)
-        )
+        self.queue = queue
+        self.priority = priority
         self.tags = check_names(tags, "A tag", DispatchError) if tags else ()
 
-    def statement(
-        self, work: list[Work], *, parent: int | None = None, first_step: int | None = None
-    ) -> Statement:
-        """With `parent`, the work joins that flow: a batch, or from `first_step` on a chain."""
+    def statement(self, work: list[Work]) -> Statement:
+        """It gives an array with an id for each item of `work`."""
         cls = type(work[0])
-        if (
-            parent is None
-            and isinstance(cls, JobType)
-            and (len(work) == 1 or len(set(map(type, work))) == 1)
-        ):
-            jobs: list[Job] = work  # type: ignore[assignment]
+        if cls is not Flow and (len(work) == 1 or len(set(map(type, work))) == 1):
             kind = _kind_of(cls)
             if not kind.keys and not kind.tag_fields and not kind.secret:
-                priority = kind.priority if self.priority is None else self.priority
-                tags = [*kind.tags, *self.tags] or None
-                lines = _within_limit(encode_lines(kind, jobs))
-                params = (
-                    kind.name,
-                    self.queue or kind.queue,
-                    priority,
-                    tags,
-                    self.delay,
-                    self.at,
-                    lines,
-                )
-                return Statement(sql.plain, params, brief=len(jobs) == 1)
-
+                return self._plain_statement(kind, work)
         layout = _Layout(self)
-        layout.add_members(
-            work,
-            flow=0,
-            root=None,
-            depth=0,
-            first_step=first_step,
-            waits=False,
-            nested=bool(parent),
-        )
-        flows_from = sum(not isinstance(item, Flow) for item in work)
-        places = {False: iter(range(flows_from)), True: iter(range(flows_from, len(work)))}
-        order = [next(places[isinstance(item, Flow)]) for item in work] if layout.flows else None
-        return Statement(sql.planned, (layout.plan(), _within_limit(layout.lines()), parent), order)
+        layout.add_members(work, _TOP)
+        return layout.statement(sql.planned)
+
+    def addition(self, work: list[Work], flow: int, *, is_chain: bool) -> Statement:
+        """As `statement`, for work that joins a flow."""
+        layout = _Layout(self)
+        layout.add_members(work, _TOP._replace(first_step=1 if is_chain else None, nested=True))
+        return layout.statement(sql.added, flow)
 
     def route(self, job: Job, nested: bool) -> dict[str, Any]:
         """In a flow, a job's own queue beats the one given for the whole."""
@@ -117,127 +83,156 @@ class Plan:
             route["priority"] = self.priority
         if kind.tags or self.tags:
             named = {field: getattr(job, field) for field in kind.tag_fields}
-            route["tags"] = check_names(
-                [*(tag.format_map(named) for tag in kind.tags), *self.tags], "A tag", DispatchError
-            )
+            own = [tag.format_map(named) for tag in kind.tags]
+            route["tags"] = check_names([*own, *self.tags], "A tag", DispatchError)
         return route
+
+    def _plain_statement(self, kind: Kind, jobs: list[Any]) -> Statement:
+        queue = self.queue or kind.queue
+        priority = kind.priority if self.priority is None else self.priority
+        tags = kind.tags + self.tags
+        lines = _within_limit(encode_lines(kind, jobs))
+        route = (kind.name, queue, priority, tags, self.delay, self.at)
+        params = (kind.name, queue, priority, list(tags) or None, self.delay, self.at, lines)
+        return Statement(sql.plain, params, kind.name, len(lines), route, len(jobs))
+
+
+class _Place(NamedTuple):
+    """Where members go. Flows are numbered from 1, and flow 0 is the top level."""
+
+    flow: int
+    root: int | None
+    depth: int
+    first_step: int | None  # only in a chain do members have a step each
+    waits: bool
+    nested: bool
+
+
+_TOP = _Place(flow=0, root=None, depth=0, first_step=None, waits=False, nested=False)
 
 
 class _Layout:
-    """The columns of a plan. Routes and flows are numbered from 1, and flow 0 is the top level."""
+    """The columns of a plan, as postbox.enqueue takes them."""
 
     def __init__(self, options: Plan) -> None:
-        self.options = options
-        self.jobs: list[Job] = []
-        self.routes: list[dict[str, Any]] = []
-        self.flows: list[dict[str, Any]] = []
-        self.columns: dict[str, list[int]] = {
-            "route_of": [],
-            "flow_of": [],
-            "step_of": [],
-            "waits": [],
-        }
+        self._options = options
+        self._jobs: list[Job] = []
+        self._routes: list[dict[str, Any]] = []
+        self._flows: list[dict[str, Any]] = []
+        self._route_of: list[int] = []
+        self._flow_of: list[int] = []
+        self._step_of: list[int] = []
+        self._waits: list[int] = []
+        self._top: list[int] = []  # the numbers of jobs, and those of flows negated
         self._kinds: set[Kind] = set()
         self._route_numbers: dict[object, int] = {}
 
-    def add_members(
-        self, members: Iterable[Work], *, flow: int, root: int | None, depth: int, first_step: int | None, waits: bool,
-        nested: bool = True,
-    ) -> None:  # fmt: skip
-        step = first_step or 0
-        stride = int(first_step is not None)  # a chain's members have a step each
+    def add_members(self, members: Iterable[Work], place: _Place) -> None:
+        step = place.first_step or 0
         for cls, run in groupby(members, type):
             same: list[Any] = list(run)
-            steps = [step + stride * n for n in range(len(same))]
-            step += stride * len(same)
+            steps = [0] * len(same)
+            if place.first_step is not None:
+                steps = list(range(step, step + len(same)))
+                step += len(same)
             if cls is Flow:
-                for member, place in zip(same, steps, strict=True):
-                    self._add_flow(member, flow, root, depth, place, waits or place > 0)
-                continue
-            if _kind_of(cls).tag_fields:
-                self.columns["route_of"] += [self._route_number(job, nested) for job in same]
+                for flow, its_step in zip(same, steps, strict=True):
+                    self._add_flow(flow, place, its_step)
             else:
-                self.columns["route_of"] += [self._route_number(same[0], nested)] * len(same)
-            self.jobs += same
-            self.columns["flow_of"] += [flow] * len(same)
-            self.columns["step_of"] += steps
-            self.columns["waits"] += [int(waits or place > 0) for place in steps]
+                self._add_jobs(_kind_of(cls), same, place, steps)
 
-    def plan(self) -> str:
-        arrays = {
-            name: "{" + msgspec.json.encode(column)[1:-1].decode() + "}"
-            for name, column in self.columns.items()
+    def statement(self, query: str, *more: object) -> Statement:
+        top = [number if number > 0 else len(self._jobs) - number for number in self._top]
+        plan: dict[str, object] = {
+            "routes": self._routes,
+            "flows": self._flows,
+            "route_of": _array(self._route_of),
+            "flow_of": _array(self._flow_of),
+            "step_of": _array(self._step_of),
+            "waits": _array(self._waits),
+            "top": _array(top),
+            "delay": self._options.delay,
+            "at": self._options.at and self._options.at.isoformat(),
         }
-        timing = {
-            "delay": self.options.delay,
-            "at": self.options.at and self.options.at.isoformat(),
-        }
-        lists = {"routes": self.routes, "flows": self.flows}
-        if secret := [kind.record for kind in self._kinds if kind.secret]:
-            lists["kinds_with_secrets"] = secret
-        return msgspec.json.encode({**lists, **arrays, **timing}).decode()
+        if with_secrets := [kind.record for kind in self._kinds if kind.secret]:
+            plan["kinds_with_secrets"] = with_secrets
+        text = msgspec.json.encode(plan).decode()
+        lines = _within_limit(self._lines())
+        name = self._routes[0]["name"] if self._routes else ""
+        return Statement(query, (text, lines, *more), name, len(text) + len(lines))
 
-    def lines(self) -> str:
+    def _lines(self) -> str:
         by_class = defaultdict(list)
-        for job in self.jobs:
+        for job in self._jobs:
             by_class[type(job)].append(job)
         encoded = {
             cls: iter(encode_lines(cls.__kind__, jobs).split("\n"))
             for cls, jobs in by_class.items()
         }
-        return "\n".join([next(encoded[type(job)]) for job in self.jobs])
+        return "\n".join([next(encoded[type(job)]) for job in self._jobs])
 
-    def _add_flow(
-        self, flow: Flow, parent: int, root: int | None, depth: int, step: int, waits: bool
-    ) -> None:
-        if depth >= MAX_NESTING:
+    def _add_jobs(self, kind: Kind, jobs: list[Job], place: _Place, steps: list[int]) -> None:
+        if kind.tag_fields:
+            self._route_of += [self._route_number(job, place.nested) for job in jobs]
+        else:
+            self._route_of += [self._route_number(jobs[0], place.nested)] * len(jobs)
+        if place.flow == 0:
+            self._top += range(len(self._jobs) + 1, len(self._jobs) + len(jobs) + 1)
+        self._jobs += jobs
+        self._flow_of += [place.flow] * len(jobs)
+        self._step_of += steps
+        self._waits += [int(place.waits or step > 0) for step in steps]
+
+    def _add_flow(self, flow: Flow, place: _Place, step: int) -> None:
+        if place.depth >= MAX_NESTING:
             raise DispatchError(f"Flows may be nested {MAX_NESTING} deep at most")
-        number = len(self.flows) + 1
+        number = len(self._flows) + 1
+        inside = _Place(
+            flow=number,
+            root=place.root or number,
+            depth=place.depth + 1,
+            first_step=0 if flow.kind == "chain" else None,
+            waits=place.waits or step > 0,
+            nested=True,
+        )
         callbacks = {
-            which: {
-                "route": self._route(job, nested=True),
-                "args": encode_lines(job.__kind__, [job]),
-            }
+            which: {"route": self._route(job, True), "args": encode_lines(job.__kind__, [job])}
             for which, job in flow.callbacks.items()
         }
-        place = {
-            "root": root or number,
-            "parent": parent,
-            "step": step,
-            "depth": depth,
-            "waits": waits,
-        }
-        shape = {
-            "kind": flow.kind,
-            "name": flow.name,
-            "allow_failures": flow.allow_failures,
-            "total": len(flow.members),
-        }
-        self.flows.append({**place, **shape, "callbacks": callbacks})
-        first_step = 0 if flow.kind == "chain" else None
-        self.add_members(
-            flow.members,
-            flow=number,
-            root=root or number,
-            depth=depth + 1,
-            first_step=first_step,
-            waits=waits,
+        self._flows.append(
+            {
+                "root": inside.root,
+                "parent": place.flow,
+                "step": step,
+                "depth": place.depth,
+                "waits": inside.waits,
+                "kind": flow.kind,
+                "name": flow.name,
+                "allow_failures": flow.allow_failures,
+                "total": len(flow.members),
+                "callbacks": callbacks,
+            }
         )
+        if place.flow == 0:
+            self._top.append(-number)
+        self.add_members(flow.members, inside)
 
     def _route(self, job: Job, nested: bool) -> dict[str, Any]:
         self._kinds.add(job.__kind__)
-        return self.options.route(job, nested)
+        return self._options.route(job, nested)
 
     def _route_number(self, job: Job, nested: bool) -> int:
-        identity = (
-            type(job),
-            nested,
-            *(str(getattr(job, field)) for field in job.__kind__.tag_fields),
-        )
+        tag_values = [str(getattr(job, field)) for field in job.__kind__.tag_fields]
+        identity = (type(job), nested, *tag_values)
         if identity not in self._route_numbers:
-            self.routes.append(self._route(job, nested))
-            self._route_numbers[identity] = len(self.routes)
+            self._routes.append(self._route(job, nested))
+            self._route_numbers[identity] = len(self._routes)
         return self._route_numbers[identity]
+
+
+def _array(numbers: list[int]) -> str:
+    """As PostgreSQL writes one, which it reads much faster than a JSON array."""
+    return "{" + msgspec.json.encode(numbers)[1:-1].decode() + "}"
 
 
 def _kind_of(cls: Any) -> Kind:
@@ -246,7 +241,10 @@ def _kind_of(cls: Any) -> Kind:
         raise DispatchError(
             f"Only jobs, chains and batches can be dispatched, not a {cls.__name__}{hint}"
         )
-    return cls.__kind__  # type: ignore[attr-defined, no-any-return]
+    kind: Kind = cls.__kind__  # type: ignore[attr-defined]
+    if kind.abstract:
+        raise DispatchError(f"{kind.name} is abstract. Dispatch one of its subclasses.")
+    return kind
 
 
 def _within_limit(lines: str) -> str:

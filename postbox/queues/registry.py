@@ -6,19 +6,15 @@ import inspect
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
-from postbox.queues.checks import check_name, unknown
+from postbox.queues.checks import MAX_NAME, check_name, unknown
 from postbox.queues.errors import DefinitionError, DispatchError
 from postbox.queues.job import Job, JobType
 from postbox.queues.kinds import Kind, Policy
 from postbox.queues.options import Limit, QueueDefaults, Schedule
-
-if TYPE_CHECKING:
-    from postbox.queues.blocking_context import BlockingContext
-    from postbox.queues.context import Context
 
 
 class Registry:
@@ -33,7 +29,7 @@ class Registry:
     ) -> None:
         self.kinds: dict[str, Kind] = {}
         self.by_any_name: dict[str, Kind] = {}
-        """Also under former names, and with the jobs that run `failed` hooks."""
+        """Also under former names, and with the jobs that run hooks."""
         for cls in dict.fromkeys(jobs):
             self._add(cls)
         self.queue_defaults = dict(queues or {})
@@ -65,13 +61,13 @@ class Registry:
         if kind is None or kind.name not in self.kinds:
             raise DispatchError(unknown("job", name, self.kinds))
         try:
-            return kind.decoder.decode(
-                args if isinstance(args, bytes | str) else msgspec.json.encode(args)
-            )
+            text = args if isinstance(args, bytes | str) else msgspec.json.encode(args)
+            job: Job = kind.decoder.decode(text)
         except RecursionError:
             raise DispatchError(f"{name}: job arguments are limited to 64 levels") from None
         except (msgspec.MsgspecError, UnicodeError, TypeError) as error:
             raise DispatchError(f"{name}: {error}") from None
+        return job
 
     def describe(self) -> list[dict[str, Any]]:
         """Each job's effective settings, with durations in seconds."""
@@ -93,9 +89,11 @@ class Registry:
         if not isinstance(cls, JobType) or cls is Job:
             raise DefinitionError(f"jobs must be subclasses of Job, and {cls!r} is not")
         kind = cls.__kind__
+        if kind.abstract:
+            raise DefinitionError(f"{kind.name} is abstract. List its subclasses instead.")
         if not kind.runnable:
             raise DefinitionError(f"{kind.name} needs a handle method")
-        hook = _hook_for(kind) if kind.has_hook else None
+        hooks = {state: _hook_for(kind, state) for state in kind.hooks}
         for name in (kind.name, *kind.former_names):
             if other := self.by_any_name.get(name):
                 modules = f"{other.cls.__module__} and {cls.__module__}"
@@ -103,8 +101,8 @@ class Registry:
                     f"Two jobs are named {name}, in {modules}. Give one a job_name."
                 )
             self.by_any_name[name] = kind
-            if hook:
-                self.by_any_name[f"{name}.failed"] = hook
+            for state, hook in hooks.items():
+                self.by_any_name[f"{name}.{state}"] = hook
         self.kinds[kind.name] = kind
 
     def _overlap_limits(self) -> dict[str, Limit]:
@@ -125,26 +123,30 @@ class Registry:
         return replace(schedule, job=job.__kind__.name)
 
 
-def _hook_for(kind: Kind) -> Kind:
-    """A `failed` hook is a job of its own, so that it also runs after a crash."""
+def _hook_for(kind: Kind, state: str) -> Kind:
+    """A hook is a job of its own, so that it also runs after a crash."""
 
-    async def handle(self: Any, ctx: Context) -> None:
-        ctx.log.debug("running the failed hook of job %s", self.id)
-        await self.job.failed(ctx, self.error)
+    def call(self: Any, ctx: Any) -> Any:
+        ctx.log.debug("running the %s hook of job %s", state, self.id)
+        if state == "failed":
+            return self.job.failed(ctx, self.error)
+        return self.job.cancelled(ctx)
 
-    def handle_blocking(self: Any, ctx: BlockingContext) -> object:
-        ctx.log.debug("running the failed hook of job %s", self.id)
-        result = self.job.failed(ctx, self.error)
+    async def handle(self: Any, ctx: Any) -> None:
+        await call(self, ctx)
+
+    def handle_blocking(self: Any, ctx: Any) -> object:
+        result = call(self, ctx)
         return result if inspect.isawaitable(result) else None
 
-    is_async = inspect.iscoroutinefunction(getattr(kind.cls, "failed", None))
+    is_async = inspect.iscoroutinefunction(getattr(kind.cls, state))
     namespace = {
         "__annotations__": {"id": int, "job": kind.cls, "error": str},
         "handle": handle if is_async else handle_blocking,
         "queue": kind.queue,
+        "job_name": f"{kind.name}.{state}"[:MAX_NAME],
     }
-    hook: Any = JobType(
-        "FailedHook", (Job,), {**namespace, "job_name": f"{kind.name}.failed"[:200]}
-    )
-    hook.__kind__.owner = kind.cls
-    return hook.__kind__  # type: ignore[no-any-return]
+    hook: Any = JobType("Hook", (Job,), namespace)
+    hook_kind: Kind = hook.__kind__
+    hook_kind.owner = kind.cls
+    return hook_kind

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import asyncio
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
-from postbox.database import Queries
+from postbox.database import Database, Queries
+from postbox.queues.alarm import Alarm
+from postbox.queues.background import Background
 from postbox.queues.errors import DatabaseAway
-from postbox.queues.listener import Hint
-from postbox.queues.worker.alarm import Alarm
-
-if TYPE_CHECKING:
-    from postbox.queues.box import Postbox
+from postbox.queues.listener import Hint, Listener
 
 sql = Queries(__file__)
 POLL = 1
@@ -21,18 +18,29 @@ POLL = 1
 class WaitingRoom:
     """However many wait, one task watches the database, and wakes them one at a time."""
 
-    def __init__(self, box: Postbox, queues: list[str], names: list[str]) -> None:
-        self._box = box
-        self._queues, self._names = queues, names
+    def __init__(
+        self,
+        db: Database,
+        listener: Listener,
+        background: Background,
+        queues: list[str],
+        names: list[str],
+    ) -> None:
+        self._db = db
+        self._listener = listener
+        self._background = background
+        self._queues = queues
+        self._names = names
         self._waiters: dict[asyncio.Future[None], None] = {}
         self._alarm = Alarm()
-        self._watcher: asyncio.Task[None] | None = None
+        self._is_watching = False
 
     async def wait(self, timeout: float) -> bool:
         waiter = asyncio.get_running_loop().create_future()
         self._waiters[waiter] = None
-        if self._watcher is None or self._watcher.done():
-            self._watcher = asyncio.create_task(self._watch())
+        if not self._is_watching:
+            self._is_watching = True
+            self._background.start(self._watch)
         try:
             await asyncio.wait([waiter], timeout=timeout)
             return waiter.done()
@@ -51,15 +59,14 @@ class WaitingRoom:
             self._alarm.ring()
 
     async def _watch(self) -> None:
-        self._box.listener.subscribe(self._hear, self._queues)
+        self._listener.subscribe(self._hear, self._queues)
         try:
             while self._waiters:
                 with suppress(DatabaseAway):
-                    if await self._box.links.surveys.fetchval(
-                        sql.any_due, self._queues, self._names
-                    ):
+                    if await self._db.fetchval(sql.any_due, self._queues, self._names):
                         self.wake_one()
                 if self._waiters:
                     await self._alarm.sleep(POLL)
         finally:
-            self._box.listener.unsubscribe(self._hear)
+            self._is_watching = False
+            self._listener.unsubscribe(self._hear)

@@ -75,7 +75,7 @@ class Inventory:
         return WorkOptions(
             lease=worker.lease,
             grace=worker.grace,
-            history=worker.history_days * 86_400,
+            history=worker.history_days * 86_400 or None,
             children=worker.children or None,
         )
 

@@ -21,7 +21,10 @@ select date_part('epoch', min(at) - postbox.now()) from (
         postbox.now() + make_interval(secs => (l.rule -> 'per')::float8 / (l.rule -> 'rate')::float8) end
     from (select distinct name, limit_key from waiting where ready_at <= postbox.now()) j
     join postbox.kinds k using (name) join postbox.limits l on l.name = any(k.limits),
-        postbox.allowance(l.name, case when l.rule ? 'per_key' then j.limit_key else '' end, null, 1, true)
+        lateral (
+            select free, opens_at from postbox.allowances_of(array[l.name], j.limit_key)
+            order by free, opens_at desc nulls last limit 1
+        ) tightest
 ) moments
 
 -- name: ready

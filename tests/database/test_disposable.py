@@ -7,11 +7,15 @@ from postbox.monitoring.doctor.database import check_database
 from tests.conftest import administer
 
 
-async def test_only_a_tests_database_can_travel(postgres):
+async def test_a_database_in_use_cannot_travel_and_a_new_one_says_how_to_return(postgres, caplog):
     administer(postgres, "create database latest_orders")
     administer(postgres, "alter database latest_orders set postbox.disposable = off")
     async with Postbox.connect(postgres.url("latest_orders")) as box:
         await box.migrate()
+        await box.travel(3600)
+        assert "reset_clock()" in caplog.text
+        await box.reset_clock()
+        await box.db.execute("update postbox.migrations set applied_at = now() - interval '1 day'")
         with pytest.raises(DatabaseSetupError, match="clock of database latest_orders"):
             await box.travel(3600)
         assert await box.db.fetchval("select postbox.now() <= clock_timestamp()")

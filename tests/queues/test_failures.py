@@ -114,7 +114,7 @@ async def test_a_thread_that_overruns_is_not_retried_while_it_lives(open_box, wo
     work(box, poll=0.02)
     try:
         await until(lambda: seen and seen[0].interrupted == "timeout")
-        await until(lambda: box.db.fetchval("select progress from postbox.live"))
+        await until(lambda: box.db.fetchval("select progress from postbox.job_details"))
         job = await box.jobs.get(job_id)
         assert (job.state, job.progress, len(seen)) == ("running", (1, 2), 1)
     finally:
@@ -177,7 +177,7 @@ async def test_history_is_pruned_but_failed_jobs_stay(open_box):
     await box.drain(concurrency=1)
     for days in range(1, 11):
         await box.travel(86_400)
-        await box.db.execute("select postbox.prune_history('7 days'), postbox.prune('7 days')")
+        await box.db.execute("select postbox.prune_history(), postbox.prune()")
         assert days > 7 or await row(box, succeeded)
     with pytest.raises(UnknownId):
         await box.jobs.get(succeeded)

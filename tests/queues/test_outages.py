@@ -112,7 +112,7 @@ async def test_a_claim_whose_answer_is_lost_is_made_good(open_box, proxy, work):
 
 async def test_an_outcome_whose_answer_is_lost_is_recorded_once(open_box, proxy, work):
     direct, box = await open_box(), await open_box(Counts, url=proxy.url, deps=[])
-    proxy.lose_reply_to = b'":"the result"}'
+    proxy.lose_reply_to = b'"the result"]'
     await direct.dispatch_many([Counts(text="the result"), Counts()])
     work(box, concurrency=1)
     await settled(direct)
@@ -142,7 +142,7 @@ async def test_polling_delivers_while_the_listener_is_stalled_and_then_listening
 
 async def test_a_worker_can_stop_while_the_network_is_frozen(open_box, proxy, work, monkeypatch):
     monkeypatch.setattr(
-        "postbox.queues.worker.shutdown.LAST_WORDS", 2
+        "postbox.queues.worker.shutdown.FLUSH_TIMEOUT", 2
     )  # a job that is slower to stop ends pytest
 
     class Queries(Job):

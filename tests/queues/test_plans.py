@@ -16,7 +16,7 @@ CLAIM = """
         1, 0, 10, '{default}', array[postbox.lane('default', 'Plain', false)], '{0}', '{-infinity}', '{0}')
 """
 FINISH = """
-    explain (analyze, buffers, format json) select postbox.succeed(1, 1, 0, '{%s}', null)
+    explain (analyze, buffers, format json) select postbox.succeed(1, '{"%s"}', '{%s}', '{%s}')
 """
 
 
@@ -28,11 +28,12 @@ async def test_claiming_and_finishing_read_few_pages_beside_many_other_jobs(open
         async def pages():
             await box.dispatch_many([Plain()] * 10, connection=connection)
             (claim,) = json.loads(await connection.fetchval(CLAIM))
-            ids = await connection.fetchval(
-                "select string_agg(id::text, ',') from postbox.live where process = 1"
+            count, *ids = await connection.fetchrow(
+                "select count(*), min(started_at), min(id), max(id) from postbox.live"
+                " where process = 1"
             )
-            assert ids.count(",") == 9
-            (finish,) = json.loads(await connection.fetchval(FINISH % ids))
+            assert count == 10
+            (finish,) = json.loads(await connection.fetchval(FINISH % tuple(ids)))
             return sum(
                 plan["Plan"][f"Shared {kind} Blocks"]
                 for plan in (claim, finish)
@@ -48,8 +49,8 @@ async def test_claiming_and_finishing_read_few_pages_beside_many_other_jobs(open
             [Plain()] * 50_000, delay=3600 if others == "future" else 0, connection=connection
         )
         if others == "finished":
-            await connection.execute("update postbox.live set process = 2, started_at = now()")
-            await connection.execute("select postbox.succeed(2, 1, 100000, '{}', null)")
+            await connection.execute("update postbox.live set process = 2, started_at = 'epoch'")
+            await connection.execute("select postbox.succeed(2, '{epoch}', '{1}', '{100000}')")
             await connection.execute("vacuum postbox.live")
         assert await pages() < 2 * alone + 50
 

@@ -89,7 +89,7 @@ async def test_the_wait_follows_run_times_until_the_backlog_has_a_pace_of_its_ow
     open_box, work, monkeypatch
 ):
     monkeypatch.setattr(
-        "postbox.queues.worker.upkeep.COUNT_EVERY", 600
+        "postbox.queues.worker.upkeep.STORE_EVERY", 600
     )  # so that only the figures below count
     box = await open_box(Stuck)
     record = """insert into postbox.runs

@@ -11,7 +11,7 @@ from postbox.http.api.jobs import JobSearch
 from postbox.http.bodies import KIB
 from postbox.http.routing import Call, Id, Problem, Routes
 from postbox.masking import MASK
-from postbox.queues.admin.editing import EditRefused, edit_queued
+from postbox.queues.admin.editing import EditRefused
 from postbox.queues.admin.jobs import JobFilter, JobInfo, Retried
 from postbox.queues.arguments import MAX_BYTES
 
@@ -65,7 +65,7 @@ class Changed(Struct):
 async def edit_job(call: Call, id: Id, body: Edit) -> JobInfo:
     """Change the arguments, queue, priority or time of a job that waits to run."""
     try:
-        await edit_queued(call.box, id, **asdict(body))
+        await call.box.jobs.edit(id, **asdict(body))
     except EditRefused as refusal:
         raise Problem(409, str(refusal)) from None
     call.audit_detail["edited"] = [

@@ -3,13 +3,10 @@
 from datetime import datetime
 from typing import Annotated
 
-from aiohttp import web
 from msgspec import Meta, Raw, Struct, field
 
 from postbox.http.bodies import KIB
-from postbox.http.call import BACKEND
 from postbox.http.endpoint import audit_change
-from postbox.http.intake import Intake
 from postbox.http.paging import Page, PageQuery, cursor_for, page_of
 from postbox.http.routing import Call, Id, Routes
 from postbox.queues.admin.jobs import FailedAttempt, Failures, JobFilter, JobInfo, State
@@ -17,7 +14,6 @@ from postbox.queues.admin.search import Reach
 from postbox.queues.arguments import MAX_BYTES
 
 routes = Routes(creators=False)
-INTAKE = web.AppKey("intake", Intake)
 _OPTIONS = ("queue", "delay", "at", "priority")
 FOLLOWERS = ("read", "dispatch")
 PageSize = Annotated[int, Meta(ge=1, le=1000)]
@@ -113,17 +109,12 @@ class JobKind(Struct):
     limits: list[str]
 
 
-@routes.setup
-def add_intake(app: web.Application) -> None:
-    app[INTAKE] = Intake(app[BACKEND].box)
-
-
 @routes.post("/api/jobs", scope="dispatch", status=201, max_body=MAX_BYTES + 16 * KIB, audit=False)
 async def queue_job(call: Call, body: NewJob) -> Queued:
     """Queue a job. Its name and arguments are checked at once."""
     job = call.box.registry.build(body.name, bytes(body.args))
     options = {name: getattr(body, name) for name in _OPTIONS if getattr(body, name) is not None}
-    job_id = await call.request.app[INTAKE].dispatch(job, **options)
+    job_id = await call.box.dispatch(job, **options)
     if call.csrf_token:  # an operator at the dashboard; applications queue too many to audit
         await audit_change(call, "POST /api/jobs", {"name": body.name, "id": job_id})
     return Queued(job_id)

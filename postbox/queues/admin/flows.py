@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from datetime import datetime
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import msgspec
 
-from postbox.database import Queries
-from postbox.queues.admin.jobs import JobFilter, Retried, State
+from postbox.database import Pool, Queries
+from postbox.queues.admin.jobs import JobFilter, Jobs, Retried, State
 from postbox.queues.admin.rows import records
+from postbox.queues.connections import EngineDatabase
 from postbox.queues.errors import UnknownId
-
-if TYPE_CHECKING:
-    from postbox.queues.box import Postbox
 
 sql = Queries(__file__)
 FlowState = Literal["waiting", "running", "succeeded", "failed", "cancelled"]
@@ -61,11 +59,13 @@ class FlowTree(msgspec.Struct):
 
 
 class Flows:
-    def __init__(self, box: Postbox) -> None:
-        self._box = box
+    def __init__(self, db: EngineDatabase, pool: Pool, jobs: Jobs) -> None:
+        self._db = db
+        self._pool = pool
+        self._jobs = jobs
 
     async def get(self, flow_id: int) -> FlowInfo:
-        rows = await self._box.db.fetch(sql.get, flow_id) if 0 < flow_id < 2**63 else None
+        rows = await self._pool.fetch(sql.get, flow_id) if 0 < flow_id < 2**63 else None
         if not rows:
             raise UnknownId(f"There is no chain or batch {flow_id}.")
         return records(rows, FlowInfo)[0]
@@ -75,23 +75,23 @@ class Flows:
     ) -> list[FlowInfo]:
         """Outermost flows, newest first."""
         return records(
-            await self._box.db.fetch(sql.find, state, before or 2**63 - 1, limit), FlowInfo
+            await self._pool.fetch(sql.find, state, before or 2**63 - 1, limit), FlowInfo
         )
 
     async def tree(self, flow_id: int) -> FlowTree:
         flows = [await self.get(flow_id)]
-        flows += records(await self._box.db.fetch(sql.nested, flow_id, DRAWN_FLOWS), FlowInfo)
-        jobs = await self._box.db.fetch(sql.members, [flow.id for flow in flows], DRAWN_JOBS)
+        flows += records(await self._pool.fetch(sql.nested, flow_id, DRAWN_FLOWS), FlowInfo)
+        jobs = await self._pool.fetch(sql.members, [flow.id for flow in flows], DRAWN_JOBS)
         return FlowTree(flows, records(jobs, FlowMember))
 
     async def cancel(self, flow_id: int) -> bool:
         """Cancel every member at every depth, running ones too. False if it had settled already."""
         await self.get(flow_id)
-        return bool(await self._box.links.upkeep.fetchval(sql.cancel, flow_id))
+        return bool(await self._db.fetchval(sql.cancel, flow_id))
 
     async def retry(self, flow_id: int) -> Retried:
         """Retry its failed members at every depth, which revives what they cancelled."""
         await self.get(flow_id)
-        return await self._box.jobs.retry(
-            JobFilter(ids=await self._box.db.fetchval(sql.failed_members, flow_id))
+        return await self._jobs.retry(
+            JobFilter(ids=await self._pool.fetchval(sql.failed_members, flow_id))
         )

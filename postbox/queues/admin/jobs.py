@@ -4,26 +4,28 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import anyio
 import msgspec
 
-from postbox.database import Queries
+from postbox.database import Database, Pool, Queries
 from postbox.masking import Masker
 from postbox.queues.admin import search as searching
-from postbox.queues.admin.editing import retry_edited
+from postbox.queues.admin.editing import edit_queued, retry_edited
 from postbox.queues.admin.filters import LIVE, JobFilter, State, statement
 from postbox.queues.admin.rows import records
-from postbox.queues.errors import Duration, JobFailed, UnknownId, to_seconds
-from postbox.queues.link import despite_contention
-
-if TYPE_CHECKING:
-    from postbox.queues.box import Postbox
+from postbox.queues.arguments import encode_lines
+from postbox.queues.connections import EngineDatabase
+from postbox.queues.errors import DefinitionError, Duration, JobFailed, UnknownId, to_seconds
+from postbox.queues.job import Job
+from postbox.queues.plans import Plan
+from postbox.queues.registry import Registry
 
 __all__ = ["LIVE", "FailedAttempt", "Failures", "JobFilter", "JobInfo", "Jobs", "Retried", "State"]
 
 sql = Queries(__file__)
+MOST_COUNTED_AHEAD = 10_000
 SLICE = 1_000  # jobs that one statement of a bulk action touches, so that workers are not stalled
 
 
@@ -93,8 +95,10 @@ class Retried(msgspec.Struct):
 
 
 class Jobs:
-    def __init__(self, box: Postbox) -> None:
-        self._box = box
+    def __init__(self, db: EngineDatabase, pool: Pool, registry: Registry) -> None:
+        self._db = db
+        self._pool = pool
+        self._registry = registry
 
     async def get(self, job_id: int) -> JobInfo:
         found = await self.find(JobFilter(ids=[job_id]), limit=1) if 0 < job_id < 2**63 else None
@@ -106,7 +110,7 @@ class Jobs:
         self, matching: JobFilter, *, limit: int = 100, before: int | None = None
     ) -> list[JobInfo]:
         """Newest first. `before` is the last id of the page above."""
-        rows = await self._box.db.fetch(*statement(sql.select, matching, limit, before))
+        rows = await self._pool.fetch(*statement(sql.select, matching, limit, before))
         jobs = records(rows, JobInfo, "args", "result")
         for job, row in zip(jobs, rows, strict=True):
             if row["secrets"]:
@@ -114,11 +118,20 @@ class Jobs:
                 job.result = mask.within(job.result)
         return jobs
 
+    async def holder(self, job: Job, *, connection: Database | None = None) -> int | None:
+        """The id of the job that holds this unique job's key, if any does."""
+        kind = job.__kind__
+        if "unique_ignores" not in kind.keys:
+            raise DefinitionError(f"{kind.name} is not unique, so it has no key")
+        key = (kind.name, encode_lines(kind, [job]), kind.keys["unique_ignores"])
+        holder: int | None = await (connection or self._pool).fetchval(sql.holder, *key)
+        return holder
+
     async def search(
         self, matching: JobFilter, *, limit: int = 100, before: int | None = None
     ) -> Found:
         """`find`, but among millions of jobs it stops early and says how far it got."""
-        ids, before, searched_to = await searching.search(self._box.db, matching, limit, before)
+        ids, before, searched_to = await searching.search(self._pool, matching, limit, before)
         jobs = (
             await self.find(JobFilter(ids=ids, states=matching.states), limit=limit) if ids else []
         )
@@ -126,20 +139,20 @@ class Jobs:
 
     async def failures(self, *, limit: int = 100) -> Failures:
         """Failed jobs by name and cause: the `limit` largest groups."""
-        rows = await self._box.db.fetch(sql.failures, limit)
+        rows = await self._pool.fetch(sql.failures, limit)
         groups = records(rows, FailureGroup)
         return Failures(
             rows[0]["total"] if rows else 0, sum(group.jobs for group in groups), groups
         )
 
     async def count_failed(self) -> int:
-        return int(await self._box.db.fetchval(sql.count_failed))
+        return int(await self._pool.fetchval(sql.count_failed))
 
     async def count(self, matching: JobFilter, *, up_to: int = 2**62) -> int:
-        return int(await self._box.db.fetchval(*statement(sql.count, matching, up_to)))
+        return int(await self._pool.fetchval(*statement(sql.count, matching, up_to)))
 
     async def attempts(self, job_id: int) -> list[FailedAttempt]:
-        return records(await self._box.db.fetch(sql.attempts, job_id), FailedAttempt)
+        return records(await self._pool.fetch(sql.attempts, job_id), FailedAttempt)
 
     async def why(self, job_id: int) -> str:
         """Why the job is not running."""
@@ -148,20 +161,22 @@ class Jobs:
             return job.wait_reason
         if job.state != "ready":
             return f"it is not waiting: its state is {job.state}"
-        ahead = await self._box.db.fetchval(sql.ahead, job_id)
-        kind = self._box.registry.by_any_name.get(job.name)
+        ahead = await self._pool.fetchval(sql.ahead, job_id, MOST_COUNTED_AHEAD)
+        kind = self._registry.by_any_name.get(job.name)
         if kind and kind.chunk_wait and ahead < kind.chunk - 1:
             return f"it runs in a chunk of {kind.chunk}, which waits up to {kind.chunk_wait:g} s to fill"
         if not ahead:
             taker = "collector that asks" if kind and kind.cls.remote else "free slot"
             return f"it is next in line in queue {job.queue}, for the first {taker}"
-        jobs = "1 job is" if ahead == 1 else f"{ahead:,}{' or more' * (ahead == 10_000)} jobs are"
+        jobs = "1 job is" if ahead == 1 else f"{ahead:,} jobs are"
+        if ahead == MOST_COUNTED_AHEAD:
+            jobs = f"{ahead:,} or more jobs are"
         return f"{jobs} ahead of it in queue {job.queue}"
 
     async def result(self, job_id: int, *, timeout: Duration | None = None) -> Any:
         pause = 0.002
         with anyio.move_on_after(None if timeout is None else to_seconds(timeout, "timeout")):
-            while row := await self._box.db.fetchrow(sql.outcome, job_id):
+            while row := await self._pool.fetchrow(sql.outcome, job_id):
                 if row["state"] == "succeeded":
                     return row["result"] and msgspec.json.decode(row["result"])
                 if row["state"] in ("failed", "cancelled"):
@@ -180,8 +195,21 @@ class Jobs:
     async def retry_with(self, job_id: int, args: Mapping[str, Any]) -> Retried:
         """Retry with other arguments. One that still shows the mask keeps its stored value."""
         retried = Retried()
-        retried.add(await retry_edited(self._box, job_id, args))
+        retried.add(await retry_edited(self._db, self._registry, job_id, args))
         return retried
+
+    async def edit(
+        self,
+        job_id: int,
+        *,
+        args: Mapping[str, Any] | None = None,
+        queue: str | None = None,
+        priority: int | None = None,
+        at: datetime | None = None,
+    ) -> None:
+        """Change what is given of a job that waits to run. A masked argument keeps its value."""
+        changes = Plan(at=at, queue=queue, priority=priority)
+        await edit_queued(self._db, self._registry, job_id, args, changes)
 
     async def cancel(self, matching: JobFilter) -> list[int]:
         """A running job is interrupted, and shows as cancelled once it has stopped."""
@@ -214,11 +242,11 @@ class Jobs:
     ) -> AsyncIterator[list[int]]:
         wanted = [state for state in states if matching.states is None or state in matching.states]
         matching, before = msgspec.structs.replace(matching, states=wanted), None
-        while ids := await self._box.db.fetchval(
+        while ids := await self._db.fetchval(
             *statement(searching.sql.ids, matching, SLICE, before)
         ):
             yield ids
             before = ids[-1]
 
     async def _act(self, query: str, ids: list[int]) -> list[Any]:
-        return await despite_contention(self._box.db.fetch, query, ids)
+        return await self._db.fetch(query, ids)

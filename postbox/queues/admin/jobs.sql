@@ -10,6 +10,11 @@ select id, j.name, queue,
 from (select * from postbox.job_details j where {conditions} order by id desc limit {limit}) j
 left join postbox.kinds k on k.name = j.name order by id desc
 
+-- name: holder
+select id from postbox.live
+where unique_key = postbox.unique_key($1, $2, $3::text[])
+    and (unique_until is null or unique_until > (select postbox.now()))
+
 -- name: failures
 select name, cause, count(*) as jobs, min(finished_at) as first_at, max(finished_at) as last_at, max(id) as last_id,
     (sum(count(*)) over ())::bigint as total
@@ -26,17 +31,19 @@ select attempt, started_at, at as failed_at, error, traceback from postbox.error
 
 -- name: ahead
 select count(*) from (
-    select from postbox.live me, postbox.survey() head, lateral (
+    select from postbox.live me, postbox.track_heads() head, lateral (
         select from postbox.live j
         where j.lane = head.lane and j.priority = head.priority and j.process is null and (j.ready_at, j.id) < (
             case when head.priority = me.priority then me.ready_at else (select postbox.now()) end, me.id)
-        order by j.ready_at, j.id limit 10000) earlier
+        order by j.ready_at, j.id limit $2) earlier
     where me.id = $1 and head.queue = me.queue and head.priority >= me.priority
-    limit 10000
+    limit $2
 ) ahead
 
 -- name: outcome
-select state, result, error from postbox.job_details where id = $1
+-- A job that has completed may yet return its result.
+select case when place = 'live' then 'running' else state end as state, result, error
+from postbox.job_details where id = $1
 union all select state, null, format('%s %s', kind, state) from postbox.flows where id = $1
 
 -- name: retry

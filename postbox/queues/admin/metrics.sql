@@ -13,6 +13,6 @@ group by {by} order by started desc, {by}
 -- name: obstacles
 select * from (
     select queue, name, postbox.obstacle(queue, name, null) as reason, date_part('epoch', now - min(ready_at)) as seconds
-    from postbox.now() now, postbox.survey() where ready_at <= now group by queue, name, now
+    from postbox.now() now, postbox.track_heads() where ready_at <= now group by queue, name, now
 ) due
 where reason is not null order by seconds desc

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 import asyncpg
 import msgspec
 
-from postbox.database import Queries
+from postbox.database import Pool, Queries
 from postbox.queues.admin.rows import records
 from postbox.queues.checks import check_int, check_name
-
-if TYPE_CHECKING:
-    from postbox.queues.box import Postbox
+from postbox.queues.connections import EngineDatabase
+from postbox.queues.registry import Registry
 
 sql = Queries(__file__)
 COUNTED_ROWS = 30_000
@@ -76,20 +74,22 @@ class ProcessInfo(msgspec.Struct):
 
 
 class Queues:
-    def __init__(self, box: Postbox) -> None:
-        self._box = box
+    def __init__(self, db: EngineDatabase, pool: Pool, registry: Registry) -> None:
+        self._db = db
+        self._pool = pool
+        self._registry = registry
 
     async def in_use(self) -> list[str]:
         """The queues that have a job waiting for its time or its turn."""
-        return list(await self._box.db.fetchval(sql.in_use))
+        return list(await self._db.fetchval(sql.in_use))
 
     async def known(self) -> list[str]:
         """Every queue that a job class, a setting, a worker, an operator or a queued job names."""
-        return sorted({*self._box.registry.queues, *await self._box.db.fetchval(sql.known)})
+        return sorted({*self._registry.queues, *await self._pool.fetchval(sql.known)})
 
     async def status(self) -> list[QueueStatus]:
         """Every known queue, by name. The cost does not grow with the backlog."""
-        db = self._box.db
+        db = self._pool
         queues = {name: QueueStatus(name) for name in await self.known()} | await self._count()
         for name, paused, concurrency in await db.fetch(sql.settings):
             if queue := queues.get(name):
@@ -105,27 +105,27 @@ class Queues:
         return [queues[name] for name in sorted(queues)]
 
     async def processes(self) -> list[ProcessInfo]:
-        return records(await self._box.db.fetch(sql.processes), ProcessInfo, "missing", "pools")
+        return records(await self._pool.fetch(sql.processes), ProcessInfo, "missing", "pools")
 
     async def pause(self, queue: str) -> None:
         """Running jobs go on."""
-        await self._box.db.execute(sql.pause, check_name(queue, "A queue's name"), True)
+        await self._db.execute(sql.pause, check_name(queue, "A queue's name"), True)
 
     async def resume(self, queue: str) -> None:
-        await self._box.db.execute(sql.pause, check_name(queue, "A queue's name"), False)
+        await self._db.execute(sql.pause, check_name(queue, "A queue's name"), False)
 
     async def resize(self, queue: str, concurrency: int | None) -> None:
         """Set the queue's slots in each process. None goes back to the configured number."""
         slots = None if concurrency is None else check_int(concurrency, "concurrency", 1)
-        await self._box.db.execute(sql.resize, check_name(queue, "A queue's name"), slots)
+        await self._db.execute(sql.resize, check_name(queue, "A queue's name"), slots)
 
     async def restart(self) -> int:
         """Ask every worker to end after its running jobs. Returns how many there are."""
-        return int(await self._box.db.fetchval(sql.restart))
+        return int(await self._db.fetchval(sql.restart))
 
     async def _count(self) -> dict[str, QueueStatus]:
         async with (
-            self._box.db.acquire() as connection,
+            self._pool.acquire() as connection,
             connection.transaction(isolation="repeatable_read"),
         ):
             percent = await connection.fetchval(sql.sampled_percent, SAMPLED_PAGES)

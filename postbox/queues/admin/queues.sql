@@ -1,5 +1,5 @@
 -- name: in_use
-select array(select distinct queue from postbox.survey())
+select array(select distinct queue from postbox.track_heads())
 
 -- name: pause
 with changed as (
@@ -22,7 +22,7 @@ select array(
     select name from postbox.queues where paused or concurrency is not null
     union select route ->> 'queue' from postbox.kinds
     union select unnest(queues) from postbox.processes where expires_at > clock_timestamp()
-    union select queue from postbox.survey()
+    union select queue from postbox.track_heads()
 )
 
 -- name: settings
@@ -36,11 +36,11 @@ set local enable_seqscan = off; set local enable_bitmapscan = off; set local jit
 -- Each lane and priority has three ranges in the claim index: due, later, and waiting on other jobs. Each range is
 -- read up to a bound, and all bounds together come to about $1 rows.
 with recursive tracks as (
-    (select lane, priority, queue from postbox.live order by lane, priority limit 1)
+    (select lane, priority, queue from postbox.live where lane is not null order by lane, priority limit 1)
     union all
     select later.* from tracks, lateral (
         select j.lane, j.priority, j.queue from postbox.live j
-        where (j.lane, j.priority) > (tracks.lane, tracks.priority) order by j.lane, j.priority limit 1
+        where j.lane is not null and (j.lane, j.priority) > (tracks.lane, tracks.priority) order by j.lane, j.priority limit 1
     ) later
 ), size as (select greatest($1::int / 40, $1::int / greatest(count(*), 2)) as bound, postbox.now() as now from tracks)
 select queue,

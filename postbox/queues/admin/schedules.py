@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict
-from datetime import UTC, datetime
-from typing import TYPE_CHECKING, NoReturn
+from datetime import datetime
+from typing import NoReturn
 
+import asyncpg
 import msgspec
 
-from postbox.database import Queries, to_json
+from postbox.database import Database, Queries, to_json
 from postbox.queues.admin.rows import records
 from postbox.queues.checks import unknown
+from postbox.queues.connections import BRIEF, CONTENTION, EngineDatabase, EnginePool
 from postbox.queues.errors import UnknownId
 from postbox.queues.options import Schedule
-
-if TYPE_CHECKING:
-    from postbox.queues.box import Postbox
+from postbox.queues.registry import Registry
 
 sql = Queries(__file__)
 
@@ -34,14 +35,16 @@ class ScheduleInfo(msgspec.Struct):
 
 
 class Schedules:
-    def __init__(self, box: Postbox) -> None:
-        self._box = box
+    def __init__(self, pool: EnginePool, db: Database, registry: Registry) -> None:
+        self._db = db
+        self._brief = EngineDatabase(pool, BRIEF, silence=15)
+        self._registry = registry
 
     async def record(self) -> None:
-        registry = self._box.registry
+        registry = self._registry
         if not registry.schedules:
             return
-        now = await self._box.db.fetchval(sql.now)
+        now = await self._db.fetchval(sql.now)
         declared = [
             {
                 "name": name,
@@ -51,27 +54,28 @@ class Schedules:
             | asdict(schedule)
             for name, schedule in registry.schedules.items()
         ]
-        await self._box.db.execute(sql.record, to_json(declared))
+        await self._db.execute(sql.record, to_json(declared))
+        await self._db.execute(sql.revive, [*registry.schedules])
 
     async def tick(self, names: Iterable[str]) -> int:
         """Queue what is due among these schedules, and return how many jobs that was."""
-        link, fired = self._box.links.upkeep, 0
-        for due in await link.fetch(sql.due, [*names]):
-            following = (
-                Schedule(due["cron"], due["timezone"]).next_after(due["now"]).astimezone(UTC)
-            )
-            fired += bool(await link.fetchval(sql.fire, due["name"], due["next_at"], following))
+        fired = 0
+        for name, cron, timezone, due_at, now in await self._brief.fetch(sql.due, [*names]):
+            following = Schedule(cron, timezone).next_after(now)
+            # An open transaction may hold its job's unique key. It then stays due.
+            with suppress(*CONTENTION, asyncpg.QueryCanceledError):
+                fired += bool(await self._brief.fetchval(sql.fire, name, due_at, following))
         return fired
 
     async def list(self) -> list[ScheduleInfo]:
-        return records(await self._box.db.fetch(sql.list), ScheduleInfo)
+        return records(await self._db.fetch(sql.list), ScheduleInfo)
 
     async def run_now(self, name: str) -> int:
-        job_id: int | None = await self._box.db.fetchval(sql.run_now, name)
+        job_id: int | None = await self._db.fetchval(sql.run_now, name)
         return job_id or await self._refuse(name)
 
     async def pause(self, name: str, paused: bool = True) -> None:
-        if not await self._box.db.fetch(sql.pause, name, paused):
+        if not await self._db.fetch(sql.pause, name, paused):
             await self._refuse(name)
 
     async def _refuse(self, name: str) -> NoReturn:

@@ -13,23 +13,26 @@ on conflict (name) do update set
         else excluded.next_at end
 where excluded.configured or not s.configured
 
+-- name: revive
+update postbox.schedules set retired = false where retired and name = any($1::text[])
+
 -- name: due
 select name, cron, timezone, next_at, now from postbox.now() now, postbox.schedules
 where name = any($1::text[]) and enabled and not paused and next_at <= now
 
 -- name: fire
 -- The row is locked first, and must still show this tick, so only one host queues it.
-with mine as materialized (select name from postbox.schedules where name = $1 and next_at = $2 for update)
+with mine as materialized (select name from postbox.schedules where name = $1 and next_at = $2 for update skip locked)
 update postbox.schedules s set next_at = $3, last_at = postbox.now(), last_job = postbox.dispatch(job, args, queue)
 from mine where s.name = mine.name returning last_job
 
 -- name: run_now
 update postbox.schedules set last_at = postbox.now(), last_job = postbox.dispatch(job, args, queue)
-where name = $1 returning last_job
+where name = $1 and not retired returning last_job
 
 -- name: pause
 update postbox.schedules set paused = $2 where name = $1 returning pg_notify('postbox', '[]') is not null
 
 -- name: list
 select name, job, cron, timezone, enabled, paused, case when enabled and not paused then next_at end as next_at, last_at, last_job
-from postbox.schedules order by name
+from postbox.schedules where not retired order by name

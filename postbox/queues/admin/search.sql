@@ -28,17 +28,17 @@ select array(select id from postbox.job_details j where {conditions} order by id
 
 -- name: newest_not_due
 -- The sum keeps the planner from walking back through the table: a pass over the claim index is several times faster.
-select coalesce(max(id + 0), 0) from postbox.live where ready_at > (select postbox.now())
+select coalesce(max(id + 0), 0) from postbox.live where lane is not null and ready_at > (select postbox.now())
 
 -- name: in_lanes
 -- Every live job that may be in one of the states $1, in queue $2 and named $3; null if they are too many to list.
 -- Jobs run from the head of their lane, unless it has keys, so a long lane hides no running job past its head.
 with recursive tracks as (
-    (select lane, priority, queue, name, limit_key from postbox.live order by lane, priority limit 1)
+    (select lane, priority, queue, name, limit_key from postbox.live where lane is not null order by lane, priority limit 1)
     union all
     select later.* from tracks, lateral (
         select j.lane, j.priority, j.queue, j.name, j.limit_key from postbox.live j
-        where (j.lane, j.priority) > (tracks.lane, tracks.priority) order by j.lane, j.priority limit 1
+        where j.lane is not null and (j.lane, j.priority) > (tracks.lane, tracks.priority) order by j.lane, j.priority limit 1
     ) later
 ), ranges as (
     select r.* from postbox.now() now, lateral (values

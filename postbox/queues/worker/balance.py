@@ -2,83 +2,70 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import suppress
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping, Sequence
 
-import anyio
-
-from postbox.database import Queries
-from postbox.queues.errors import DatabaseAway, to_seconds
+from postbox.database import Database, Queries
 from postbox.queues.options import Group
-from postbox.queues.worker.tracks import Lane
-
-if TYPE_CHECKING:
-    from postbox.queues.worker.pool import Pool
+from postbox.queues.worker.lanes import QueueSlots
+from postbox.queues.worker.tracks import Track
 
 sql = Queries(__file__)
 
 
 class Balancer:
-    def __init__(self, pool: Pool) -> None:
-        self._pool = pool
-        self._group = pool.group
+    def __init__(
+        self, group: Group, queues: Mapping[str, QueueSlots], changed: Callable[[], None]
+    ) -> None:
+        self.size = group.concurrency
+        self.has_caps = False
+        """Whether any queue may use fewer slots than the pool has."""
+        self._group = group
+        self._queues = list(queues.values())
+        self._changed = changed
+        self._ceilings: Mapping[str, int] = {}
         self.resize({})
 
-    def resize(self, by_operator: dict[str, int]) -> None:
-        """An operator's number is the pool's size if the queue has one to itself, and else the queue's ceiling."""
-        group, queues = self._group, len(self._group.queues)
-        self.size = (
-            by_operator.get(group.queues[0], group.concurrency)
-            if queues == 1
-            else group.concurrency
-        )
+    @property
+    def follows_work(self) -> bool:
+        return self._group.balance == "auto" and len(self._queues) > 1
+
+    def resize(self, by_operator: Mapping[str, int]) -> None:
+        """An operator's number is a ceiling for its queue, or the size of that queue's own pool."""
+        group = self._group
+        count = len(self._queues)
         self._ceilings = by_operator
-        if group.balance in ("simple", "auto") and queues > 1:
-            self._set_caps(
-                [
-                    max(cap, group.balance == "simple")
-                    for cap in split(group, self.size, [0] * queues)
-                ]
-            )
+        if count == 1:
+            self.size = by_operator.get(group.queues[0], group.concurrency)
+        if count > 1 and group.balance in ("simple", "auto"):
+            least = 1 if group.balance == "simple" else 0
+            self._set_caps([max(cap, least) for cap in split(group, self.size, [0] * count)])
         else:
-            self._set_caps([group.maximum or self.size] * queues)
+            self._set_caps([group.maximum or self.size] * count)
 
-    async def run(self) -> None:
-        while self._group.balance == "auto" and len(self._group.queues) > 1:
-            await anyio.sleep(max(to_seconds(self._group.cooldown, "cooldown"), 0.05))
-            with suppress(DatabaseAway):
-                work = await self._work_by_queue()
-                caps = [share.cap for share in self._pool.shares.values()]
-                self._set_caps(shifted(self._group, caps, split(self._group, self.size, work)))
-
-    async def _work_by_queue(self) -> list[float]:
-        worker = self._pool.worker
-        work = {share: share.held * self._weight(None) for share in self._pool.shares.values()}
-        if tracks := self._pool.served_tracks():
-            columns = zip(*(track.key for track in tracks), strict=True)
-            rows = await worker.box.links.surveys.fetch(
-                sql.backlog, *columns, worker.surveyor.database_now()
-            )
+    async def follow_work(self, db: Database, tracks: Sequence[Track]) -> None:
+        """Moves the caps one step toward the queues with the most work."""
+        known = [track.lane.mean_seconds for track in tracks if track.lane.mean_seconds is not None]
+        by_time = self._group.strategy == "time" and bool(known)
+        usual = max(sum(known) / len(known), 1e-6) if by_time else 1
+        work = {queue: queue.held * usual for queue in self._queues}
+        if tracks:
+            rows = await db.fetch(sql.backlog, *zip(*(track.key for track in tracks), strict=True))
             for track, (waiting,) in zip(tracks, rows, strict=True):
-                work[track.lane.share] += waiting * self._weight(track.lane)
-        return list(work.values())
-
-    def _weight(self, lane: Lane | None) -> float:
-        """What one job adds to its queue's claim on slots."""
-        known = self._pool.worker.upkeep.run_seconds
-        if self._group.strategy == "size" or not known:
-            return 1
-        return max(known[lane] if lane in known else sum(known.values()) / len(known), 1e-6)
+                own = track.lane.mean_seconds if by_time else None
+                work[track.lane.slots] += waiting * (own or usual)
+        caps = [queue.cap for queue in self._queues]
+        wanted = split(self._group, self.size, list(work.values()))
+        self._set_caps(shifted(self._group, caps, wanted))
 
     def _set_caps(self, caps: list[int]) -> None:
-        for share, cap in zip(self._pool.shares.values(), caps, strict=True):
-            share.cap = min(cap, self._ceilings.get(share.queue, cap))
-        self._pool.alarm.ring()
+        for queue, cap in zip(self._queues, caps, strict=True):
+            queue.cap = min(cap, self._ceilings.get(queue.queue, cap))
+        self.has_caps = any(queue.cap < self.size for queue in self._queues)
+        self._changed()
 
 
 def split(group: Group, slots: int, weights: Sequence[float]) -> list[int]:
-    """Each queue's minimum, and then slot by slot to the queue with the most weight for what it has."""
+    """Each queue's minimum, then slot by slot to the one with the most weight for what it has."""
     ceiling = group.maximum or slots
     floor = group.minimum if any(weights) else 0
     weights = weights if any(weights) else [1.0] * len(weights)

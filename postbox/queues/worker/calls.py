@@ -14,6 +14,7 @@ import anyio
 from postbox.queues.context import Context
 from postbox.queues.job import Middleware
 from postbox.queues.kinds import Kind
+from postbox.queues.worker.children import Children
 from postbox.queues.worker.thread_context import ThreadContext
 from postbox.queues.worker.threads import ThreadCall
 
@@ -51,7 +52,8 @@ async def _through(middleware: Middleware, call: Call, job: Any, ctx: Context) -
 
 
 def _in_child(handler: Callable[..., Any], job: Any, ctx: Context) -> Awaitable[Any]:
-    return ctx.box.children.run_handler(handler, job, ctx)
+    children: Children = ctx.box.children
+    return children.run_handler(handler, job, ctx)
 
 
 async def _in_thread(handler: Callable[..., Any], job: Any, ctx: Context) -> Any:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 
 import anyio
 
-from postbox.queues.context import NO_BOUND, Context
+from postbox.queues.context import NO_BOUND, Context, timeout_paused
 from postbox.queues.kinds import Kind
 from postbox.queues.worker import messages
 from postbox.queues.worker.child_process import ChildDied, ChildProcess
@@ -68,7 +68,7 @@ class Children:
         kind = ctx.job.__kind__
         fields = (ctx.id, ctx.queue, ctx.attempt, ctx.is_last_try)
         request = messages.pack(handler, (job,), fields)
-        with ctx._excusing(NO_BOUND):
+        with timeout_paused(ctx, NO_BOUND):
             child = await self._take(kind.cls.__module__, ctx if ctx.claim.lane else None)
         began = monotonic()
         try:

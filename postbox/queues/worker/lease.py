@@ -1,4 +1,7 @@
-"""Keeps the process's lease from a thread with its own connection, so that a blocked event loop does not lose it."""
+"""Keeps the process's lease, from a thread with its own connection.
+
+A blocked event loop therefore keeps its jobs. When even the thread cannot run, the watchdog renews.
+"""
 
 from __future__ import annotations
 
@@ -8,145 +11,201 @@ import os
 import secrets
 import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from time import monotonic
-from typing import NoReturn, Protocol
+from typing import NamedTuple, NoReturn, Protocol
 
-import asyncpg
-
-from postbox.database import Queries, to_json
-from postbox.queues.errors import DatabaseAway
-from postbox.queues.link import Link
+from postbox.database import Database, Queries, to_json
+from postbox.queues.connections import PATIENT, EngineDatabase, EnginePool
+from postbox.queues.worker.exit_notes import deliver_notes, leave_note
+from postbox.queues.worker.status import TROUBLE
+from postbox.queues.worker.watchdog_link import WatchdogLink
 
 sql = Queries(__file__)
 log = logging.getLogger("postbox.worker")
 
 # Shares of the lease.
 RENEW_EVERY = 0.2
+OVERDUE_AFTER = 0.3
 STOP_JOBS_AFTER = 0.7
 EXIT_AFTER_ANOTHER = 0.25
+CHECK_EVERY = 0.04
+
 EXIT_STUCK = 70
+EXIT_TAKES = 1  # seconds after which the jobs of a process that is exiting may run elsewhere
+
+
+class Registration(NamedTuple):
+    queues: Sequence[str]
+    names: Sequence[str]
+    missing: str  # JSON: a job's name to the reason why it cannot run here
+    schedules: Sequence[str]
+    limits: Sequence[str]
 
 
 class Holder(Protocol):
-    """The thread only reads these; it calls `lease_changed` on the holder's loop."""
+    """The thread calls `lease_changed` on the holder's loop. The others only read."""
 
     def lease_changed(self) -> None: ...
-    def latest_deadline(self) -> float | None: ...
+
+    def latest_deadline(self) -> float | None:
+        """Of the jobs that it holds."""
+
+    def blocker_deadline(self) -> float | None:
+        """Of the job that the event loop is running just now, or else the latest."""
+
+    def blocker_runs(self) -> str | None:
+        """That job's run as a timeout, for postbox.settle."""
+
     def describe_pools(self) -> object: ...
 
 
-class Lease:
+class ProcessLease:
     def __init__(self, url: str, seconds: float, holder: Holder) -> None:
         self.process = secrets.randbits(63)
         self.seconds = seconds
-        self.lost = False
+        self.is_lost = False
         """Others have taken this process's jobs. It can go on only under a new id."""
         self._url = url
         self._holder = holder
         self._loop = asyncio.get_running_loop()
-        self._renewed = self._answered = monotonic()
-        self._connected_since: float | None = 0
-        self._stop: Callable[[], object] | None = None
-        self._stopped = False
+        self._watchdog = WatchdogLink()
+        self._longest_timeout = 0.0
+        self._renewed_at = self._loop_answered_at = monotonic()
+        self._wake_thread: Callable[[], object] | None = None
+        self._is_stopped = False
 
     @property
-    def safe(self) -> bool:
+    def is_safe(self) -> bool:
         """Whether nobody else can be about to run this process's jobs."""
-        return not self.lost and monotonic() - self._renewed < self.seconds * STOP_JOBS_AFTER
+        return self._was_renewed_within(STOP_JOBS_AFTER)
 
     @property
-    def current(self) -> bool:
+    def is_current(self) -> bool:
         """Whether the database answered the latest renewal."""
-        return not self.lost and monotonic() - self._renewed < self.seconds * RENEW_EVERY * 1.5
+        return self._was_renewed_within(OVERDUE_AFTER)
 
-    @property
-    def may_judge_others(self) -> bool:
-        """After an outage, everyone gets a whole lease to renew in."""
-        since = self._connected_since
-        return since is not None and (not since or monotonic() - since > self.seconds)
-
-    async def begin(
-        self, link: Link, queues: list[str], names: list[str], missing: dict[str, str]
-    ) -> None:
-        self._renewed = monotonic()
+    async def begin(self, db: Database, registration: Registration) -> None:
+        await deliver_notes(lambda process: acquit(db, process))
+        self._renewed_at = monotonic()
         identity = (self.process, socket.gethostname(), os.getpid())
-        await link.fetch(sql.register, *identity, self.seconds, queues, names, to_json(missing))
-        threading.Thread(
-            target=lambda: asyncio.run(self._keep()), name="postbox lease", daemon=True
-        ).start()
+        await db.execute(sql.register, *identity, self.seconds, *registration)
+        await db.execute(sql.retire)
+        self._watchdog.start(self._url, self.process, self.seconds)
+        threading.Thread(target=self._run_thread, name="postbox lease", daemon=True).start()
+
+    def allow_for_timeout(self, seconds: float) -> None:
+        """A job may hold the interpreter for so long before the watchdog has heard of it."""
+        self._longest_timeout = max(self._longest_timeout, seconds)
+        self._beat()
 
     def stop(self) -> None:
-        self._stopped = True
+        self._is_stopped = True
+        self._watchdog.stop()
         with suppress(RuntimeError):  # its loop has just closed
-            if self._stop:
-                self._stop()
+            if self._wake_thread:
+                self._wake_thread()
 
-    async def leave(self, link: Link, *, after: float = 0) -> None:
+    async def leave(self, db: Database) -> None:
         """Gives back whatever is still claimed, at no cost to those jobs."""
         self.stop()
-        await link.fetch(sql.leave, self.process, after or -1)
-        await link.fetch(sql.reap, 10**9)
+        seen_at = await db.fetchval(sql.leave, self.process, 0, None)
+        await db.execute(sql.reap, self.process, seen_at)
+        await db.execute(sql.retire)
+
+    async def exit(self, db: Database, why: str, last_runs: str | None = None) -> NoReturn:
+        """Ends the process, the only way left to stop a job. Only `last_runs` cost a try."""
+        self._is_stopped = True
+        try:
+            async with asyncio.timeout(EXIT_TAKES):
+                await db.execute(sql.leave, self.process, EXIT_TAKES, last_runs)
+        except (*TROUBLE, TimeoutError):
+            leave_note(self.process)
+        finally:
+            _exit_now(why)
+
+    def _was_renewed_within(self, share: float) -> bool:
+        since = monotonic() - self.seconds * share
+        if self._renewed_at <= since:
+            self._renewed_at = max(self._renewed_at, self._watchdog.renewed_at())
+        return not self.is_lost and self._renewed_at > since
+
+    def _beat(self) -> None:
+        deadline = self._holder.latest_deadline()
+        patient_until = max(deadline or 0, monotonic() + self._longest_timeout)
+        self._watchdog.beat(self._renewed_at, patient_until, holds_jobs=deadline is not None)
+
+    def _run_thread(self) -> None:
+        asyncio.run(self._keep())
 
     async def _keep(self) -> None:
-        link = Link(self._url, patience=self.seconds * RENEW_EVERY * 1.5)
-        loop, renewing = asyncio.get_running_loop(), asyncio.create_task(self._renew(link))
+        pool = EnginePool(self._url)
+        db = EngineDatabase(pool, PATIENT, silence=self.seconds * OVERDUE_AFTER)
+        loop = asyncio.get_running_loop()
         stopped = asyncio.Event()
-        self._stop = lambda: loop.call_soon_threadsafe(stopped.set)
+        self._wake_thread = lambda: loop.call_soon_threadsafe(stopped.set)
         try:
-            await self._guard(stopped)
+            async with asyncio.TaskGroup() as tasks:
+                renewing = tasks.create_task(self._renew(db))
+                await self._guard(db, stopped)
+                renewing.cancel()
         finally:
-            renewing.cancel()
-            link.drop()
+            pool.close()
 
-    async def _renew(self, link: Link) -> None:
-        while not self.lost:
-            asked = monotonic()
+    async def _renew(self, db: Database) -> None:
+        while not self.is_lost:
+            asked_at = monotonic()
+            pools = to_json(self._holder.describe_pools())
             try:
-                renewed = await link.fetchval(
-                    sql.renew, self.process, self.seconds, to_json(self._holder.describe_pools())
-                )
-            except (DatabaseAway, asyncpg.PostgresError):
-                self._connected_since = None
+                was_renewed = await db.fetchval(sql.renew, self.process, self.seconds, pools)
+            except TROUBLE:
                 await asyncio.sleep(min(0.25, self.seconds * RENEW_EVERY))
                 continue
-            if self._connected_since is None:
-                self._connected_since = asked
-            self._renewed, self.lost = asked, not renewed
+            self.is_lost = not was_renewed
+            self._renewed_at = max(self._renewed_at, asked_at)
             await asyncio.sleep(self.seconds * RENEW_EVERY)
 
-    async def _guard(self, stopped: asyncio.Event) -> None:
-        """Exits the process when that is the only way left to stop its jobs."""
-        unsafe_since, told, now = None, (True, False), monotonic()
-        while not self._stopped and not self._loop.is_closed():
-            if (
-                monotonic() - now > self.seconds / 2
-            ):  # the whole process was frozen, so the loop has had no chance
-                self._answer()
-            now, deadline = monotonic(), self._holder.latest_deadline()
-            unsafe_since = None if self.safe else unsafe_since or now
-            if (
-                deadline is not None
-                and unsafe_since
-                and now - unsafe_since > self.seconds * EXIT_AFTER_ANOTHER
-            ):
-                exit_now("the lease cannot be renewed, and a job will not stop")
-            if deadline is not None and now > max(deadline, self._answered) + self.seconds:
-                exit_now("the event loop is stuck past its jobs' timeouts")
-            with suppress(RuntimeError):
-                if told != (told := (self.safe, self.lost)):
+    async def _guard(self, db: Database, stopped: asyncio.Event) -> None:
+        unsafe_since = None
+        told = (True, False)
+        now = monotonic()
+        while not self._is_stopped and not self._loop.is_closed():
+            if monotonic() - now > self.seconds / 2:
+                self._note_answer()  # the whole process stood still, so the loop had no chance
+            now = monotonic()
+            self._beat()
+            unsafe_since = None if self.is_safe else unsafe_since or now
+            deadline = self._holder.blocker_deadline()
+            if deadline is None:
+                self._note_answer()
+            elif unsafe_since and now - unsafe_since > self.seconds * EXIT_AFTER_ANOTHER:
+                leave_note(self.process)
+                _exit_now("the lease cannot be renewed, and a job will not stop")
+            elif now > max(deadline, self._loop_answered_at) + self.seconds:
+                why = "the event loop is stuck past a job's timeout"
+                await self.exit(db, why, self._holder.blocker_runs())
+
+            state = (self.is_safe, self.is_lost)
+            with suppress(RuntimeError):  # the loop has just closed
+                if state != told:
                     self._loop.call_soon_threadsafe(self._holder.lease_changed)
                 if deadline is not None:
-                    self._loop.call_soon_threadsafe(self._answer)
+                    self._loop.call_soon_threadsafe(self._note_answer)
+            told = state
             with suppress(TimeoutError):
-                await asyncio.wait_for(stopped.wait(), self.seconds * 0.04)
+                await asyncio.wait_for(stopped.wait(), self.seconds * CHECK_EVERY)
 
-    def _answer(self) -> None:
-        self._answered = monotonic()
+    def _note_answer(self) -> None:
+        self._loop_answered_at = monotonic()
 
 
-def exit_now(why: str) -> NoReturn:
+async def acquit(db: Database, process: int) -> bool:
+    """Takes back the crash that a process's silence was counted as."""
+    return bool(await db.fetchval(sql.acquit, process))
+
+
+def _exit_now(why: str) -> NoReturn:
     log.critical("exiting: %s", why)
     logging.shutdown()
     os._exit(EXIT_STUCK)

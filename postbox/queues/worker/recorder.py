@@ -1,238 +1,279 @@
-"""Commits outcomes. It flushes at once when idle and gathers while a statement is under way, so no timer adds delay."""
+"""Commits outcomes, through a gatherer for each sort, so that none waits for a slower one."""
 
 from __future__ import annotations
 
-import asyncio
 import logging
-from bisect import bisect_left, bisect_right
-from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from time import monotonic
+from typing import Any
 
-import asyncpg
-import msgspec
-
-from postbox.database import Queries
+from postbox.database import Connection, Queries
 from postbox.queues.arguments import encode_result
-from postbox.queues.context import Claim, Context
-from postbox.queues.errors import DatabaseAway, Fail
-from postbox.queues.link import Link
-from postbox.queues.outcomes import Setback, chunk_outcomes, setback_for
-
-if TYPE_CHECKING:
-    from postbox.queues.box import Postbox
-    from postbox.queues.worker.tracks import Lane
+from postbox.queues.background import Background
+from postbox.queues.claim import Claim, Services
+from postbox.queues.connections import BRIEF, CONTENTION, EngineDatabase
+from postbox.queues.context import Context
+from postbox.queues.errors import DatabaseAway, Fail, LeaseLost
+from postbox.queues.events import Events
+from postbox.queues.gatherer import RETRY_AFTER, Gatherer
+from postbox.queues.kinds import Misfit
+from postbox.queues.outcomes import (
+    Outcome,
+    chunk_outcomes,
+    outcome_of,
+    outcome_of_misfit,
+    record,
+)
+from postbox.queues.statements import run_in_rounds
+from postbox.queues.worker.claims import ClaimKey
+from postbox.queues.worker.lanes import Lane, QueueSlots
+from postbox.queues.worker.ranges import by_claim, ranges_of
+from postbox.queues.worker.status import DatabaseStatus
 
 sql = Queries(__file__)
-log = logging.getLogger("postbox.worker")
-RETRY_AFTER = 0.25
-_id_of, _lane_of = attrgetter("id"), attrgetter("claim.lane")
-
-
-@dataclass(eq=False)
-class Flush:
-    process: int
-    results: dict[int, msgspec.Raw] = field(default_factory=dict)
-    succeeded: list[Context] = field(default_factory=list)
-    setbacks: list[tuple[Claim, Context | None, Setback]] = field(default_factory=list)
-    completed: list[Context] = field(default_factory=list)  # in their own transaction
-    halts_flow: bool = field(
-        default=False, kw_only=True
-    )  # it may cancel jobs that have not started
-
-    def __len__(self) -> int:
-        return len(self.succeeded) + len(self.setbacks) + len(self.completed)
-
-    def halves(self) -> tuple[Flush, Flush]:
-        """Each part is halved, and odd ones out go to either side in turn."""
-        parts: list[list[Any]] = [self.succeeded, self.setbacks, self.completed]
-        before = (0, len(self.succeeded), len(self.succeeded) + len(self.setbacks))
-        left, right = (
-            [part[(side + n) % 2 :: 2] for part, n in zip(parts, before, strict=True)]
-            for side in (0, 1)
-        )
-        return Flush(self.process, self.results, *left), Flush(self.process, self.results, *right)
+log = logging.getLogger("postbox.job")
+LONGEST_TIMEOUT = 2_000_000  # seconds that PostgreSQL accepts
+_lane_of = attrgetter("claim.lane")
 
 
 class Recorder:
     def __init__(
         self,
-        box: Postbox,
-        recorded: Callable[[set[Lane], bool], None],
-        report: Callable[[Exception], None],
+        services: Services,
+        background: Background,
+        events: Events,
+        status: DatabaseStatus,
+        *,
+        recorded: Callable[[Iterable[Lane], bool], None],
+        moved_on: Callable[[], None],
     ) -> None:
-        self._report = report
-        self._box = box
+        """`recorded` gets the lanes whose outcomes have committed, and whether that queued more."""
+        self._gates = services.limiter.gates
+        self._events = events
+        self._status = status
         self._recorded = recorded
-        self._next = Flush(0)
-        self._under_way: set[Flush] = set()
-        self._blocked: asyncio.Queue[Flush] = asyncio.Queue()
-        self._work = asyncio.Event()
-        self.succeeded = self._next.succeeded
-        """Once it has an entry, a flush is on its way, and plain successes may be appended directly."""
+        self._halting: dict[int, Outcome] = {}
+
+        def gatherer(write: Any, give_up: Any) -> Gatherer[Any]:
+            return Gatherer(
+                services.engine,
+                background,
+                write=write,
+                give_up=give_up,
+                key=_lane_of,
+                moved_on=moved_on,
+            )
+
+        self.successes: Gatherer[Context] = gatherer(self._write_successes, self._keep_trying)
+        self._with_writes: Gatherer[Context] = gatherer(self._write_with_writes, self._fail_try)
+        self._others: Gatherer[Outcome] = gatherer(self._write_others, self._keep_trying)
+        self._gatherers = (self.successes, self._with_writes, self._others)
 
     @property
     def pending(self) -> int:
-        return len(self._next) + sum(map(len, self._under_way))
+        """Outcomes that have yet to commit, without those that are held up apart."""
+        return self.successes.pending + self._with_writes.pending + self._others.pending
 
     @property
-    def halts_flow(self) -> bool:
-        return self._next.halts_flow or any(flush.halts_flow for flush in self._under_way)
+    def is_idle(self) -> bool:
+        return not self.pending and not any(each.set_apart for each in self._gatherers)
 
-    def ids(self) -> Iterator[int]:
-        for flush in (self._next, *self._under_way):
-            yield from map(_id_of, flush.succeeded)
-            yield from (setback.id for _, _, setback in flush.setbacks)
+    def held_up(self, lane: Lane) -> int:
+        return sum([each.set_apart[lane] for each in self._gatherers if each.set_apart])
 
-    def begin(self, process: int) -> None:
-        """Outcomes from now on belong to this process id."""
-        self._next = Flush(process)
-        self.succeeded = self._next.succeeded
+    def halting_queues(self) -> set[QueueSlots]:
+        """Where a failure is about to commit, and may cancel members of a flow."""
+        lanes = (outcome.claim.lane for outcome in self._halting.values())
+        return {lane.slots for lane in lanes if lane not in self._others.set_apart}
+
+    def claims(self) -> Iterator[ClaimKey]:
+        for ctx in (*self.successes, *self._with_writes):
+            yield from ((job_id, ctx.claim.started_at) for job_id in ctx.ids)
+        for outcome in self._others:
+            yield outcome.run.id, outcome.run.started_at
 
     def add(self, ctx: Context, result: Any, error: BaseException | None, seconds: float) -> None:
-        members = ctx.members or [ctx]
-        errors = [error] * len(members)
-        try:
-            if error is None and ctx.members:
-                errors = chunk_outcomes(result, len(members))
-            elif result is not None:
-                self._next.results[ctx.id] = encode_result(result)
-        except Exception as refusal:  # running it again would only repeat its effects
-            errors = [
-                Fail(f"the handler finished, but what it returned cannot be stored: {refusal}")
-            ] * len(members)
-        for member, failure in zip(members, errors, strict=True):
-            if ctx.completed:
-                self._next.completed.append(member)
-                if isinstance(failure, Exception):
-                    member.log.warning("raised %s after it had completed", type(failure).__name__)
-            elif failure is None:
-                self.succeeded.append(member)
-            else:
-                setback = setback_for(member, failure, seconds - ctx.excused)
-                self._add_setback(ctx.claim, member, setback)
-                if (
-                    setback.hold and setback.held_by
-                ):  # no more calls from here while the hold commits
-                    self._box.limits.gates[setback.held_by].close(RETRY_AFTER)
-        self._work.set()
-
-    def reject(self, claim: Claim, job_id: int, reason: str) -> None:
-        self._add_setback(claim, None, Setback(job_id, claim.started_at, "reject", 0, error=reason))
-        self._work.set()
-
-    async def run(self) -> None:
-        while True:
-            await self._work.wait()
-            await asyncio.sleep(
-                0
-            )  # so that the claim for the freed slots, which jobs wait on, is sent first
-            self._work.clear()
-            flush = self._next
-            self.begin(flush.process)
-            self._under_way.add(flush)
-            await self._commit(flush, self._box.links.outcomes)
-
-    async def run_blocked(self) -> None:
-        """Outcomes that met a lock or an error wait here, apart from the rest."""
-        while True:
-            await self._commit(await self._blocked.get(), self._box.links.blocked_outcomes)
-
-    def _add_setback(self, claim: Claim, ctx: Context | None, setback: Setback) -> None:
-        self._next.setbacks.append((claim, ctx, setback))
-        self._next.halts_flow |= claim.in_flows and (
-            setback.kind in ("fail", "reject") or setback.retry_for is not None
-        )
-
-    async def _commit(self, flush: Flush, link: Link) -> None:
-        while True:
+        """Takes what a handler call returned or raised."""
+        if ctx.members:
+            self._add_chunk(ctx, ctx.members, result, error, seconds)
+            return
+        if result is not None:
             try:
-                await self._send(flush, link)
-                self._under_way.remove(flush)
-                return
-            except DatabaseAway as error:
-                self._report(error)
-                await asyncio.sleep(RETRY_AFTER)
-            except asyncpg.PostgresError as error:
-                self._set_apart(flush, error)
-                return
+                ctx.result = encode_result(result)
+            except Exception as refusal:
+                error = _unstorable(refusal)
+        if ctx.completed:
+            self._add_completed(ctx, error)
+        elif error is not None:
+            self._add_outcome(outcome_of(ctx, error, seconds - ctx.paused_seconds))
+        elif ctx.writes:
+            self._add_with_writes(ctx)
+        else:
+            self.successes.add(ctx, len(ctx.result or b""))
 
-    def _set_apart(self, flush: Flush, error: asyncpg.PostgresError) -> None:
-        flush.halts_flow = False
-        self._recorded(set(), False)
-        if len(flush) == 1:
-            log.warning("an outcome cannot be recorded yet: %s", self._box.mask(str(error)))
-            asyncio.get_running_loop().call_later(1, self._blocked.put_nowait, flush)
-            return
-        self._under_way.remove(flush)
-        for half in flush.halves():
-            self._under_way.add(half)
-            self._blocked.put_nowait(half)
+    def put_back(self, ctx: Context) -> None:
+        """For a call that has not started."""
+        for member in ctx.members or (ctx,):
+            member.interrupted = "put_back"
+            self._add_outcome(outcome_of(member, InterruptedError(), 0))
 
-    async def _send(self, flush: Flush, link: Link) -> None:
-        """Each part is struck from the flush as it commits."""
-        if runs := flush.succeeded:
-            results = msgspec.json.encode(flush.results).decode() if flush.results else None
-            row = await link.fetchrow(sql.succeed, flush.process, *_range_and_rest(runs), results)
-            flush.succeeded = []
-            if row["accepted"] is not None:
-                accepted = set(row["accepted"])
-                runs = [ctx for ctx in runs if ctx.id in accepted]
-            self._count_successes(runs, row["had_flows"])
-        if runs := flush.completed:
-            for ctx in runs:
-                if ctx.id in flush.results:
-                    await link.fetch(
-                        sql.keep_result,
-                        ctx.id,
-                        flush.process,
-                        bytes(flush.results[ctx.id]).decode(),
-                    )
-            flush.completed = []
-            self._count_successes(runs, True)
-        if setbacks := flush.setbacks:
-            encoded = msgspec.json.encode([setback for _, _, setback in setbacks]).decode()
-            became = {
-                row[0]: row[1] for row in await link.fetch(sql.settle, flush.process, encoded)
-            }
-            flush.setbacks = []
-            for claim, member, setback in setbacks:
-                self._count_setback(claim, member, setback, became.get(setback.id))
-            self._recorded({claim.lane for claim, _, _ in setbacks}, True)
+    def add_misfit(self, claim: Claim, job_id: int, misfit: Misfit) -> None:
+        self._add_outcome(outcome_of_misfit(claim, job_id, misfit))
 
-    def _count_successes(self, runs: list[Context], queued_more: bool) -> None:
-        by_lane = Counter(map(_lane_of, runs))
-        for lane, count in by_lane.items():
-            lane.counts.succeeded += count
-        if self._box.events.wanted("succeeded"):
-            for ctx in runs:
-                self._box.events.emit("succeeded", ctx, None)
-        self._recorded(set(by_lane), queued_more)
-
-    def _count_setback(
-        self, claim: Claim, ctx: Context | None, setback: Setback, became: str | None
+    def _add_chunk(
+        self,
+        ctx: Context,
+        members: list[Context],
+        result: Any,
+        error: BaseException | None,
+        seconds: float,
     ) -> None:
-        if became not in ("retrying", "failed"):
+        errors = [error] * len(members)
+        if error is None:
+            try:
+                errors = chunk_outcomes(result, len(members))
+            except TypeError as refusal:
+                errors = [_unstorable(refusal)] * len(members)
+        if ctx.writes and all(each is None for each in errors):
+            self._add_with_writes(ctx)
             return
-        claim.lane.counts.retried += became == "retrying"
-        claim.lane.counts.failed += became == "failed"
-        error = setback.error or "it ran out of time to retry"
-        if ctx is None:
-            log.error("job failed: %s", error, extra={"job_id": setback.id, "job": claim.lane.name})
-            return
-        own, level = ctx.log, logging.ERROR if became == "failed" else logging.WARNING
-        own.logger.log(
-            level, "job %s: %s", became, error, extra=own.extra
-        )  # not stored, since the error already is
-        self._box.events.emit(became, ctx, error)
+        for member, its_error in zip(members, errors, strict=True):
+            member.conflict = ctx.conflict
+            if ctx.completed:
+                self._add_completed(member, its_error)
+            elif its_error is not None:
+                self._add_outcome(outcome_of(member, its_error, seconds - ctx.paused_seconds))
+            elif (
+                ctx.writes
+            ):  # they are the whole chunk's, so this job runs again without the failed
+                self.put_back(member)
+            else:
+                self.successes.add(member)
+
+    def _add_completed(self, ctx: Context, error: BaseException | None) -> None:
+        if isinstance(error, Exception):
+            ctx.log.warning("raised %s after it had completed", type(error).__name__)
+        self.successes.add(ctx, len(ctx.result or b""))
+
+    def _add_with_writes(self, ctx: Context) -> None:
+        size = sum([statement.size for statement in ctx.writes or ()])
+        self._with_writes.add(ctx, size + len(ctx.result or b""))
+        ctx.deadline = 0  # from its first wait for a lock, it has its timeout once more
+
+    def _add_outcome(self, outcome: Outcome) -> None:
+        run = outcome.run
+        if outcome.hold:  # no more calls from here while the hold commits
+            self._gates[outcome.hold.limit].close(RETRY_AFTER)
+        if outcome.claim.in_flows and run.became in ("failed", "rejected"):
+            self._halting[id(outcome)] = outcome
+        if outcome.ctx and outcome.ctx.reported:
+            outcome.claim.lane.note_progress()
+        self._others.add(outcome, len(run.traceback or ""))
+
+    async def _write_successes(self, runs: list[Context], db: EngineDatabase) -> None:
+        claims, had_flows = await db.run(_succeed, runs)
+        self._count_successes(claims, had_flows)
+
+    async def _write_with_writes(self, calls: list[Context], db: EngineDatabase) -> None:
+        is_patient = db.timeouts is not BRIEF
+        claims = await db.run(_succeed_with_writes, calls, is_patient, atomic=True)
+        self._count_successes(claims, True)
+
+    async def _write_others(self, outcomes: list[Outcome], db: EngineDatabase) -> None:
+        accepted = await record(db, outcomes[0].claim.process or 0, outcomes)
+        for outcome in outcomes:
+            self._halting.pop(id(outcome), None)
+            if outcome.run.id in accepted:
+                self._count_other(outcome)
+        self._recorded(set(map(_lane_of, outcomes)), True)
+
+    def _keep_trying(self, items: list[Any], error: Exception) -> bool:
+        if isinstance(error, DatabaseAway):
+            self._status.report(error)
+        elif not isinstance(error, CONTENTION):
+            self._status.report(error, "an outcome cannot be recorded yet")
+        return False
+
+    def _fail_try(self, calls: list[Context], error: Exception) -> bool:
+        """An error in a job's own statements is that job's failure."""
+        if isinstance(error, DatabaseAway):
+            return self._keep_trying(calls, error)
+        (ctx,) = calls
+        if isinstance(error, CONTENTION):
+            ctx.deadline = ctx.deadline or monotonic() + ctx.claim.lane.timeout
+            if monotonic() < ctx.deadline:
+                return False
+        for member in ctx.members or calls:
+            member.interrupted = None
+            self._add_outcome(outcome_of(member, error, 0))
+        return True
+
+    def _count_successes(self, claims: dict[Claim, list[Context]], queued_more: bool) -> None:
+        is_heard = self._events.wanted("succeeded")
+        for claim, runs in claims.items():
+            claim.lane.counts.succeeded += len(runs)
+            if is_heard:
+                for ctx in runs:
+                    self._events.emit("succeeded", ctx, None)
+        self._recorded([claim.lane for claim in claims], queued_more)
+
+    def _count_other(self, outcome: Outcome) -> None:
+        claim, ctx, run, _ = outcome
+        if run.became == "retrying":
+            claim.lane.counts.retried += 1
+            _log(outcome, logging.WARNING, "job retrying: %s", run.error)
+        elif run.became != "waiting":
+            claim.lane.counts.failed += 1
+            _log(outcome, logging.ERROR, "job failed: %s", run.error)
+        elif run.interruptions is not None or ctx is None:
+            _log(outcome, logging.WARNING, "job put back: %s", run.reason)
+        if ctx and run.became != "waiting":
+            self._events.emit(run.became, ctx, run.error)
 
 
-def _range_and_rest(runs: list[Context]) -> tuple[int, int, list[int]]:
-    """Jobs that were dispatched together mostly end together: the unbroken range around the middle id, and the rest."""
-    ids = sorted(map(_id_of, runs))
-    places, middle = range(len(ids)), len(ids) // 2
-    first = bisect_left(places, ids[middle] - middle, key=lambda place: ids[place] - place)
-    end = bisect_right(places, ids[middle] - middle, key=lambda place: ids[place] - place)
-    return ids[first], ids[end - 1], ids[:first] + ids[end:]
+async def _succeed(
+    connection: Connection, runs: list[Context]
+) -> tuple[dict[Claim, list[Context]], bool]:
+    """Returns the runs whose claims stood, and whether any was in a flow."""
+    claims = by_claim(runs)
+    rows = await connection.fetch(sql.succeed, runs[0].claim.process, *ranges_of(claims))
+    accepted, accepted_at, had_flows = rows[0]
+    if accepted is not None:
+        stood = set(zip(accepted, accepted_at, strict=True))
+        claims = {
+            claim: [ctx for ctx in its_runs if (ctx.id, claim.started_at) in stood]
+            for claim, its_runs in claims.items()
+        }
+    return claims, had_flows
+
+
+async def _succeed_with_writes(
+    connection: Connection, calls: list[Context], is_patient: bool
+) -> dict[Claim, list[Context]]:
+    """The writes go first: they may be slow, and a success locks its flow."""
+    if is_patient:
+        seconds = min(calls[0].claim.lane.timeout, LONGEST_TIMEOUT)
+        await connection.execute(sql.bound_statements, max(1, round(seconds * 1000)))
+    await run_in_rounds(connection, [ctx.writes or () for ctx in calls])
+    if is_patient:
+        await connection.execute(sql.bound_statements, 0)
+    runs = [member for ctx in calls for member in ctx.members or (ctx,)]
+    claims, _ = await _succeed(connection, runs)
+    if sum(map(len, claims.values())) < len(runs):
+        raise LeaseLost("its claim no longer stands")  # which rolls the writes back
+    return claims
+
+
+def _unstorable(refusal: Exception) -> Fail:
+    """Running the job again would only repeat its effects."""
+    return Fail(f"the handler finished, but what it returned cannot be stored: {refusal}")
+
+
+def _log(outcome: Outcome, level: int, message: str, detail: str | None) -> None:
+    """Not through `ctx.log`, since the job has the error or the reason stored already."""
+    if log.isEnabledFor(level):
+        extra: dict[str, object] = {"job_id": outcome.run.id, "job": outcome.claim.lane.name}
+        if outcome.ctx:
+            extra["attempt"] = outcome.ctx.attempt
+        log.log(level, message, detail, extra=extra)

@@ -1,11 +1,5 @@
 -- name: succeed
--- Both give up quickly on a lock, so that one held row cannot stall all outcomes.
-select accepted, had_flows from set_config('lock_timeout', '250ms', true) timeout,
-    postbox.succeed(case when timeout is not null then $1::bigint end, $2, $3, $4, $5)
+select accepted, accepted_at, had_flows from postbox.succeed($1, $2, $3, $4, $5)
 
--- name: settle
-select job, became from set_config('lock_timeout', '250ms', true) timeout,
-    postbox.settle(case when timeout is not null then $1::bigint end, $2)
-
--- name: keep_result
-update postbox.history set result = $3 where id = $1 and process = $2
+-- name: bound_statements
+select set_config('statement_timeout', $1::bigint::text, true)

@@ -1,5 +1,8 @@
-"""Runs claimed jobs. A slot is a long-lived task, since a task and a cancel scope per job would cost more than the
-rest of the engine together."""
+"""Runs claimed jobs.
+
+A slot is a long-lived task, since a task and a cancel scope for each job would cost more than the
+rest of the engine together.
+"""
 
 from __future__ import annotations
 
@@ -16,35 +19,31 @@ from anyio.abc import TaskGroup
 from postbox.queues.context import Context
 from postbox.queues.worker.recorder import Recorder
 
-CLEANUP = 1
+CLEANUP = 1  # seconds for an interrupted handler's `finally`
+SWALLOWED_CANCELLATIONS = 20  # about ten seconds' worth, after which a handler counts as stuck
 YIELD_AFTER = 0.002  # seconds for which one slot may keep the loop to itself
 
 
 class Slot:
-    __slots__ = ("ctx", "respite", "scope", "task")
+    __slots__ = ("cleanup_scope", "ctx", "scope", "task")
 
     def __init__(self) -> None:
         self.ctx: Context | None = None
         self.scope = anyio.CancelScope()
-        self.respite = anyio.CancelScope()  # inside the scope
+        self.cleanup_scope = anyio.CancelScope()  # inside the scope
         self.task = asyncio.current_task()
-
-    def interrupt(self, reason: str, cleanup: float = CLEANUP) -> None:
-        """anyio would cancel every await from now on. After the first, the handler gets time for its `finally`."""
-        if self.ctx and not self.ctx.interrupted:
-            for member in (self.ctx, *(self.ctx.members or ())):
-                member.interrupted = reason
-            self.scope.cancel()
-            if self.task and self.task.cancelling():
-                self.respite.shield = True
-                self.task.get_loop().call_later(cleanup, setattr, self.respite, "shield", False)
 
 
 class Slots:
-    def __init__(self, tasks: TaskGroup, recorder: Recorder, freed: Callable[[], None]) -> None:
-        self._tasks = tasks
+    def __init__(
+        self, recorder: Recorder, *, freed: Callable[[], None], stuck: Callable[[], None]
+    ) -> None:
+        """`stuck` is called when a handler will not stop."""
+        self.held = 0
+        self.tasks: TaskGroup | None = None
         self._recorder = recorder
         self._freed = freed
+        self._stuck = stuck
         self._ready: deque[Context] = deque()
         self._slots: set[Slot] = set()
         self._spare: list[asyncio.Future[None]] = []
@@ -54,65 +53,102 @@ class Slots:
         self._timer_due = math.inf
 
     def start(self, calls: list[Context]) -> None:
-        self._ready += calls
-        self._rouse()
+        """They are of one lane."""
+        if calls:
+            self.held += len(calls)
+            calls[0].claim.lane.slots.held += len(calls)
+            self._ready += calls
+            self._rouse()
 
-    def held(self) -> Iterator[Context]:
+    def __iter__(self) -> Iterator[Context]:
+        """The calls that it holds. The lease's thread reads this too."""
         yield from list(self._ready)
-        yield from [ctx for slot in list(self._slots) if (ctx := slot.ctx)]
+        for slot in list(self._slots):
+            if ctx := slot.ctx:
+                yield ctx
 
-    def interrupt_all(self, cleanup: float = CLEANUP) -> None:
-        while self._ready:
-            ctx = self._ready.popleft()
-            for member in (ctx, *(ctx.members or ())):
-                member.interrupted = "put_back"
-            self._recorder.add(ctx, None, InterruptedError(), 0)
-            ctx.claim.lane.share.held -= 1
+    def run_by(self, task: asyncio.Task[object] | None) -> Context | None:
+        return next((slot.ctx for slot in list(self._slots) if slot.task is task), None)
+
+    def interrupt(
+        self, reason: str, chosen: Callable[[Context], bool], cleanup: float = CLEANUP
+    ) -> None:
+        unstarted = list(self._ready)
+        self._ready.clear()
+        for ctx in unstarted:
+            if chosen(ctx):
+                self._recorder.put_back(ctx)
+                self.held -= 1
+                ctx.claim.lane.slots.held -= 1
+            else:
+                self._ready.append(ctx)
         for slot in self._slots:
-            slot.interrupt("put_back", cleanup)
+            if slot.ctx and chosen(slot.ctx):
+                self._interrupt(slot, slot.ctx, reason, cleanup)
 
-    def cancel(self, ids: set[int]) -> None:
-        """A chunk is stopped only if all of it is cancelled."""
-        for slot in self._slots:
-            if slot.ctx and ids.issuperset(slot.ctx.ids):
-                slot.interrupt("cancel")
-
-    def watch(self, deadline: float) -> None:
+    def watch_deadline(self, deadline: float) -> None:
         if deadline < self._timer_due:
             if self._timer:
                 self._timer.cancel()
             self._timer_due = deadline
-            self._timer = asyncio.get_running_loop().call_later(
-                max(deadline - monotonic(), 0.005), self._time_out
-            )
+            delay = max(deadline - monotonic(), 0.005)
+            self._timer = asyncio.get_running_loop().call_later(delay, self._time_out)
+
+    def _interrupt(self, slot: Slot, ctx: Context, reason: str, cleanup: float) -> None:
+        if not ctx.interrupted:
+            for member in (ctx, *(ctx.members or ())):
+                member.interrupted = reason
+            slot.scope.cancel()
+            self._space_cancellations(slot, cleanup, 0)
+
+    def _space_cancellations(self, slot: Slot, pause: float, count: int) -> None:
+        """anyio would cancel every await from now on.
+
+        That leaves no time to clean up, and makes a handler that swallows cancellations spin. So
+        the first is followed by a pause, and then they come quickly but ever more slowly.
+        """
+        if not slot.ctx or not slot.task:
+            return
+        slot.cleanup_scope.shield = False  # which delivers one, unless the handler shields itself
+        if slot.task.cancelling() > count:
+            slot.cleanup_scope.shield = True
+        count = slot.task.cancelling()
+        if count >= SWALLOWED_CANCELLATIONS:
+            self._stuck()
+        next_pause = min(0.001 * 2 ** min(count, 10), 1) if count else 0.05
+        slot.task.get_loop().call_later(pause, self._space_cancellations, slot, next_pause, count)
 
     def _time_out(self) -> None:
-        now, self._timer_due = monotonic(), math.inf
-        deadlines = [math.inf]
+        now = monotonic()
+        self._timer_due = earliest = math.inf
         for slot in self._slots:
             if slot.ctx and slot.ctx.deadline <= now:
-                slot.interrupt("timeout")
+                self._interrupt(slot, slot.ctx, "timeout", CLEANUP)
             elif slot.ctx:
-                deadlines.append(slot.ctx.deadline)
-        self.watch(min(deadlines))
+                earliest = min(earliest, slot.ctx.deadline)
+        self.watch_deadline(earliest)
 
     def _rouse(self) -> None:
-        if not self._rousing:
-            self._rousing = True
-            if self._spare and not (spare := self._spare.pop()).done():
-                spare.set_result(None)
-            else:
-                self._variables.copy().run(self._tasks.start_soon, self._serve)
+        if self._rousing:
+            return
+        self._rousing = True
+        spare = self._spare.pop() if self._spare else None
+        if spare and not spare.done():
+            spare.set_result(None)
+        elif self.tasks:
+            self._variables.copy().run(self.tasks.start_soon, self._serve)
 
     async def _serve(self) -> None:
-        """Ends when a job was interrupted or left context variables behind, so that the next job starts clean."""
+        """Ends when a job was interrupted or left context variables, so the next starts clean."""
         slot = Slot()
         self._slots.add(slot)
+        loop = asyncio.get_running_loop()
         try:
-            with slot.scope, slot.respite:
+            with slot.scope, slot.cleanup_scope:
                 self._rousing = False
                 while await self._run_ready(slot):
-                    self._spare.append(spare := asyncio.get_running_loop().create_future())
+                    spare = loop.create_future()
+                    self._spare.append(spare)
                     await spare
                     self._rousing = False
         finally:
@@ -121,40 +157,40 @@ class Slots:
             self._rouse()
 
     async def _run_ready(self, slot: Slot) -> bool:
-        ready, recorder, variables = self._ready, self._recorder, copy_context()
+        """Runs jobs until none is ready. Returns whether the slot can be used again."""
+        ready = self._ready
+        recorder = self._recorder
+        successes = recorder.successes
+        variables = copy_context()
         now = yielded = monotonic()
         while ready:
             slot.ctx = ctx = ready.popleft()
             if ready and not self._rousing:
                 self._rouse()  # in case this handler waits
-            lane, began = ctx.claim.lane, now
+            lane = ctx.claim.lane
+            began = now
             ctx.deadline = deadline = began + lane.timeout
             if deadline < self._timer_due:
-                self.watch(deadline)
+                self.watch_deadline(deadline)
             try:
-                result = await lane.call(
-                    ctx.job if ctx.members is None else [each.job for each in ctx.members], ctx
-                )
-            except (
-                BaseException
-            ) as error:  # also SystemExit, or a cancelled task that the handler awaited
+                if ctx.members is None:
+                    result = await lane.call(ctx.job, ctx)
+                else:
+                    result = await lane.call([member.job for member in ctx.members], ctx)
+            except BaseException as error:  # also SystemExit, or a cancelled task that it awaited
                 now = monotonic()
                 recorder.add(ctx, None, error, now - began)
                 if not isinstance(error, Exception):
                     ctx.interrupted = ctx.interrupted or "put_back"
             else:
                 now = monotonic()
-                if (
-                    result is None
-                    and ctx.members is None
-                    and not ctx.completed
-                    and recorder.succeeded
-                ):
-                    recorder.succeeded.append(ctx)
+                if result is None and successes.waiting and not (ctx.members or ctx.writes):
+                    successes.waiting.append(ctx)
                 else:
                     recorder.add(ctx, result, None, now - began)
             slot.ctx = None
-            lane.share.held -= 1
+            self.held -= 1
+            lane.slots.held -= 1
             lane.counts.run_seconds += now - began
             if ctx.interrupted or copy_context() != variables:
                 self._freed()

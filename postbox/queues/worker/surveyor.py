@@ -1,167 +1,196 @@
-"""Tells the pools where work is: from hints at once, and from the index's head as often as is cheap."""
+"""Tells the pools where work is: from hints at once, and from a survey of every track's head."""
 
 from __future__ import annotations
 
 import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from time import monotonic
-from typing import TYPE_CHECKING
 
 import anyio
 import asyncpg
 
 from postbox.database import Queries
-from postbox.queues.errors import DatabaseAway
-from postbox.queues.listener import Hint
-from postbox.queues.worker.alarm import Alarm
-from postbox.queues.worker.pool import Pool
+from postbox.queues.alarm import Alarm
+from postbox.queues.connections import EngineDatabase
+from postbox.queues.limits.limiter import Limiter
+from postbox.queues.listener import Hint, Listener
+from postbox.queues.worker.slot_pool import SlotPool
+from postbox.queues.worker.status import TROUBLE, DatabaseStatus
 from postbox.queues.worker.suspects import SUSPECT
-from postbox.queues.worker.tracks import LINGER
-
-if TYPE_CHECKING:
-    from postbox.queues.worker.worker import Worker
+from postbox.queues.worker.tracks import LINGER, Track
 
 sql = Queries(__file__)
-HOT_RATE = 2_000  # jobs a second
-HOT_WINDOW = 0.1
+RATE_WINDOW = 0.1  # seconds
+HOT_REST = 20  # while jobs pour in, the pause after a survey is so many times as long as it took
+CLOCK_JUMP = 0.5  # seconds
 LATE_COMMITS = timedelta(seconds=1)  # how far behind the last survey a hinted job is looked for
 
 
 class Surveyor:
-    def __init__(self, worker: Worker) -> None:
-        self._worker = worker
+    def __init__(
+        self,
+        db: EngineDatabase,
+        pools: Sequence[SlotPool],
+        listener: Listener,
+        limiter: Limiter,
+        status: DatabaseStatus,
+        *,
+        poll: float,
+        read_controls: Callable[[], Awaitable[None]],
+    ) -> None:
+        self._db = db
+        self._pools = pools
+        self._listener = listener
+        self._limiter = limiter
+        self._status = status
+        self._poll = poll
+        self._read_controls = read_controls
         self._alarm = Alarm()
         self._lock = asyncio.Lock()
-        self._queues = list({queue for pool in worker.pools for queue in pool.shares})
-        self._surveyed_at = datetime.now(UTC)  # by the database's clock
-        self._surveyed = monotonic()
-        self._orders_due = 0.0
+        self._pools_of: defaultdict[str, list[SlotPool]] = defaultdict(list)
+        for pool in pools:
+            for queue in pool.queues:
+                self._pools_of[queue].append(pool)
+        self._queues = list(self._pools_of)
+        self._database_time = datetime.now(UTC)  # of the last survey
+        self._surveyed_at = monotonic()
+        self._controls_due = 0.0
         self._window_began = monotonic()
-        self._claimed_before = dict.fromkeys(worker.pools, 0)
+        self._claimed_before = dict.fromkeys(pools, 0)
+        self.any_hot = False
 
-    def database_now(self) -> datetime:
-        return self._surveyed_at + timedelta(seconds=monotonic() - self._surveyed)
+    def survey_soon(self) -> None:
+        self._alarm.ring()
 
-    def hurry(self) -> None:
+    def read_controls_soon(self) -> None:
+        self._controls_due = 0
         self._alarm.ring()
 
     def hear(self, hint: Hint) -> None:
         if hint.queue is None:
-            self._orders_due = 0
-            for gate in self._worker.box.limits.gates.values():
-                gate.close(0)  # a hold may have been lifted
-        elif hint.queue not in self._queues:
+            for gate in self._limiter.gates.values():
+                gate.reopen()  # a hold may have been lifted
+            self.read_controls_soon()
+        elif hint.queue not in self._pools_of:
             return
-        if hint.queue is None or hint.name is None or hint.lane is None or hint.priority is None:
-            self.hurry()
-            return
-        now, position = monotonic(), (self._surveyed_at - LATE_COMMITS, 0)
-        for pool in self._worker.pools:
-            key = (hint.lane, hint.priority)
-            idle = key not in pool.tracks or pool.tracks[key].due > now
-            if track := pool.track(hint.queue, hint.name, key, position):
-                if idle:
-                    track.head = (self.database_now(), 0)
-                # A track with a backlog gets to the new job by itself, and must not be sent back for it.
-                track.tell(position if idle else track.position, now, now)
-                pool.alarm.ring()
+        elif hint.name is None or hint.lane is None or hint.priority is None:
+            self.survey_soon()
+        else:
+            for pool in self._pools_of[hint.queue]:
+                self._wake_track(pool, hint.queue, hint.name, (hint.lane, hint.priority))
 
     def note_claims(self) -> None:
         """A pool that turns hot stops asking for hints, and needs quicker surveys instead."""
-        if monotonic() - self._window_began > HOT_WINDOW and self._measure_heat():
-            self.hurry()
+        if monotonic() - self._window_began > RATE_WINDOW and self._measure_rates():
+            self.survey_soon()
 
     async def run(self) -> None:
-        worker = self._worker
         self.hear(Hint())
         try:
             while True:
-                self._measure_heat()
-                worker.box.listener.subscribe(
-                    self.hear, [q for pool in worker.pools if not pool.hot for q in pool.shares]
-                )
+                self._measure_rates()
+                cool = [queue for pool in self._pools if not pool.is_hot for queue in pool.queues]
+                self._listener.subscribe(self.hear, cool)
                 try:
-                    took = await self.look()
-                except (DatabaseAway, asyncpg.PostgresError) as error:
-                    worker.report(error)
-                    await anyio.sleep(min(0.25, worker.poll))
+                    took = await self.survey()
+                except TROUBLE as error:
+                    self._status.report(error)
+                    await anyio.sleep(min(0.25, self._poll))
                     continue
-                worker.report(None)
-                hot = any(pool.hot for pool in worker.pools)
-                await anyio.sleep(min(took * (20 if hot else 1), worker.poll))
-                await self._alarm.sleep(
-                    min(max(took * 20, 0.005), worker.poll) if hot else worker.poll
-                )
+                self._status.report_success()
+                await self._rest(took)
         finally:
-            worker.box.listener.unsubscribe(self.hear)
+            self._listener.unsubscribe(self.hear)
 
-    async def look(self) -> float:
-        """Returns the seconds that the survey took."""
-        worker, link = self._worker, self._worker.box.links.surveys
+    async def survey(self) -> float:
+        """Returns the seconds that it took."""
         async with self._lock:
-            if monotonic() >= self._orders_due:
-                self._orders_due = monotonic() + worker.poll * 0.9
-                worker.obey(
-                    await link.fetchrow(sql.orders, worker.lease.process, worker.schedule_names)
-                )
+            if monotonic() >= self._controls_due:
+                self._controls_due = monotonic() + self._poll * 0.9
+                await self._read_controls()
             began = monotonic()
-            rows = await link.fetch(sql.survey, self._queues)
-            if (
-                abs((rows[0]["now"] - self.database_now()).total_seconds())
-                > monotonic() - began + 0.5
-            ):
+            heads = await self._db.fetch(sql.survey, self._queues)
+            now = monotonic()
+            drift = heads[0]["now"] - self._database_now()
+            if abs(drift.total_seconds()) > now - began + CLOCK_JUMP:
                 self._forget_times()
-            self._surveyed_at, self._surveyed = rows[0]["now"], monotonic()
-            for pool in worker.pools:
-                self._update(pool, [row for row in rows if row["queue"] in pool.shares], began)
+            self._database_time = heads[0]["now"]
+            self._surveyed_at = now
+            self._update_tracks(heads, began, now)
             return monotonic() - began
 
-    def _update(self, pool: Pool, heads: list[asyncpg.Record], began: float) -> None:
-        now, found = monotonic(), set()
-        for head in heads:
-            key, place = (head["lane"], head["priority"]), (head["ready_at"], head["id"])
-            position = (
-                min(place, (self._surveyed_at - LATE_COMMITS, 0))
-                if place[0] > self._surveyed_at
-                else place
-            )
-            if track := pool.track(head["queue"], head["name"], key, position):
-                found.add(key)
-                track.keyed, track.crashes = (
-                    head["keyed"],
-                    head["crashes"] if head["crashes"] >= SUSPECT else 0,
-                )
-                if not track.keyed:
-                    track.head = place
-                track.tell(
-                    position,
-                    now + (place[0] - self._surveyed_at).total_seconds(),
-                    track.told_at if track.keyed else now,
-                )
-        for key, track in list(pool.tracks.items()):
-            if key not in found and track.told_at < began and now - track.fruitful_at > LINGER:
-                del pool.tracks[key]
-        if found:
+    async def _rest(self, took: float) -> None:
+        if self.any_hot:
+            await anyio.sleep(min(took * HOT_REST, self._poll))
+            await self._alarm.sleep(min(max(took * HOT_REST, 0.005), self._poll))
+        else:
+            await anyio.sleep(min(took, self._poll))
+            await self._alarm.sleep(self._poll)
+
+    def _database_now(self) -> datetime:
+        return self._database_time + timedelta(seconds=monotonic() - self._surveyed_at)
+
+    def _wake_track(self, pool: SlotPool, queue: str, name: str, key: tuple[int, int]) -> None:
+        now = monotonic()
+        position = (self._database_time - LATE_COMMITS, 0)
+        track = pool.track(queue, name, key, position)
+        if track is None:
+            return
+        if track.due > now:
+            track.head = (self._database_now(), 0)
+            track.wake(position, now, now)
+            pool.tracks.put(track, now)
+        else:  # with a backlog it gets to the new job by itself, and must not be sent back for it
+            track.wake(track.position, now, now)
+        pool.alarm.ring()
+
+    def _update_tracks(self, heads: list[asyncpg.Record], began: float, now: float) -> None:
+        found: set[Track] = set()
+        late = (self._database_time - LATE_COMMITS, 0)
+        for _, lane, priority, queue, name, keyed, crashes, ready_at, job_id in heads:
+            if queue is None:
+                continue
+            wait = (ready_at - self._database_time).total_seconds()
+            position = late if wait > 0 else (ready_at, job_id)
+            for pool in self._pools_of[queue]:
+                if track := pool.track(queue, name, (lane, priority), position):
+                    found.add(track)
+                    track.keyed = keyed
+                    track.crashes = crashes if crashes >= SUSPECT else 0
+                    track.head = (ready_at, job_id)
+                    # A keyed track's head may be blocked, which is no news.
+                    track.wake(position, now + wait, track.woken_at if keyed else now)
+        for pool in self._pools:
+            if not pool.tracks.by_key:
+                continue
+            pool.tracks.by_key = {
+                track.key: track
+                for track in pool.tracks
+                if track in found or track.woken_at >= began or now - track.last_claimed_at < LINGER
+            }
+            pool.tracks.line_up_afresh(now)
             pool.alarm.ring()
 
     def _forget_times(self) -> None:
         """The database's clock has jumped, as it does when a test travels."""
-        for gate in self._worker.box.limits.gates.values():
-            gate.reset()
-        for pool in self._worker.pools:
-            for track in pool.tracks.values():
+        self._limiter.reset_gates()
+        for pool in self._pools:
+            for track in pool.tracks:
                 track.rests_until = 0
 
-    def _measure_heat(self) -> bool:
-        """Returns whether any pool has changed."""
-        seconds, changed = monotonic() - self._window_began, False
-        if seconds > HOT_WINDOW:
-            for pool, before in self._claimed_before.items():
-                hot = pool.claimed - before > HOT_RATE * seconds
-                changed, pool.hot, self._claimed_before[pool] = (
-                    changed or hot != pool.hot,
-                    hot,
-                    pool.claimed,
-                )
-            self._window_began = monotonic()
+    def _measure_rates(self) -> bool:
+        """Returns whether any pool has turned hot or cool."""
+        seconds = monotonic() - self._window_began
+        if seconds <= RATE_WINDOW:
+            return False
+        changed = False
+        for pool, before in self._claimed_before.items():
+            was_hot = pool.is_hot
+            pool.follow_rate((pool.claimed - before) / seconds)
+            self._claimed_before[pool] = pool.claimed
+            changed |= pool.is_hot != was_hot
+        self.any_hot = any(pool.is_hot for pool in self._pools)
+        self._window_began = monotonic()
         return changed

@@ -8,14 +8,18 @@ from time import monotonic
 
 from postbox.queues.context import Context
 
-SUSPECT, SINGLY, ALONE = 2, 3, 4  # crashes; postbox.lane gives each a lane of its own
-CLEAR_FOR = 30
+# Counts of crashes. postbox.lane gives each a lane of its own.
+SUSPECT = 2  # runs with few other suspects
+SINGLY = 3  # runs with no other suspect
+ALONE = 4  # runs with no other job
+
+SLOTS_PER_SUSPECT = 8
+CLEAR_FOR = 30  # seconds for which a process claims nothing, so that a job can run alone
 THEN_GIVE_WAY_FOR = 300
+STILL_WANTED_FOR = 2
 
 
 class Suspects:
-    """After two crashes a job runs with few other suspects, after three with none, and after four all alone."""
-
     def __init__(self, held: Callable[[], Iterable[Context]], busy: Callable[[], bool]) -> None:
         self._held = held
         self._busy = busy
@@ -23,9 +27,8 @@ class Suspects:
         self._clearing_since = -math.inf
         self._wanted_at = -math.inf
 
-    def room(self, crashes: int, slots: int) -> int:
-        """How many jobs with so many crashes may start now."""
-        now = monotonic()
+    def room(self, crashes: int, slots: int) -> float:
+        """How many jobs with so many crashes may start now, in a pool with so many slots."""
         if self._running:
             held = set(self._held())
             self._running = {ctx: level for ctx, level in self._running.items() if ctx in held}
@@ -33,21 +36,29 @@ class Suspects:
         if worst >= ALONE:
             return 0
         if crashes >= ALONE:
-            if not self._busy():
-                self._clearing_since = -math.inf
-                return 1
-            if now - self._clearing_since > CLEAR_FOR + THEN_GIVE_WAY_FOR:
-                self._clearing_since = now
-            self._wanted_at = now
-            return 0
-        if now - self._clearing_since < CLEAR_FOR and now - self._wanted_at < 2:
+            return self._room_to_run_alone()
+        if self._is_clearing():
             return 0
         if crashes < SUSPECT:
-            return slots
-        if crashes == SINGLY or worst == SINGLY:
-            return int(not self._running)
-        return max(0, max(1, slots // 8) - len(self._running))
+            return math.inf
+        if SINGLY in (crashes, worst):
+            return 0 if self._running else 1
+        return max(0, max(1, slots // SLOTS_PER_SUSPECT) - len(self._running))
 
-    def started(self, calls: list[Context], crashes: int) -> None:
+    def note_started(self, calls: list[Context], crashes: int) -> None:
         if crashes >= SUSPECT:
             self._running |= dict.fromkeys(calls, crashes)
+
+    def _room_to_run_alone(self) -> int:
+        if not self._busy():
+            self._clearing_since = -math.inf
+            return 1
+        now = monotonic()
+        if now - self._clearing_since > CLEAR_FOR + THEN_GIVE_WAY_FOR:
+            self._clearing_since = now
+        self._wanted_at = now
+        return 0
+
+    def _is_clearing(self) -> bool:
+        now = monotonic()
+        return now - self._clearing_since < CLEAR_FOR and now - self._wanted_at < STILL_WANTED_FOR

@@ -11,14 +11,11 @@ from collections.abc import Callable, Iterator
 from concurrent import futures
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from postbox.queues.blocking_context import BlockingContext, BlockingDatabase
 from postbox.queues.context import Context
 from postbox.queues.worker.threads import Threads
-
-if TYPE_CHECKING:
-    from postbox.queues.box import Postbox
 
 # The task that holds the caller's open transaction.
 _holder: contextvars.ContextVar[asyncio.Task[Any] | None] = contextvars.ContextVar(
@@ -67,7 +64,7 @@ class ThreadContext(BlockingContext):
         return self._ctx.deps
 
     @property
-    def box(self) -> Postbox:
+    def box(self) -> Any:
         return self._ctx.box
 
     @property

@@ -1,11 +1,15 @@
--- name: reap
-select postbox.reap($1)
+-- name: keep_history_for
+update postbox.installation set history = make_interval(secs => $1)
+where history <> make_interval(secs => $1)
+
+-- name: history
+select date_part('epoch', history) from postbox.installation
 
 -- name: prune_history
-select postbox.prune_history(make_interval(secs => $1))
+select postbox.prune_history()
 
 -- name: prune
-select postbox.prune(make_interval(secs => $1))
+select postbox.prune()
 
 -- name: count
 select postbox.count_runs($1, $2)

@@ -5,174 +5,416 @@ from __future__ import annotations
 import asyncio
 import logging
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from time import monotonic
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from typing import Any
 
 import anyio
-import asyncpg
+import msgspec
 import orjson
 
+from postbox.database import Queries, SchemaTooNew, to_json
+from postbox.database.migrations import KnownMigrations
+from postbox.queues.background import Background
+from postbox.queues.claim import Services
+from postbox.queues.connections import PATIENT, EngineDatabase
 from postbox.queues.context import Context
-from postbox.queues.errors import DatabaseAway, to_seconds
+from postbox.queues.errors import to_seconds
+from postbox.queues.events import Events
+from postbox.queues.job import Middleware
 from postbox.queues.kinds import Kind
+from postbox.queues.listener import Listener
 from postbox.queues.options import Group, WorkOptions
-from postbox.queues.worker.claims import Claimant
-from postbox.queues.worker.lease import Lease
-from postbox.queues.worker.pool import Pool
+from postbox.queues.outcomes import outcome_of
+from postbox.queues.registry import Registry
+from postbox.queues.worker import shutdown
+from postbox.queues.worker.admission import Admission
+from postbox.queues.worker.children import Children
+from postbox.queues.worker.claims import Claimant, ClaimKey
+from postbox.queues.worker.lanes import Lane, Lanes
+from postbox.queues.worker.lease import ProcessLease, Registration, acquit
+from postbox.queues.worker.progress import Progress
+from postbox.queues.worker.reaper import Reaper
 from postbox.queues.worker.recorder import Recorder
-from postbox.queues.worker.shutdown import Ending, Shutdown, Stop
-from postbox.queues.worker.slots import Slots
+from postbox.queues.worker.shutdown import Ending, Shutdown, Stop, until
+from postbox.queues.worker.slot_pool import SharedParts, SlotPool
+from postbox.queues.worker.status import DatabaseStatus
 from postbox.queues.worker.surveyor import Surveyor
 from postbox.queues.worker.suspects import Suspects
-from postbox.queues.worker.tracks import Lane, Track
-from postbox.queues.worker.upkeep import Upkeep
+from postbox.queues.worker.tracks import Track
+from postbox.queues.worker.upkeep import Scheduler, Upkeep
 
-if TYPE_CHECKING:
-    from postbox.queues.box import Postbox
-
+sql = Queries(__file__)
 log = logging.getLogger("postbox.worker")
-OUTCOMES_PER_SLOT = (
-    2  # one being committed and one gathered, so that claims need not wait for either
-)
+
+
+@dataclass(frozen=True)
+class Equipment:
+    """What a client gives its workers."""
+
+    services: Services
+    background: Background
+    registry: Registry
+    listener: Listener
+    events: Events
+    children: Children
+    migrations: KnownMigrations
+    missing: dict[str, str]  # a job's name to the reason why it cannot run here
+    middleware: Callable[[], Sequence[Middleware]]
+    mask: Callable[[str], str]
+    tick: Callable[[Sequence[str]], Awaitable[int]]
+    store_logs: Callable[[], Awaitable[None]]
 
 
 class Worker:
-    lease: Lease
-    claimant: Claimant
-
-    def __init__(self, box: Postbox, groups: Sequence[Group], options: WorkOptions) -> None:
-        self.box = box
-        self.options = options
-        self.poll = max(to_seconds(options.poll, "poll"), 0.01)
-        self.pools = [Pool(self, group) for group in groups]
-        self.recorder = Recorder(box, self._recorded, self.report)
-        self.surveyor = Surveyor(self)
-        self.upkeep = Upkeep(self)
-        self.shutdown = Shutdown(self)
-        self.suspects = Suspects(self._held, lambda: self.busy)
-        kinds = box.registry.by_any_name
-        self.missing = {
-            name: why
-            for name, kind in kinds.items()
-            if (why := kind.cls.missing(box.deps_for(kind)))
-        }
-        schedules = box.registry.schedules if options.schedules else {}
-        self.schedule_names = [
-            name for name, schedule in schedules.items() if schedule.job not in self.missing
+    def __init__(self, equipment: Equipment, groups: Sequence[Group], options: WorkOptions) -> None:
+        services = equipment.services
+        registry = equipment.registry
+        self._equipment = equipment
+        self._groups = groups
+        self._options = options
+        self._poll = max(to_seconds(options.poll, "poll"), 0.01)
+        self._db = EngineDatabase(services.engine, PATIENT, silence=15)
+        self._limiter = services.limiter
+        self._status = DatabaseStatus(equipment.mask)
+        self._shutdown = Shutdown(options)
+        self._lease = self._new_lease()
+        self._schedules = [
+            name
+            for name, schedule in registry.schedules.items()
+            if options.schedules and schedule.job not in equipment.missing
         ]
-        self.paused: frozenset[str] = frozenset()
-        self.released_at = 0.0
-        self.calls_asked = 0
-        """By the claims that are under way."""
         self._sizes: dict[str, int] = {}
-        self._jobs_left = options.max_jobs or math.inf
-        self._claiming_suspect = False
-        self._troubles: set[str] = set()
-        self._troubled_at = 0.0
-        self._life: asyncio.Task[None] | None = None
+        self._server_started_at: datetime | None = None
+        self._too_new: SchemaTooNew | None = None
+        self._life: asyncio.Future[None] | None = None
+        self._longest_timeout = 0.0
+        self._loop = asyncio.get_running_loop()
 
     async def run(self, stop: Stop) -> Ending:
         """Cancelling puts running jobs back at once. Setting `stop` lets them finish first."""
-        if self.options.children:
-            self.box.children.size = self.options.children
-        await self.box.migrations.refuse_newer_schema(self.box.db)
-        await self.box.record()
-        await self._register()
-        # A task of its own, so that the caller's cancellation reaches the jobs only by way of an orderly stop.
-        self._life = asyncio.create_task(self._live(stop), name="postbox worker")
+        # In another task, so that the caller's cancellation reaches jobs only by an orderly stop.
+        life = self._life = self._loop.create_future()
+        self._equipment.background.start_in_context(self._live, stop, life)
         try:
-            await asyncio.shield(self._life)
+            await asyncio.shield(life)
         finally:
             await self.close()
-            if self.upkeep.too_new:
-                raise self.upkeep.too_new
-        return self.shutdown.why or "stopped"
+        if self._too_new:
+            raise self._too_new
+        return self._shutdown.why or "stopped"
 
     async def close(self) -> None:
         """Puts running jobs back now."""
         if self._life and not self._life.done():
-            self.shutdown.hurry()
+            self._shutdown.hurry()
             with anyio.CancelScope(shield=True):
                 await asyncio.shield(self._life)
 
-    # What the pools ask and tell.
-
-    def room(self) -> float:
-        """Claiming pauses while too many outcomes await their commit, or one that halts a flow."""
-        if (
-            self.shutdown.why
-            or self._claiming_suspect
-            or self.recorder.halts_flow
-            or not self.lease.safe
-        ):
-            return 0
-        if self.recorder.pending > OUTCOMES_PER_SLOT * sum(pool.size for pool in self.pools):
-            return 0
-        return self._jobs_left - self.calls_asked
-
-    def room_in_children(self, kind: Kind) -> int:
-        return self.box.children.room(kind, sum(ctx.job.process for ctx in self._held()))
-
-    @contextmanager
-    def claiming(self, calls: int, *, alone: bool = False) -> Iterator[None]:
-        self.calls_asked += calls
-        self._claiming_suspect |= alone
+    async def _live(self, stop: Stop, life: asyncio.Future[None]) -> None:
         try:
-            yield
+            async with anyio.create_task_group() as tasks:
+                self._assemble(Background(tasks))
+                await self._upkeep.agree_on_history(self._configured_history())
+                await self._register()
+                for pool in self._pools:
+                    pool.slots.tasks = tasks
+                    tasks.start_soon(pool.run)
+                    if pool.balancer.follows_work:
+                        tasks.start_soon(self._balance, pool)
+                for chore in self._chores(stop):
+                    tasks.start_soon(chore)
+                all_stopped = await self._shutdown.end_jobs(self._pools, self._admission)
+                await self._leave(all_stopped)
+                tasks.cancel_scope.cancel()
+        except ExceptionGroup as errors:
+            life.set_exception(errors.exceptions[0] if len(errors.exceptions) == 1 else errors)
         finally:
-            self.calls_asked -= calls
-            if alone or self.options.max_jobs:
-                self._claiming_suspect &= not alone
-                self._ring_pools()
+            self._lease.stop()
+            if not life.done():
+                life.set_result(None)
 
-    def started(self, calls: list[Context], track: Track) -> None:
-        self.suspects.started(calls, track.crashes)
-        self.surveyor.note_claims()
-        self._jobs_left -= len(calls)
-        if self._jobs_left <= 0:
-            self.shutdown.begin("max_jobs")
-        if not self.lease.safe:  # the answer was so late that others may have these jobs by now
+    def _assemble(self, background: Background) -> None:
+        equipment = self._equipment
+        services = equipment.services
+        engine = services.engine
+        self._recorder = Recorder(
+            services,
+            background,
+            equipment.events,
+            self._status,
+            recorded=self._note_recorded,
+            moved_on=lambda: self._admission.note_change(),
+        )
+        self._suspects = Suspects(self._held, self._is_busy)
+        self._admission: Admission = Admission(
+            self._recorder,
+            self._suspects,
+            self._limiter.gates,
+            is_open=lambda: not self._shutdown.why and self._lease.is_safe,
+            room_in_children=self._room_in_children,
+            max_jobs=self._options.max_jobs,
+        )
+        self._claimant = Claimant(
+            services,
+            known=self._known_claims,
+            lost=self._interrupt_lost,
+            misfit=self._recorder.add_misfit,
+        )
+        progress = Progress(engine, background, lambda: self._lease.process, self._held)
+        lanes = Lanes(
+            equipment.registry,
+            equipment.middleware,
+            equipment.missing,
+            progress.note_change,
+            self._allow_for_timeout,
+        )
+        parts = SharedParts(
+            self._options,
+            self._poll,
+            lanes,
+            self._claimant,
+            self._admission,
+            self._recorder,
+            self._limiter.gates,
+            self._status,
+            claimed=self._note_claimed,
+            survey_soon=lambda: self._surveyor.survey_soon(),
+            stuck=self._shutdown.begin_grace,
+        )
+        self._pools = [SlotPool(group, parts) for group in self._groups]
+        self._admission.slots = sum(pool.size for pool in self._pools)
+        self._surveyor: Surveyor = Surveyor(
+            self._db,
+            self._pools,
+            equipment.listener,
+            self._limiter,
+            self._status,
+            poll=self._poll,
+            read_controls=self._apply_controls,
+        )
+        self._upkeep = Upkeep(engine, self._status, lanes.all, equipment.store_logs)
+        self._reaper = Reaper(engine, self._status, lambda: self._lease, self._surveyor.survey_soon)
+        self._scheduler = Scheduler(
+            partial(equipment.tick, self._schedules),
+            self._status,
+            self._surveyor.read_controls_soon,
+        )
+
+    def _chores(self, stop: Stop) -> list[Callable[[], Coroutine[Any, Any, None]]]:
+        return [
+            self._surveyor.run,
+            self._reaper.run,
+            self._scheduler.run,
+            self._upkeep.store_regularly,
+            self._upkeep.prune_regularly,
+            partial(self._upkeep.vacuum_regularly, self._count_claimed),
+            self._watch_claims,
+            self._watch_schema,
+            self._end_when_empty,
+            self._shutdown.watch_time,
+            partial(self._shutdown.watch, stop),
+        ]
+
+    def _configured_history(self) -> float | None:
+        history = self._options.history
+        return None if history is None else to_seconds(history, "history")
+
+    # Joining and leaving.
+
+    def _new_lease(self) -> ProcessLease:
+        url = self._equipment.services.engine.url
+        return ProcessLease(url, to_seconds(self._options.lease, "lease"), self)
+
+    async def _register(self) -> None:
+        registry = self._equipment.registry
+        used_limits = {name for kind in registry.kinds.values() for name in kind.limits}
+        registration = Registration(
+            queues=[queue for pool in self._pools for queue in pool.queues],
+            names=[name for name, kind in registry.by_any_name.items() if not kind.cls.remote],
+            missing=to_json(self._equipment.missing),
+            schedules=list(registry.schedules),
+            limits=[*used_limits.union(registry.limits)],
+        )
+        lease = self._new_lease()
+        await lease.begin(self._db, registration)
+        lease.allow_for_timeout(self._longest_timeout)
+        self._lease.stop()
+        self._lease = lease
+        self._claimant.begin(lease.process)
+
+    async def _watch_claims(self) -> None:
+        """After the lease was lost, goes on under a new id once nothing of the old one is left."""
+        while True:
+            await anyio.sleep(min(self._lease.seconds / 10, self._poll))
+            with self._status.reporting():
+                if not self._lease.is_lost:
+                    await self._claimant.resolve_doubt()
+                elif not self._is_busy() and not self._shutdown.why:
+                    await acquit(self._db, self._lease.process)
+                    await self._register()
+                    log.warning("this process was taken for dead, and its jobs went to others")
+                    self._admission.note_change()
+
+    async def _watch_schema(self) -> None:
+        """Stops the worker if a breaking upgrade began while it was cut off or frozen."""
+        while not self._too_new:
+            await anyio.sleep(self._lease.seconds / 2)
+            try:
+                with self._status.reporting():
+                    await self._equipment.migrations.refuse_newer_schema(self._db)
+            except SchemaTooNew as error:
+                self._too_new = error
+                self._shutdown.hurry()
+
+    async def _end_when_empty(self) -> None:
+        """Empty is a fresh survey after which nothing could be claimed, or is about to be."""
+
+        def are_asleep() -> bool:
+            return all(pool.alarm.asleep for pool in self._pools)
+
+        while self._options.until_empty and not self._shutdown.why:
+            await until(lambda: not self._is_busy() and are_asleep())
+            before = self._count_claimed()
+            with self._status.reporting():
+                await self._surveyor.survey()
+                await self._claimant.resolve_doubt()
+                await self._reaper.look()
+                await self._scheduler.tick_if_due()
+                await self._surveyor.survey()
+                await until(are_asleep)
+                if before != self._count_claimed():
+                    continue
+                expected = [self._reaper.expects_work, *(p.expects_work() for p in self._pools)]
+                if not any(expected):
+                    self._shutdown.begin("empty")
+                    return
+                await anyio.sleep(0.01)
+                continue
+            await anyio.sleep(0.25)
+
+    async def _leave(self, all_stopped: bool) -> None:
+        recorder = self._recorder
+        patience = shutdown.FLUSH_TIMEOUT
+        await until(lambda: recorder.is_idle, patience)
+        await until(lambda: recorder.is_idle or not self._lease.is_current, 10 * patience)
+        with anyio.move_on_after(patience):
+            await self._upkeep.store()
+        if not all_stopped:
+            overdue = [ctx for ctx in self._held() if ctx.interrupted == "timeout"]
+            await self._lease.exit(self._db, "a job will not stop", _as_timeouts(overdue))
+        with anyio.move_on_after(patience):
+            with self._status.reporting("its lease will run out by itself"):
+                await self._lease.leave(self._db)
+            await self._equipment.events.finish()
+
+    # What the parts ask and tell.
+
+    async def _apply_controls(self) -> None:
+        """Follows what operators and other hosts have decided."""
+        controls = await self._db.fetchone(sql.controls, self._lease.process, self._schedules)
+        self._admission.paused = frozenset(controls["paused"])
+        sizes = orjson.loads(controls["sizes"] or "{}")
+        if sizes != self._sizes:
+            self._sizes = sizes
+            for pool in self._pools:
+                pool.balancer.resize(sizes)
+            self._admission.slots = sum(pool.size for pool in self._pools)
+        self._limiter.follow(controls["rules"])
+        if cancelled := set(controls["cancelled"]):
+            for pool in self._pools:  # a chunk is stopped only if all of it is cancelled
+                pool.interrupt("cancel", lambda ctx: cancelled.issuperset(ctx.ids))
+        if controls["stop_asked"]:
+            self._shutdown.begin("restart")
+        self._shutdown.check_memory()
+        self._scheduler.plan(controls["next_tick"])
+        if self._server_started_at not in (None, controls["server_started_at"]):
+            await self._claimant.doubt()
+        self._server_started_at = controls["server_started_at"]
+
+    async def _balance(self, pool: SlotPool) -> None:
+        while True:
+            await anyio.sleep(max(to_seconds(pool.group.cooldown, "cooldown"), 0.05))
+            with self._status.reporting():
+                await pool.balancer.follow_work(self._db, pool.served_tracks())
+
+    def _note_claimed(self, calls: list[Context], track: Track) -> None:
+        self._suspects.note_started(calls, track.crashes)
+        self._surveyor.note_claims()
+        self._admission.jobs_left -= len(calls)
+        if self._admission.jobs_left <= 0:
+            self._shutdown.begin("max_jobs")
+        if not self._lease.is_safe:  # the answer was so late that others may have these jobs
             self.lease_changed()
 
-    def obey(self, orders: asyncpg.Record) -> None:
-        self.paused = frozenset(orders["paused"])
-        if self._sizes != (sizes := orjson.loads(orders["sizes"] or "{}")):
-            self._sizes = sizes
-            for pool in self.pools:
-                pool.balancer.resize(sizes)
-        self.box.limits.follow(orjson.loads(orders["rules"] or "{}"))
-        for pool in self.pools if orders["cancelled"] else ():
-            pool.slots.cancel(set(orders["cancelled"]))
-        if orders["stop_asked"]:
-            self.shutdown.begin("restart")
-        self.shutdown.check_memory()
-        self.upkeep.plan(reap=orders["any_expired"], next_tick=orders["next_tick"])
+    def _note_recorded(self, lanes: Iterable[Lane], queued_more: bool) -> None:
+        gates = self._limiter.gates
+        limits = {name for lane in lanes for name in lane.kind.limits}
+        if freed := {name for name in limits if "concurrency" in gates[name].rule}:
+            for name in freed:
+                if gates[name].lacks_slot:
+                    gates[name].reopen()
+            for pool in self._pools:
+                pool.note_freed_slots(freed)
+        if queued_more and self._surveyor.any_hot:
+            self._surveyor.survey_soon()
+        self._shutdown.check_memory()
 
-    def report(self, error: Exception | None) -> None:
-        """Logs trouble with the database when it begins, changes and ends."""
-        if error:
-            self._troubled_at = monotonic()
-            if (trouble := self.box.mask(str(error))) not in self._troubles:
-                self._troubles.add(trouble)
-                log.warning("work is paused: %s", trouble)
-        elif (
-            self._troubles and monotonic() - self._troubled_at > 1
-        ):  # reads may work while writes do not
-            self._troubles.clear()
-            log.info("the database works again")
+    def _interrupt_lost(self, lost: set[ClaimKey]) -> None:
+        def is_lost(ctx: Context) -> bool:
+            return (ctx.id, ctx.claim.started_at) in lost
+
+        for pool in self._pools:
+            pool.interrupt("put_back", is_lost)
+        self._surveyor.survey_soon()
+
+    def _allow_for_timeout(self, seconds: float) -> None:
+        self._longest_timeout = seconds
+        self._lease.allow_for_timeout(seconds)
+
+    def _room_in_children(self, kind: Kind) -> int:
+        return self._equipment.children.room(kind, sum(ctx.job.process for ctx in self._held()))
+
+    def _is_busy(self) -> bool:
+        if self._admission.calls_asked or not self._recorder.is_idle:
+            return True
+        return any(pool.held for pool in self._pools)
+
+    def _count_claimed(self) -> int:
+        return sum(pool.claimed for pool in self._pools)
+
+    def _held(self) -> Iterator[Context]:
+        for pool in self._pools:
+            if pool.held:
+                yield from pool
+
+    def _known_claims(self) -> Iterator[ClaimKey]:
+        yield from self._recorder.claims()
+        for ctx in self._held():
+            yield from ((job_id, ctx.claim.started_at) for job_id in ctx.ids)
 
     # What the lease's thread asks and tells.
 
     def lease_changed(self) -> None:
-        if not self.lease.safe:
-            for pool in self.pools:
-                pool.slots.interrupt_all(cleanup=self.lease.seconds / 20)
-        self._ring_pools()
+        if not self._lease.is_safe:
+            for pool in self._pools:
+                pool.interrupt("put_back", lambda _: True, cleanup=self._lease.seconds / 20)
+        self._admission.note_change()
 
     def latest_deadline(self) -> float | None:
-        return max((ctx.deadline for ctx in self._held()), default=None)
+        return max(map(_deadline_of, self._held()), default=None)
+
+    def blocker_deadline(self) -> float | None:
+        blocker = self._blocker()
+        return blocker.deadline if blocker else self.latest_deadline()
+
+    def blocker_runs(self) -> str | None:
+        """If the blocker is a task that a handler started, any job that has started may be it."""
+        blocker = self._blocker()
+        started = [ctx for ctx in self._held() if ctx.deadline < math.inf]
+        return _as_timeouts([blocker] if blocker else started)
 
     def describe_pools(self) -> object:
         return [
@@ -182,84 +424,31 @@ class Worker:
                 "slots": pool.size,
                 "queues": [
                     {"queue": each.queue, "slots": each.cap, "running": each.held}
-                    for each in pool.shares.values()
+                    for each in pool.queues.values()
                 ],
             }
-            for pool in self.pools
+            for pool in self._pools
         ]
 
-    @property
-    def busy(self) -> bool:
-        return bool(
-            self.calls_asked or self.recorder.pending or any(pool.held for pool in self.pools)
-        )
+    def _blocker(self) -> Context | None:
+        task = asyncio.current_task(self._loop)
+        busy = (pool.slots.run_by(task) for pool in self._pools if task and pool.held)
+        return next(filter(None, busy), None)
 
-    def _held(self) -> Iterator[Context]:
-        for pool in self.pools:
-            if pool.held:
-                yield from pool.slots.held()
 
-    def _known_ids(self) -> Iterator[int]:
-        yield from self.recorder.ids()
-        for ctx in self._held():
-            yield from ctx.ids
+def _deadline_of(ctx: Context) -> float:
+    """A job that has not started counts as if it had when it was claimed."""
+    if ctx.deadline < math.inf:
+        return ctx.deadline
+    timeout: float = ctx.claim.lane.timeout
+    return ctx.claim.asked_at + timeout
 
-    def _ring_pools(self) -> None:
-        for pool in self.pools:
-            if pool.tracks:
-                pool.alarm.ring()
 
-    def _recorded(self, lanes: set[Lane], queued_more: bool) -> None:
-        if limits := {name for lane in lanes for name in lane.kind.limits}:
-            self.released_at = monotonic()
-            for pool in self.pools:
-                pool.release(limits)
-        if queued_more and any(pool.hot for pool in self.pools):
-            self.surveyor.hurry()
-        self.shutdown.check_memory()
-        self._ring_pools()
-
-    async def _register(self) -> None:
-        lease = Lease(self.box.url, to_seconds(self.options.lease, "lease"), self)
-        queues = [queue for pool in self.pools for queue in pool.shares]
-        names = [
-            name for name, kind in self.box.registry.by_any_name.items() if not kind.cls.remote
-        ]
-        await lease.begin(self.box.links.claims, queues, names, self.missing)
-        self.lease = lease
-        self.claimant = Claimant(self.box.links.claims, lease.process, self._known_ids)
-        self.recorder.begin(lease.process)
-
-    async def _live(self, stop: Stop) -> None:
-        try:
-            async with anyio.create_task_group() as tasks:
-                for pool in self.pools:
-                    pool.slots = Slots(tasks, self.recorder, pool.alarm.ring)
-                    tasks.start_soon(pool.run)
-                    tasks.start_soon(pool.balancer.run)
-                for chore in (
-                    self.recorder.run,
-                    self.recorder.run_blocked,
-                    self.surveyor.run,
-                    self.upkeep.run,
-                    self.upkeep.vacuum,
-                    self.upkeep.watch_schema,
-                    self._rejoin,
-                ):
-                    tasks.start_soon(chore)
-                await self.shutdown.run(stop)
-                tasks.cancel_scope.cancel()
-        finally:
-            self.lease.stop()
-
-    async def _rejoin(self) -> None:
-        """After the lease was lost, goes on under a new id once nothing of the old one is left."""
-        while True:
-            await anyio.sleep(self.lease.seconds / 10)
-            if self.lease.lost and not self.busy and not self.shutdown.why:
-                log.warning("this process was taken for dead, and its jobs were given to others")
-                lost = self.lease
-                with suppress(DatabaseAway):
-                    await self._register()
-                    lost.stop()
-                    self._ring_pools()
+def _as_timeouts(calls: Iterable[Context]) -> str | None:
+    runs = []
+    for ctx in calls:
+        for member in ctx.members or (ctx,):
+            member.interrupted = "timeout"
+            error = TimeoutError("it would not stop, so its process exited")
+            runs.append(outcome_of(member, error, ctx.claim.policy.timeout).run)
+    return msgspec.json.encode(runs).decode() if runs else None

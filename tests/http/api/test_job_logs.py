@@ -7,8 +7,8 @@ import pytest
 
 from postbox import Job, JobFilter
 from postbox.queues import job_logs
+from postbox.queues.connections import PATIENT, EngineDatabase, EnginePool
 from postbox.queues.errors import DatabaseAway
-from postbox.queues.link import Link
 from tests.http.api.support import PLAIN, Flaky, Greet, get, until
 
 
@@ -99,10 +99,10 @@ async def test_lines_go_when_their_job_does(service):
     deleted, pruned = await service.box.dispatch_many([Chatty(), Chatty()])
     await service.drain()
     await service.box.jobs.delete(JobFilter(ids=[deleted]))
-    await service.box.travel(120)
-    await service.db.execute("select postbox.prune('1 minute')")
+    await service.box.travel(8 * 86_400)
+    await service.db.execute("select postbox.prune()")
     assert await stored_lines(service) == len(await logged(service, pruned)) == 2
-    await service.db.execute("truncate postbox.history; select postbox.prune('1 minute')")
+    await service.db.execute("truncate postbox.history; select postbox.prune()")
     assert await stored_lines(service) == 0
 
 
@@ -112,8 +112,8 @@ async def test_lines_outlast_an_outage_while_they_are_stored(service, monkeypatc
     service.box.logs.add(ctx, "info", "before")
     with monkeypatch.context() as patch, socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        nowhere = Link(f"postgresql://127.0.0.1:{closed.getsockname()[1]}/none", patience=1)
-        patch.setattr(service.box.links, "upkeep", nowhere)
+        nowhere = EnginePool(f"postgresql://127.0.0.1:{closed.getsockname()[1]}/none")
+        patch.setattr(service.box.logs, "_db", EngineDatabase(nowhere, PATIENT, silence=1))
         with pytest.raises(DatabaseAway):
             await service.box.logs.store()
     service.box.logs.add(ctx, "info", "after")

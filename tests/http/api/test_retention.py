@@ -19,8 +19,9 @@ async def test_jobs_with_a_monitored_tag_outlast_a_short_history_for_a_week(serv
     await call(service, "PUT", "/api/marks/monitored-tag", params={"value": "friendly"})
     monitored, _ = await service.box.dispatch_many([Greet(who="Ada"), Charge(order=1)])
     await service.drain()
+    await service.db.execute("update postbox.installation set history = '1 hour'")
     for days, left in ((6, [monitored]), (3, [])):
         for _ in range(days):
             await service.box.travel(DAY)
-            await service.db.execute("select postbox.prune_history('1 hour')")
+            await service.db.execute("select postbox.prune_history()")
         assert await found(service) == left

@@ -5,8 +5,7 @@ from enum import Enum, auto
 
 from postbox import Postbox
 from postbox.config import Settings
-from postbox.database import UNREACHABLE
-from postbox.database.group_commit import GroupCommit
+from postbox.database import Connection
 from postbox.handlers.youtube.client.atom import Feed, MalformedFeed, parse_feed
 from postbox.handlers.youtube.client.hub import is_signed
 from postbox.handlers.youtube.jobs.intake import take_in
@@ -33,21 +32,17 @@ class Inbox:
     def __init__(self, box: Postbox, settings: Settings) -> None:
         self._box = box
         self._settings = settings
-        self._commits = GroupCommit(
-            self._store, may_split=lambda error: not isinstance(error, UNREACHABLE)
-        )
+        self._commits = box.shared_commits(self._store)
 
     async def receive(self, push: Push) -> Verdict:
         """Returns STORED only once the push is committed."""
         return await self._commits.submit(push)
 
-    async def _store(self, pushes: list[Push]) -> list[Verdict]:
-        async with self._box.db.acquire() as connection:
-            subscriptions = await by_tokens(connection, [push.token for push in pushes])
-            read = [_read(push, subscriptions.get(push.token)) for push in pushes]
-            if feeds := [result for result in read if isinstance(result, tuple)]:
-                async with connection.transaction():
-                    await take_in(self._box, connection, self._settings, feeds)
+    async def _store(self, connection: Connection, pushes: list[Push]) -> list[Verdict]:
+        subscriptions = await by_tokens(connection, [push.token for push in pushes])
+        read = [_read(push, subscriptions.get(push.token)) for push in pushes]
+        if feeds := [result for result in read if isinstance(result, tuple)]:
+            await take_in(self._box, connection, self._settings, feeds)
         return [Verdict.STORED if isinstance(result, tuple) else result for result in read]
 
 

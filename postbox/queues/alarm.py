@@ -5,6 +5,9 @@ from __future__ import annotations
 import asyncio
 import math
 
+TIMER_STEP = 0.001  # loops count in milliseconds, and would otherwise wake just too early
+LONGEST_SLEEP = 86_400
+
 
 class Alarm:
     """A ring is kept until the next sleep, so none is missed."""
@@ -26,12 +29,10 @@ class Alarm:
         if not self._rung:
             loop = asyncio.get_running_loop()
             self._sleeper = loop.create_future()
-            # Loops count in milliseconds, and would otherwise wake just too early.
-            timer = (
-                None
-                if seconds == math.inf
-                else loop.call_later(min(max(seconds, 0) + 0.001, 86_400), self.ring)
-            )
+            timer = None
+            if seconds != math.inf:
+                delay = min(max(seconds, 0) + TIMER_STEP, LONGEST_SLEEP)
+                timer = loop.call_later(delay, self.ring)
             try:
                 await self._sleeper
             finally:

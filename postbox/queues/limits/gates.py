@@ -6,12 +6,10 @@ import math
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import anyio
-
-if TYPE_CHECKING:
-    from aiolimiter import AsyncLimiter
+from aiolimiter import AsyncLimiter
 
 BURST_SECONDS = 0.1
 SLACK = 0.25  # of one charge, so that waking a little late loses no rate
@@ -37,8 +35,8 @@ class Gate:
 
     @property
     def margin(self) -> float:
-        """How long after its charge a call may start: what postbox.allowance adds to the window."""
-        return 0.03 * self.rule["per"] if "rate" in self.rule else math.inf
+        """How long after its charge a call may start."""
+        return self.rule["margin"] if "rate" in self.rule else math.inf
 
     @property
     def interval(self) -> float:
@@ -50,9 +48,8 @@ class Gate:
             self.reset()
 
     def reset(self) -> None:
-        from aiolimiter import AsyncLimiter
-
-        self.closed_until, self._pacer = 0, None
+        self.closed_until = 0
+        self._pacer = None
         if "rate" in self.rule and not self.per_key:
             interval = self.rule["per"] / self.rule["rate"]
             self._burst = max(1, min(math.floor(BURST_SECONDS / interval), self.rule["rate"] // 10))
@@ -72,10 +69,12 @@ class Gate:
         return room
 
     def close(self, seconds: float, *, look_after: float = math.inf) -> None:
-        self.opens_at, self.closed_until = (
-            monotonic() + seconds,
-            monotonic() + min(seconds, look_after),
-        )
+        now = monotonic()
+        self.opens_at = now + seconds
+        self.closed_until = now + min(seconds, look_after)
+
+    def reopen(self) -> None:
+        self.close(0)
 
     async def count(self, calls: int) -> None:
         """Notes calls that have started. It never waits."""
@@ -88,9 +87,8 @@ class Gate:
         self._waiting += 1
         try:
             while pacer := self._pacer:
-                with anyio.move_on_after(
-                    1
-                ):  # a new rule, or a jump of the clock, replaces the pacer
+                # A new rule, or a jump of the clock, replaces the pacer.
+                with anyio.move_on_after(1):
                     await pacer.acquire(min(units, self._burst))
                     break
             yield

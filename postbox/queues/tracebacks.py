@@ -1,0 +1,76 @@
+"""Errors as text. Jobs tend to fail in the same place, so each stack is formatted only once."""
+
+from __future__ import annotations
+
+import traceback
+from types import TracebackType
+
+from postbox.queues.errors import Fail
+
+STACKS_KEPT = 1000
+MOST_CAUSES = 10
+# Python has more to say about these than their message.
+_SPECIAL = (BaseExceptionGroup, SyntaxError, NameError, AttributeError, ImportError)
+_CAUSED = "\nThe above exception was the direct cause of the following exception:\n\n"
+_FOLLOWED = "\nDuring handling of the above exception, another exception occurred:\n\n"
+_stacks: dict[tuple[int, ...], tuple[str, list[object]]] = {}
+
+
+def describe_error(error: BaseException) -> str:
+    message = _message(error)
+    if isinstance(error, Fail) and message:
+        return message
+    return f"{type(error).__name__}: {message}" if message else type(error).__name__
+
+
+def format_traceback(error: BaseException) -> str:
+    """As `traceback.format_exception`."""
+    text = ""
+    link = error
+    for _ in range(MOST_CAUSES):
+        if isinstance(link, _SPECIAL) or hasattr(link, "__notes__"):
+            break
+        text = _stack(link.__traceback__) + _last_line(link) + text
+        if link.__cause__ is not None:
+            text = _CAUSED + text
+            link = link.__cause__
+        elif link.__context__ is not None and not link.__suppress_context__:
+            text = _FOLLOWED + text
+            link = link.__context__
+        else:
+            return text
+    return "".join(traceback.format_exception(error))
+
+
+def _message(error: BaseException) -> str:
+    try:
+        return str(error)
+    except Exception:
+        return "(its message cannot be printed)"
+
+
+def _last_line(error: BaseException) -> str:
+    name = type(error).__qualname__
+    module = type(error).__module__
+    if module not in ("__main__", "builtins"):
+        name = f"{module}.{name}"
+    message = _message(error)
+    return f"{name}: {message}\n" if message else f"{name}\n"
+
+
+def _stack(top: TracebackType | None) -> str:
+    if top is None:
+        return ""
+    places: list[int] = []
+    entry: TracebackType | None = top
+    while entry:
+        places += (id(entry.tb_frame.f_code), entry.tb_lasti)
+        entry = entry.tb_next
+    key = tuple(places)
+    if key not in _stacks:
+        if len(_stacks) >= STACKS_KEPT:
+            _stacks.clear()
+        text = "Traceback (most recent call last):\n" + "".join(traceback.format_tb(top))
+        # The code objects are kept, so that no other can get their ids.
+        _stacks[key] = (text, [frame.f_code for frame, _ in traceback.walk_tb(top)])
+    return _stacks[key][0]

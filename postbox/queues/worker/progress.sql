@@ -1,0 +1,2 @@
+-- name: store
+update postbox.processes set progress = $2 where id = $1

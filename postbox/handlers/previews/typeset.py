@@ -1,178 +1,150 @@
-"""Fits a name into lines, and gives each script its font.
+"""Fits text into lines, and gives each script its font.
 
-resvg neither wraps text nor knows a line's direction, and it garbles a line that mixes fonts. So a line is cut into
-runs of one font and one direction, which are drawn one by one.
+resvg shapes and measures text, but it does not wrap it, and it fails on a line that mixes fonts.
+So a line is cut into runs of one font and one direction, which are drawn one by one.
 """
 
-import re
 import unicodedata
+from bisect import bisect_right
+from functools import lru_cache
 from itertools import groupby
-from operator import itemgetter
 from typing import NamedTuple
+
+import regex
+from bidi import algorithm as bidi
+
+from postbox.handlers.previews import svg
 
 TEXT_FONT = "Noto Sans"
 EMOJI_FONT = "Noto Color Emoji"
 CJK_FONT = "Noto Sans CJK JP"
-CJK_SCRIPTS = frozenset(
-    {"CJK", "HIRAGANA", "KATAKANA", "HANGUL", "IDEOGRAPHIC", "FULLWIDTH", "HALFWIDTH", "BOPOMOFO"}
-)
-JOINER, EMOJI_STYLE = "\u200d", "\ufe0f"
-MIRRORED = str.maketrans("()[]{}<>«»", ")(][}{><»«")
-DIRECTIONS = {"L": "L", "R": "R", "AL": "R", "EN": "0", "AN": "0"}
+REGULAR = 400
+BOLD = 700
 LONGEST_TEXT = 200
 ELLIPSIS = "…"
 
+_SPACE_EMS = 0.26
+_MEASURING_SIZE = 100
+_PNG_WIDTH_BYTES = slice(16, 20)
+
+# What a reader sees as one character: a letter with its marks, a flag, a joined emoji.
+_GRAPHEME = regex.compile(r"\X")
+# Control and unassigned characters, but for the joiners and tags that words and emoji need.
+_UNPRINTABLE = regex.compile(r"(?V1)[\p{C}--[\u200c\u200d\U000e0020-\U000e007f]]")
+_EMOJI = regex.compile(
+    r"(?V1)\p{Emoji_Presentation}|\ufe0f|[\p{Extended_Pictographic}--[\x00-\uffff]]"
+)
+_CJK = regex.compile(r"[\p{Han}\p{Hangul}\p{Bopomofo}\p{ea=Wide}\p{ea=Fullwidth}\p{ea=Halfwidth}]")
+
 
 class Run(NamedTuple):
+    """Text of one font and one direction."""
+
     font: str
     text: str
 
 
 def printable(text: str) -> str:
-    """Without what XML forbids, or what could turn the line around."""
+    """Remove what XML forbids, and the characters that override a line's direction."""
     words = unicodedata.normalize("NFC", text[:LONGEST_TEXT]).split()
-    kept = (
-        c
-        for c in " ".join(words)
-        if c.isprintable() or c in "\u200c\u200d" or _is_emoji_part(c) or _is_emoji(c)
-    )
-    return "".join(kept).strip()
+    return _UNPRINTABLE.sub("", " ".join(words)).strip()
 
 
 def is_right_to_left(text: str) -> bool:
-    directions = (unicodedata.bidirectional(character) for character in text)
-    return (
-        next((direction for direction in directions if direction in ("L", "R", "AL")), "L") != "L"
-    )
+    return bool(bidi.get_base_level(text))
 
 
-def width(text: str) -> float:
-    """A generous estimate, in ems of bold type."""
-    return sum(_cluster_width(cluster) for cluster in _clusters(text))
+@lru_cache(maxsize=256)
+def measure(run: Run, weight: int) -> float:
+    """A run's width in ems. An SVG with no size of its own renders as large as its text."""
+    if run.text.isspace():
+        return _SPACE_EMS
+    png = svg.to_png(svg.fill("run", run=run, weight=weight, size=_MEASURING_SIZE))
+    return int.from_bytes(png[_PNG_WIDTH_BYTES]) / _MEASURING_SIZE
 
 
-def wrap(text: str, ems: float) -> list[str]:
-    """Break at spaces, and anywhere in a word that is too long for a line."""
-    lines = [""]
-    for word in re.findall(r"\s*\S+", text):
-        for piece in [word] if width(word) <= ems else _clusters(word):
-            if width(lines[-1] + piece) <= ems:
-                lines[-1] += piece
-            else:
-                lines.append(piece.lstrip())
-    return lines
+def width(line: str, weight: int) -> float:
+    """A line's width in ems."""
+    return sum(measure(run, weight) for run in runs(line, right_to_left=is_right_to_left(line)))
 
 
-def shorten(text: str, ems: float) -> str:
-    if width(text) <= ems:
+def first_line(text: str, ems: float, weight: int) -> str:
+    """The words that fit on a line, or as much of the first word as fits."""
+    line = _longest_start(text, ems, weight)
+    cuts_a_word = line != text and text[len(line)] != " "
+    if cuts_a_word and " " in line:
+        return line.rpartition(" ")[0]
+    return line
+
+
+def shorten(text: str, ems: float, weight: int) -> str:
+    """The text if it fits, or else its start and an ellipsis."""
+    if width(text, weight) <= ems:
         return text
-    clusters = _clusters(text)
-    while width("".join(clusters) + ELLIPSIS) > ems:
-        clusters.pop()
-    return "".join(clusters).rstrip() + ELLIPSIS
+    return _longest_start(text, ems - width(ELLIPSIS, weight), weight).rstrip() + ELLIPSIS
 
 
 def runs(line: str, *, right_to_left: bool = False) -> list[Run]:
     """The line's runs, from left to right."""
-    clusters = _clusters(line)
-    keys = zip(_levels(clusters, right_to_left), map(_font, clusters), strict=True)
-    placed = []
-    for (level, font), members in groupby(zip(keys, clusters, strict=True), key=itemgetter(0)):
-        text = "".join(cluster for _, cluster in members)
-        if level % 2 and not is_right_to_left(
-            text
-        ):  # resvg turns letters around, but not punctuation or emoji
-            text = "".join(reversed(_clusters(text))).translate(MIRRORED)
-        placed.append((level, Run(font, text)))
-    return [run for _, run in _turn(_turn(placed, 2), 1)]
+    result = []
+    for (font, is_reversed), members in groupby(_display_order(line, right_to_left), _run_key):
+        graphemes = list(members)
+        if is_reversed:
+            graphemes.reverse()  # resvg joins these letters in reading order, then turns them
+        result.append(Run(font, "".join(graphemes)))
+    return result
 
 
-def _turn(placed: list[tuple[int, Run]], level: int) -> list[tuple[int, Run]]:
-    """Reverse each stretch of runs at this level or above."""
-    stretches = groupby(placed, key=lambda entry: entry[0] >= level)
+def _longest_start(text: str, ems: float, weight: int) -> str:
+    """The longest start of the text that fits, in whole graphemes."""
+    ends = [found.end() for found in _GRAPHEME.finditer(text)]
+    fitting = bisect_right(ends, ems, key=lambda end: width(text[:end], weight))
+    return text[: ends[fitting - 1]] if fitting else ""
+
+
+def _display_order(line: str, right_to_left: bool) -> list[str]:
+    """The line's graphemes from left to right, by Unicode's bidirectional algorithm.
+
+    The library's `get_display` would reverse the parts of a joined emoji too. So its steps run
+    here on the first character of each grapheme.
+    """
+    graphemes = _GRAPHEME.findall(line)
+    storage = bidi.get_empty_storage()
+    storage["base_level"] = int(right_to_left)
+    storage["base_dir"] = "R" if right_to_left else "L"
+    # Python knows no direction for an emoji that is newer than itself.
+    firsts = [each[0] if each[0].isprintable() else "*" for each in graphemes]
+    bidi.get_embedding_levels(firsts, storage)
+    for character, grapheme in zip(storage["chars"], graphemes, strict=True):
+        character["grapheme"] = grapheme
+    bidi.explicit_embed_and_overrides(storage, debug=False)
+    bidi.resolve_weak_types(storage, debug=False)
+    bidi.resolve_neutral_types(storage, debug=False)
+    bidi.resolve_implicit_levels(storage, debug=False)
+    bidi.reorder_resolved_levels(storage, debug=False)
+    bidi.apply_mirroring(storage, debug=False)
     return [
-        entry for turned, stretch in stretches for entry in list(stretch)[:: -1 if turned else 1]
+        character["ch"] if unicodedata.mirrored(character["ch"]) else character["grapheme"]
+        for character in storage["chars"]
     ]
 
 
-def _levels(clusters: list[str], right_to_left: bool) -> list[int]:
-    """Unicode's embedding levels, for text without embeddings of its own. Odd levels read right to left."""
-    base = "R" if right_to_left else "L"
-    kinds = (
-        base
-        + "".join(
-            DIRECTIONS.get(unicodedata.bidirectional(cluster[0]), " ") for cluster in clusters
-        )
-        + base
-    )
-    kinds = re.sub("L[ 0]*0", lambda found: "L" * len(found[0]), kinds)
-    kinds = re.sub("(?<=L) +(?=L)", lambda found: "L" * len(found[0]), kinds)
-    kinds = re.sub("(?<=[R0]) +(?=[R0])", lambda found: "R" * len(found[0]), kinds).replace(
-        " ", base
-    )
-    levels = [{"L": 2 * right_to_left, "R": 1, "0": 2}[kind] for kind in kinds[1:-1]]
-    for separator in re.finditer(
-        r"(?<=\d)[.,:/](?=\d)", "".join(cluster[0] for cluster in clusters)
-    ):
-        levels[separator.start()] = levels[separator.start() - 1]
-    return levels
+def _run_key(grapheme: str) -> tuple[str, bool]:
+    return _font(grapheme), is_right_to_left(grapheme)
 
 
-def _clusters(text: str) -> list[str]:
-    """What a reader sees as one character: a letter with its marks, a flag, a joined emoji."""
-    clusters: list[str] = []
-    for character in text:
-        last = clusters[-1] if clusters else ""
-        is_mark = unicodedata.category(character) in ("Mn", "Mc", "Me", "Cf") or _is_emoji_part(
-            character
-        )
-        ends_flag = len(last) == 1 and _is_flag_half(last) and _is_flag_half(character)
-        if last and (is_mark or ends_flag or last.endswith(JOINER)):
-            clusters[-1] += character
-        else:
-            clusters.append(character)
-    return clusters
-
-
-def _is_flag_half(character: str) -> bool:
-    return "\U0001f1e6" <= character <= "\U0001f1ff"
-
-
-def _is_emoji_part(character: str) -> bool:
-    return "\U0001f3fb" <= character <= "\U0001f3ff" or "\U000e0020" <= character <= "\U000e007f"
-
-
-def _is_emoji(cluster: str) -> bool:
-    first = cluster[0]
-    is_wide_symbol = "\u2300" <= first <= "\u2b55" and unicodedata.east_asian_width(first) == "W"
-    return EMOJI_STYLE in cluster or is_wide_symbol or "\U0001f1e6" <= first <= "\U0001faff"
-
-
-def _font(cluster: str) -> str:
-    if _is_emoji(cluster):
+def _font(grapheme: str) -> str:
+    first = grapheme[0]
+    if _EMOJI.search(grapheme):
         return EMOJI_FONT
-    script = re.split("[ -]", unicodedata.name(cluster[0], ""))[0]
-    if script in CJK_SCRIPTS or unicodedata.east_asian_width(cluster[0]) == "W":
+    if _CJK.match(first):
         return CJK_FONT
+    script = regex.split("[ -]", unicodedata.name(first, ""))[0]
     if script == "MATHEMATICAL":
         return "Noto Sans Math"
-    if unicodedata.category(cluster[0]) in ("So", "Sm") and not cluster.isascii():
+    if unicodedata.category(first) in ("So", "Sm") and not grapheme.isascii():
         return "Noto Sans Symbols2"
-    # Noto names its fonts as Unicode names its scripts. Latin, Greek and Cyrillic share the plain one.
-    return f"Noto Sans {script.title()}" if "\u0530" <= cluster[0] < "\u1d00" else TEXT_FONT
-
-
-def _cluster_width(cluster: str) -> float:
-    first, font = cluster[0], _font(cluster)
-    if font == EMOJI_FONT:
-        return 1.25
-    if font == CJK_FONT or first in "mwMW@%…—ЖШЩЮМФжшщюф":
-        return 1.0
-    if first in " .,:;!'|ijlI":
-        return 0.31
-    if first in "frt()-":
-        return 0.45
-    if font == "Noto Sans Arabic":
-        return 0.6
-    spacing_marks = sum(unicodedata.category(character) == "Mc" for character in cluster)
-    return (0.74 if first.isupper() or font != TEXT_FONT else 0.63) + 0.3 * spacing_marks
+    # Noto names its fonts as Unicode names its scripts. Latin, Greek and Cyrillic share one.
+    if "\u0530" <= first < "\u1d00":
+        return f"Noto Sans {script.title()}"
+    return TEXT_FONT

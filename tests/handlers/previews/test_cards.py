@@ -28,6 +28,7 @@ def size_of(png):
         "👩‍🍳🇩🇪",
         "a\x01\ufffe\u202eb",
         "\u200d \u0301 東",
+        "שלום \U0001fae8 \ud800\u2067",
     ],
 )
 def test_any_name_gives_a_card(name):
@@ -38,7 +39,7 @@ def test_a_host_without_fonts_makes_no_blank_card(monkeypatch):
     monkeypatch.setattr(
         resvg_py, "svg_to_bytes", partial(resvg_py.svg_to_bytes, skip_system_fonts=True)
     )
-    monkeypatch.setattr(render, "_measure", render._measure.__wrapped__)
+    monkeypatch.setattr(typeset, "measure", typeset.measure.__wrapped__)
     with pytest.raises(LookupError, match="fonts-noto-core"):
         render_png(card("Mira"))
 
@@ -69,16 +70,23 @@ def test_a_name_of_wide_letters_stays_on_the_card(name):
     assert 900 < size_of(drawn)[0] <= 1200 - render.MARGIN + 1
 
 
+def test_a_name_that_fits_is_not_shortened():
+    name = "ı" * 50  # narrow letters
+    assert f">{name}<" in render_svg(card(name))
+
+
 def test_shortening_never_splits_an_emoji():
-    assert typeset.shorten("👩‍🍳🇩🇪👍🏽🇫🇷", 4.8) == "👩‍🍳🇩🇪👍🏽…"
+    assert typeset.shorten("👩‍🍳🇩🇪👍🏽🇫🇷", 4.8, typeset.BOLD) == "👩‍🍳🇩🇪👍🏽…"
 
 
 @pytest.mark.parametrize(
     ("line", "left_to_right"),
     [
         ("Chef ليلى مطبخ!", ["Chef ", "مطبخ", " ", "ليلى", "!"]),
-        ("مطبخ (ليلى) 2.5!", ["!", "2.5", " (", "ليلى", ") ", "مطبخ"]),
-        ("مطبخ Chef Layla 🍰", ["🍰", " ", "Chef Layla", " ", "مطبخ"]),
+        ("مطبخ (ليلى) 2.5!", ["!2.5 (", "ليلى", ") ", "مطبخ"]),
+        ("مطبخ Chef Layla 🍰", ["🍰", " Chef Layla ", "مطبخ"]),
+        ("שלום 👩‍🍳🇩🇪", ["🇩🇪👩‍🍳", " ", "שלום"]),
+        ("نعم، لا", ["لا", " ", "،", "نعم"]),
     ],
 )
 def test_runs_are_placed_in_reading_order(line, left_to_right):

@@ -70,11 +70,8 @@ async def refresh_channels(service: Service, profile_ids: tuple[int, ...]) -> No
 async def sync_videos(service: Service, profile_ids: tuple[int, ...], full: bool) -> None:
     """Store the statistics of these profiles' recent videos."""
     from postbox.handlers.youtube.jobs.statistics import SyncYouTubeVideoStats
-    from postbox.handlers.youtube.store import full_syncs
 
     await _require_channels(service, profile_ids)
-    if full:
-        await full_syncs.request(service.db, profile_ids)
     await queue_jobs(
         service, *(SyncYouTubeVideoStats(profile_id=id, full=full) for id in profile_ids)
     )

@@ -11,7 +11,6 @@ from postbox.handlers.youtube.jobs.schedules import (
     ScheduleYouTubeVideoStats,
 )
 from postbox.handlers.youtube.jobs.statistics import SyncYouTubeVideoStats
-from postbox.handlers.youtube.store import full_syncs
 
 STATS = "videos:batchGetStats"
 
@@ -157,10 +156,40 @@ async def test_a_channel_has_one_sync_at_a_time_and_a_full_one_is_not_lost(tube,
     assert tube.api.calls["playlistItems"] == 1
 
 
-async def test_the_schedule_queues_a_full_sync_that_came_too_late_for_a_running_job(tube):
+@pytest.mark.parametrize("source", ["python", "sql"])
+async def test_a_full_sync_that_a_program_dispatches_joins_the_routine_one(tube, source):
     profile_id = await tube.track(channel := tube.add_channel("tea"))
     old = tube.add_video(channel, published_at=tube.now() - timedelta(days=400))
-    await full_syncs.request(tube.db, [profile_id])
+    box = tube.service.box
+    routine = await box.dispatch(SyncYouTubeVideoStats(profile_id=profile_id))
+    if source == "python":
+        full = await box.dispatch(SyncYouTubeVideoStats(profile_id=profile_id, full=True))
+    else:
+        full = await tube.db.fetchval(
+            "select postbox.dispatch('SyncYouTubeVideoStats',"
+            " jsonb_build_object('profile_id', $1::bigint, 'full', true))",
+            profile_id,
+        )
+    await tube.service.drain()
+    assert full == routine
+    assert old.id in await tube.stored_videos()
+
+
+async def test_a_cancelled_full_sync_does_not_come_back(tube):
+    profile_id = await tube.track(channel := tube.add_channel("tea"))
+    old = tube.add_video(channel, published_at=tube.now() - timedelta(days=400))
+    client = tube.service.client
+    await client.post(f"/api/profiles/{profile_id}/sync", json={"full": True})
+    [job] = await tube.jobs("SyncYouTubeVideoStats")
+    assert (await client.post(f"/api/jobs/{job['id']}/cancel")).ok
+    await hourly_after(tube, hours=1)
+    assert old.id not in await tube.stored_videos()
+
+
+async def test_the_schedule_queues_a_full_sync_that_came_too_late_for_a_running_job(tube):
+    await tube.track(channel := tube.add_channel("tea"))
+    old = tube.add_video(channel, published_at=tube.now() - timedelta(days=400))
+    await tube.db.execute("update creators.youtube_channels set full_sync_wanted = true")
     await hourly_after(tube, hours=1)
     assert old.id in await tube.stored_videos()
 

@@ -11,7 +11,6 @@ from postbox.handlers.profiles.store.listings import History, Profile, Video
 from postbox.handlers.profiles.urls import Platform
 from postbox.handlers.youtube.jobs.channels import RefreshSocialProfile
 from postbox.handlers.youtube.jobs.statistics import SyncYouTubeVideoStats
-from postbox.handlers.youtube.store import full_syncs
 from postbox.handlers.youtube.store.polls import Coverage, coverage
 from postbox.http.paging import Page, PageQuery, page
 from postbox.http.routing import Call, Id, Problem, Routes
@@ -87,8 +86,6 @@ async def refresh_profile(call: Call, id: Id) -> QueuedForProfile:
 async def sync_videos(call: Call, id: Id, body: SyncRequest) -> QueuedForProfile:
     """Store the statistics of a YouTube channel's recent videos, or of all of them."""
     await _require_channel(call, id)
-    if body.full:
-        await full_syncs.request(call.db, [id])
     return QueuedForProfile(
         await call.box.dispatch(SyncYouTubeVideoStats(profile_id=id, full=body.full))
     )

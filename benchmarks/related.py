@@ -31,7 +31,7 @@ async def measure(db: Database) -> tuple[float, float]:
 
 async def main(url: str) -> None:
     db = await connect(url)
-    for schema, folder in (("postbox", "queues"), ("creators", "handlers")):
+    for schema, folder in (("postbox", "queues/sql"), ("creators", "handlers")):
         await migrate(db, schema, Path(postbox.__file__).parent / folder)
     medians = []
     for size in SIZES:

@@ -13,8 +13,8 @@ from postbox.cli.support import load_settings, run
 
 if TYPE_CHECKING:
     from postbox.config import Settings
+    from postbox.queues.definition.registry import Registry
     from postbox.queues.job import Job
-    from postbox.queues.registry import Registry
 
 
 @click.command("dispatch")
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 @click.option("--priority", type=int, help="Higher runs first.")
 def dispatch(name: str, arguments: str, **options: Any) -> None:
     """Queue the job NAME, and print its id. JSON holds its arguments; - reads them from standard input."""
-    from postbox.queues.arguments import MAX_BYTES
+    from postbox.queues.dispatch.arguments import MAX_BYTES
     from postbox.service.running import open_service
 
     text = sys.stdin.buffer.read(2 * MAX_BYTES + 1) if arguments == "-" else arguments

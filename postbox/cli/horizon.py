@@ -103,7 +103,7 @@ async def forget(service: Service, ids: tuple[int, ...], every: bool, force: boo
 
 
 def _queues_of(service: Service, name: str) -> list[str]:
-    from postbox.queues.checks import unknown
+    from postbox.queues.definition.checks import unknown
 
     if name not in service.settings.supervisors:
         raise click.ClickException(unknown("supervisor", name, service.settings.supervisors))

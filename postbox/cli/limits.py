@@ -98,7 +98,7 @@ async def reset(service: Service, name: str) -> None:
 
 
 async def _find(service: Service, name: str) -> LimitInfo:
-    from postbox.queues.checks import unknown
+    from postbox.queues.definition.checks import unknown
 
     limits = {limit.name: limit for limit in await service.box.limits.list()}
     if name in limits:

@@ -38,7 +38,7 @@ def make_job(name: str, queue: str) -> None:
     import re
     from pathlib import Path
 
-    from postbox.queues.checks import check_name
+    from postbox.queues.definition.checks import check_name
 
     module = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name).lower()
     if (

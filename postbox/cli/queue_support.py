@@ -53,7 +53,7 @@ def queue_names(
 
 def warn_of_unknown(queues: Sequence[str], known: Sequence[str]) -> None:
     """No error, since a queue may be set up ahead of the release that brings it."""
-    from postbox.queues.checks import unknown
+    from postbox.queues.definition.checks import unknown
 
     for queue in queues:
         if queue not in known:

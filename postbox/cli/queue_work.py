@@ -181,7 +181,7 @@ def _log_near_misses(queues: list[str], known: list[str]) -> None:
     import logging
     from difflib import get_close_matches
 
-    from postbox.queues.checks import unknown
+    from postbox.queues.definition.checks import unknown
 
     for queue in queues:
         if queue not in known and get_close_matches(queue, known):

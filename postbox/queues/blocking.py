@@ -9,15 +9,15 @@ from typing import Any, Self, TypedDict, TypeVar, Unpack
 from weakref import WeakSet
 
 from postbox.queues.box import Postbox
-from postbox.queues.dispatching import holds
-from postbox.queues.drivers import run_on
+from postbox.queues.definition.registry import Registry
+from postbox.queues.dispatch.dispatcher import holds
+from postbox.queues.dispatch.drivers import run_on
+from postbox.queues.dispatch.plans import Options, Plan
 from postbox.queues.errors import Duration
 from postbox.queues.flows import Work
 from postbox.queues.job import Job, Middleware
 from postbox.queues.options import Limit, QueueDefaults, Schedule
-from postbox.queues.plans import Options, Plan
-from postbox.queues.portal import Portal
-from postbox.queues.registry import Registry
+from postbox.queues.runtime.portal import Portal
 
 Result = TypeVar("Result")
 _clients: WeakSet[BlockingPostbox] = WeakSet()

@@ -11,10 +11,10 @@ from typing import Any, ParamSpec, TypeVar, Unpack, cast, overload
 
 import asyncpg
 
-from postbox.queues.dispatching import holds
+from postbox.queues.dispatch.dispatcher import holds
+from postbox.queues.dispatch.plans import Options
 from postbox.queues.errors import Duration
 from postbox.queues.flows import Work
-from postbox.queues.plans import Options
 
 Params = ParamSpec("Params")
 Result = TypeVar("Result")

@@ -11,22 +11,18 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 from postbox.database import Database, Pool, Queries, migrate, to_json
 from postbox.database.migrations import KnownMigrations
 from postbox.masking import Masker
-from postbox.queues import clock
-from postbox.queues.background import Background, open_background
-from postbox.queues.checks import check_names
-from postbox.queues.claim import Services
-from postbox.queues.connections import PATIENT, EngineDatabase, EnginePool
-from postbox.queues.dispatching import Dispatcher
+from postbox.queues.definition.checks import check_names
+from postbox.queues.definition.registry import Registry
+from postbox.queues.definition.spec import Kind
+from postbox.queues.dispatch.dispatcher import Dispatcher
+from postbox.queues.dispatch.plans import Plan
+from postbox.queues.dispatch.statements import Statement
+from postbox.queues.dispatch.storing import Store, store_on
 from postbox.queues.errors import Duration, to_seconds
 from postbox.queues.events import Event, EventName, Events
 from postbox.queues.flows import Work
-from postbox.queues.gatherer import SharedCommits
-from postbox.queues.handler_pool import create_handler_pool
 from postbox.queues.job import Job, Middleware
-from postbox.queues.job_logs import JobLogs
-from postbox.queues.kinds import Kind
 from postbox.queues.limits.limiter import Limiter
-from postbox.queues.listener import Listener
 from postbox.queues.options import (
     Balance,
     Group,
@@ -36,11 +32,15 @@ from postbox.queues.options import (
     WorkArguments,
     WorkOptions,
 )
-from postbox.queues.outcomes import NEWER_WORKER
-from postbox.queues.plans import Plan
-from postbox.queues.registry import Registry
-from postbox.queues.statements import Statement
-from postbox.queues.storing import Store, store_on
+from postbox.queues.running.claim import Services
+from postbox.queues.running.job_logs import JobLogs
+from postbox.queues.running.outcomes import NEWER_WORKER
+from postbox.queues.runtime import clock
+from postbox.queues.runtime.background import Background, open_background
+from postbox.queues.runtime.connections import PATIENT, EngineDatabase, EnginePool
+from postbox.queues.runtime.gatherer import SharedCommits
+from postbox.queues.runtime.handler_pool import create_handler_pool
+from postbox.queues.runtime.listener import Listener
 
 if TYPE_CHECKING:
     from postbox.queues.admin.flows import Flows
@@ -48,15 +48,15 @@ if TYPE_CHECKING:
     from postbox.queues.admin.limits import Limits
     from postbox.queues.admin.queues import Queues
     from postbox.queues.admin.schedules import Schedules
-    from postbox.queues.inline import InlineRunner
-    from postbox.queues.remote import Remote
-    from postbox.queues.worker.children import Children
+    from postbox.queues.children.children import Children
+    from postbox.queues.remote.leases import Remote
+    from postbox.queues.running.inline import InlineRunner
+    from postbox.queues.threads.threads import Threads
     from postbox.queues.worker.shutdown import Ending, Stop
-    from postbox.queues.worker.threads import Threads
     from postbox.queues.worker.worker import Equipment, Worker
 
 sql = Queries(__file__)
-SQL_FOLDER = Path(__file__).parent
+SQL_FOLDER = Path(__file__).with_name("sql")
 CHANGES_AT_ONCE = 5  # by operators
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -254,19 +254,19 @@ class Postbox(Dispatcher):
 
     @cached_property
     def remote(self) -> Remote:
-        from postbox.queues.remote import Remote
+        from postbox.queues.remote.leases import Remote
 
         return Remote(self._services, self.registry, self.listener, self._background)
 
     @cached_property
     def threads(self) -> Threads:
-        from postbox.queues.worker.threads import Threads
+        from postbox.queues.threads.threads import Threads
 
         return Threads()
 
     @cached_property
     def children(self) -> Children:
-        from postbox.queues.worker.children import Children
+        from postbox.queues.children.children import Children
 
         return Children()
 
@@ -280,7 +280,7 @@ class Postbox(Dispatcher):
         return store_on(connection, statement)
 
     def _inline(self) -> InlineRunner:
-        from postbox.queues.inline import InlineRunner
+        from postbox.queues.running.inline import InlineRunner
 
         return InlineRunner(self._services, self.registry, self.middleware)
 

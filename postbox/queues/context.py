@@ -16,17 +16,17 @@ import asyncpg
 import msgspec
 
 from postbox.database import Connection, Database, Queries
-from postbox.queues.arguments import encode_result
-from postbox.queues.claim import FIRST_RUN, Claim
-from postbox.queues.connections import BRIEF, CONTENTION, EngineDatabase
-from postbox.queues.dispatching import Dispatcher
+from postbox.queues.dispatch.arguments import encode_result
+from postbox.queues.dispatch.dispatcher import Dispatcher
+from postbox.queues.dispatch.plans import Options, Plan
+from postbox.queues.dispatch.statements import Statement, run_in_rounds, users_statement
+from postbox.queues.dispatch.storing import store_on
 from postbox.queues.errors import DatabaseAway, DispatchError, Duration, LeaseLost
 from postbox.queues.flows import Work
 from postbox.queues.job import Job
-from postbox.queues.job_database import JobDatabase
-from postbox.queues.plans import Options, Plan
-from postbox.queues.statements import Statement, run_in_rounds, users_statement
-from postbox.queues.storing import store_on
+from postbox.queues.running.claim import FIRST_RUN, Claim
+from postbox.queues.running.job_database import JobDatabase
+from postbox.queues.runtime.connections import BRIEF, CONTENTION, EngineDatabase
 
 sql = Queries(__file__)
 NO_BOUND = 1e9

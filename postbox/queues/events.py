@@ -10,11 +10,11 @@ from typing import Any, Literal
 
 import anyio
 
-from postbox.queues.background import Background
-from postbox.queues.checks import unknown
 from postbox.queues.context import Context
+from postbox.queues.definition.checks import unknown
 from postbox.queues.errors import DefinitionError
 from postbox.queues.job import Job
+from postbox.queues.runtime.background import Background
 
 EventName = Literal["succeeded", "retrying", "failed"]
 log = logging.getLogger("postbox.events")

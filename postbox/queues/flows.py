@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from postbox.queues.checks import check_name
+from postbox.queues.definition.checks import check_name
 from postbox.queues.errors import DispatchError
 from postbox.queues.job import Job
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, dataclass_transform
 
 import msgspec
 
+from postbox.queues.definition.spec import Kind
+from postbox.queues.definition.typos import refuse_slips
 from postbox.queues.errors import DefinitionError, Duration
-from postbox.queues.kinds import Kind
 from postbox.queues.options import Schedule
-from postbox.queues.slips import refuse_slips
 
 Middleware = Callable[[Any, Any, Callable[[], Awaitable[Any]]], Awaitable[Any]]
 """`async def middleware(job, ctx, proceed)`, which awaits `proceed()` to run the handler."""

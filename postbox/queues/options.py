@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal, TypedDict
 
-from postbox.queues.checks import check_int, check_names, check_timezone
+from postbox.queues.definition.checks import check_int, check_names, check_timezone
 from postbox.queues.errors import DefinitionError, Duration, to_seconds
 
 Balance = Literal["shared", "strict", "simple", "auto"]

@@ -15,10 +15,10 @@ from postbox.config.errors import suggestion
 from postbox.config.keys import match_name
 from postbox.config.queues import BUILT_IN_QUEUES, QueueSettings, ScheduleSettings
 from postbox.config.section import Section
+from postbox.queues.definition.registry import Registry
 from postbox.queues.errors import DefinitionError
 from postbox.queues.job import Job, JobType
 from postbox.queues.options import Group, Limit, QueueDefaults, Schedule, WorkOptions
-from postbox.queues.registry import Registry
 from postbox.service.modules import import_all, import_built_in
 
 PRIORITY = "-priority"

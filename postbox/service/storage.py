@@ -14,7 +14,7 @@ from postbox.database.reaching import reach
 PRIVATE_FOLDER = Path(".postbox")
 PACKAGE = Path(__file__).parents[1]
 SCHEMA_FOLDERS = {
-    "postbox": PACKAGE / "queues",
+    "postbox": PACKAGE / "queues" / "sql",
     "access": PACKAGE / "access",
     "creators": PACKAGE / "handlers",
 }

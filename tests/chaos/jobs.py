@@ -12,7 +12,7 @@ import uvloop
 
 from postbox import Job, Limit, Postbox
 from postbox.queues import context
-from postbox.queues.worker.lease import Lease
+from postbox.queues.worker.liveness.lease import Lease
 
 LEASE = 2
 RATE, AT_ONCE = 40, 3

@@ -18,7 +18,7 @@ import uvloop
 
 from postbox import Postbox, batch, chain
 from postbox.database.private import PrivateServer
-from postbox.queues.connections import BROKEN
+from postbox.queues.runtime.connections import BROKEN
 from tests.chaos import jobs
 from tests.chaos.checker import Evidence, Fault, objections
 from tests.queues.proxy import Proxy

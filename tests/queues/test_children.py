@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from postbox import JobFilter, Postbox
-from postbox.queues.worker import children
+from postbox.queues.children import children
 from tests.queues import child_jobs as jobs
 from tests.queues.support import reaches, row, states, until
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from postbox import DefinitionError, Hold, Job, Limit
-from postbox.queues.registry import Registry
+from postbox.queues.definition.registry import Registry
 from tests.queues.support import row, settled, states, travel_to
 
 

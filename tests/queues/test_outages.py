@@ -9,7 +9,7 @@ import pytest
 
 from postbox import DatabaseAway, Job, Postbox
 from postbox.database.private import PrivateServer
-from postbox.queues import listener
+from postbox.queues.runtime import listener
 from tests.queues.proxy import Proxy
 from tests.queues.support import reaches, row, settled, states, until
 

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from postbox import DefinitionError, Job, Schedule
-from postbox.queues.registry import Registry
+from postbox.queues.definition.registry import Registry
 from tests.queues.support import travel_to, until
 
 BERLIN = ZoneInfo("Europe/Berlin")

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 import pytest
 
 from postbox import BlockingContext, Context, Job, JobFilter
-from postbox.queues.worker import calls
+from postbox.queues.running import calls
 from tests.queues.support import reaches, row, states, until
 
 INSERT = "insert into effects values ($1)"

@@ -11,7 +11,7 @@ from postbox import Postbox, Release
 from postbox.config.collectors import CollectorSettings
 from postbox.handlers.instagram.jobs.scrape import InstagramScrape, JobType
 from postbox.handlers.instagram.store import fleet
-from postbox.queues.remote import Lease
+from postbox.queues.remote.leases import Lease
 
 
 class Assignment(NamedTuple):

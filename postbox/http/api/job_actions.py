@@ -13,7 +13,7 @@ from postbox.http.routing import Call, Id, Problem, Routes
 from postbox.masking import MASK
 from postbox.queues.admin.editing import EditRefused
 from postbox.queues.admin.jobs import JobFilter, JobInfo, Retried
-from postbox.queues.arguments import MAX_BYTES
+from postbox.queues.dispatch.arguments import MAX_BYTES
 
 routes = Routes(creators=False)
 NewArguments = Annotated[

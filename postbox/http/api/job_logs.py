@@ -3,7 +3,7 @@
 from postbox.http.api.jobs import FOLLOWERS
 from postbox.http.paging import Page, PageQuery, page
 from postbox.http.routing import Call, Id, Routes
-from postbox.queues.job_logs import LogLine
+from postbox.queues.running.job_logs import LogLine
 
 routes = Routes(creators=False)
 

@@ -11,7 +11,7 @@ from postbox.http.paging import Page, PageQuery, cursor_for, page_of
 from postbox.http.routing import Call, Id, Routes
 from postbox.queues.admin.jobs import FailedAttempt, Failures, JobFilter, JobInfo, State
 from postbox.queues.admin.search import Reach
-from postbox.queues.arguments import MAX_BYTES
+from postbox.queues.dispatch.arguments import MAX_BYTES
 
 routes = Routes(creators=False)
 _OPTIONS = ("queue", "delay", "at", "priority")

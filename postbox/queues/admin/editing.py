@@ -10,12 +10,12 @@ import msgspec
 
 from postbox.database import Connection, Queries
 from postbox.masking import MASK
-from postbox.queues.arguments import encode_lines
-from postbox.queues.connections import EngineDatabase
+from postbox.queues.definition.registry import Registry
+from postbox.queues.dispatch.arguments import encode_lines
+from postbox.queues.dispatch.plans import Plan
 from postbox.queues.errors import DispatchError, UnknownId
 from postbox.queues.job import Job
-from postbox.queues.plans import Plan
-from postbox.queues.registry import Registry
+from postbox.queues.runtime.connections import EngineDatabase
 
 sql = Queries(__file__)
 

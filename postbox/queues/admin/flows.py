@@ -10,8 +10,8 @@ import msgspec
 from postbox.database import Pool, Queries
 from postbox.queues.admin.jobs import JobFilter, Jobs, Retried, State
 from postbox.queues.admin.rows import records
-from postbox.queues.connections import EngineDatabase
 from postbox.queues.errors import UnknownId
+from postbox.queues.runtime.connections import EngineDatabase
 
 sql = Queries(__file__)
 FlowState = Literal["waiting", "running", "succeeded", "failed", "cancelled"]

@@ -15,12 +15,12 @@ from postbox.queues.admin import search as searching
 from postbox.queues.admin.editing import edit_queued, retry_edited
 from postbox.queues.admin.filters import LIVE, JobFilter, State, statement
 from postbox.queues.admin.rows import records
-from postbox.queues.arguments import encode_lines
-from postbox.queues.connections import EngineDatabase
+from postbox.queues.definition.registry import Registry
+from postbox.queues.dispatch.arguments import encode_lines
+from postbox.queues.dispatch.plans import Plan
 from postbox.queues.errors import DefinitionError, Duration, JobFailed, UnknownId, to_seconds
 from postbox.queues.job import Job
-from postbox.queues.plans import Plan
-from postbox.queues.registry import Registry
+from postbox.queues.runtime.connections import EngineDatabase
 
 __all__ = ["LIVE", "FailedAttempt", "Failures", "JobFilter", "JobInfo", "Jobs", "Retried", "State"]
 

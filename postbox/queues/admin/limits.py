@@ -9,7 +9,7 @@ import msgspec
 
 from postbox.database import Database, Queries, to_json
 from postbox.queues.admin.rows import records
-from postbox.queues.checks import unknown
+from postbox.queues.definition.checks import unknown
 from postbox.queues.errors import Duration, UnknownId, to_seconds
 from postbox.queues.limits.limiter import Limiter
 from postbox.queues.options import Limit

@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 
 from postbox.database import Database, Pool, Queries
-from postbox.queues.checks import check_name
+from postbox.queues.definition.checks import check_name
 
 sql = Queries(__file__)
 MarkKind = Literal["monitored-tag", "silenced-tag", "silenced-name"]

@@ -10,9 +10,9 @@ import msgspec
 
 from postbox.database import Pool, Queries
 from postbox.queues.admin.rows import records
-from postbox.queues.checks import check_int, check_name
-from postbox.queues.connections import EngineDatabase
-from postbox.queues.registry import Registry
+from postbox.queues.definition.checks import check_int, check_name
+from postbox.queues.definition.registry import Registry
+from postbox.queues.runtime.connections import EngineDatabase
 
 sql = Queries(__file__)
 COUNTED_ROWS = 30_000

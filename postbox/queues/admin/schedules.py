@@ -13,11 +13,11 @@ import msgspec
 
 from postbox.database import Database, Queries, to_json
 from postbox.queues.admin.rows import records
-from postbox.queues.checks import unknown
-from postbox.queues.connections import BRIEF, CONTENTION, EngineDatabase, EnginePool
+from postbox.queues.definition.checks import unknown
+from postbox.queues.definition.registry import Registry
 from postbox.queues.errors import UnknownId
 from postbox.queues.options import Schedule
-from postbox.queues.registry import Registry
+from postbox.queues.runtime.connections import BRIEF, CONTENTION, EngineDatabase, EnginePool
 
 sql = Queries(__file__)
 

@@ -10,11 +10,11 @@ import anyio
 import msgspec
 
 from postbox.database import Queries, to_json
-from postbox.queues.checks import check_int, unknown
-from postbox.queues.connections import PATIENT, EngineDatabase, EnginePool
+from postbox.queues.definition.checks import check_int, unknown
+from postbox.queues.definition.registry import Registry
 from postbox.queues.errors import DefinitionError, Duration, Held, to_seconds
 from postbox.queues.limits.gates import Gate
-from postbox.queues.registry import Registry
+from postbox.queues.runtime.connections import PATIENT, EngineDatabase, EnginePool
 
 sql = Queries(__file__)
 Rules = dict[str, dict[str, Any]]

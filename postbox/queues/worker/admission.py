@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 
-from postbox.queues.kinds import Kind
+from postbox.queues.definition.spec import Kind
 from postbox.queues.limits.gates import Gate
 from postbox.queues.worker.lanes import QueueSlots
 from postbox.queues.worker.recorder import Recorder

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from postbox.database import Queries
-from postbox.queues.claim import Claim, EarlierRuns, Services
-from postbox.queues.connections import PATIENT, EngineDatabase
 from postbox.queues.context import Context
-from postbox.queues.kinds import Misfit
+from postbox.queues.definition.spec import Misfit
+from postbox.queues.running.claim import Claim, EarlierRuns, Services
+from postbox.queues.runtime.connections import PATIENT, EngineDatabase
 from postbox.queues.worker.lanes import Lane
 from postbox.queues.worker.tracks import Claimed, Track
 

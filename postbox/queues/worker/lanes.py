@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from time import monotonic
 
 from postbox.queues.context import NO_BOUND, Context, timeout_paused
+from postbox.queues.definition.registry import Registry
+from postbox.queues.definition.spec import Kind, Policy
 from postbox.queues.job import Middleware
-from postbox.queues.kinds import Kind, Policy
 from postbox.queues.options import QueueDefaults
-from postbox.queues.registry import Registry
-from postbox.queues.worker.calls import Call, call_for
+from postbox.queues.running.calls import Call, call_for
 
 BRIEF_RUN = 0.02  # seconds
 

@@ -11,10 +11,10 @@ import anyio
 import msgspec
 
 from postbox.database import Queries
-from postbox.queues.background import Background
-from postbox.queues.connections import EngineDatabase, EnginePool
 from postbox.queues.context import Context
-from postbox.queues.gatherer import Gatherer
+from postbox.queues.runtime.background import Background
+from postbox.queues.runtime.connections import EngineDatabase, EnginePool
+from postbox.queues.runtime.gatherer import Gatherer
 
 sql = Queries(__file__)
 AT_MOST_EVERY = 0.1

@@ -9,8 +9,8 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from postbox.queues.claim import Claim
 from postbox.queues.context import Context
+from postbox.queues.running.claim import Claim
 
 _claim_of = attrgetter("claim")
 _id_of = attrgetter("id")

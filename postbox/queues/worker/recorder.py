@@ -9,23 +9,23 @@ from time import monotonic
 from typing import Any
 
 from postbox.database import Connection, Queries
-from postbox.queues.arguments import encode_result
-from postbox.queues.background import Background
-from postbox.queues.claim import Claim, Services
-from postbox.queues.connections import BRIEF, CONTENTION, EngineDatabase
 from postbox.queues.context import Context
+from postbox.queues.definition.spec import Misfit
+from postbox.queues.dispatch.arguments import encode_result
+from postbox.queues.dispatch.statements import run_in_rounds
 from postbox.queues.errors import DatabaseAway, Fail, LeaseLost
 from postbox.queues.events import Events
-from postbox.queues.gatherer import RETRY_AFTER, Gatherer
-from postbox.queues.kinds import Misfit
-from postbox.queues.outcomes import (
+from postbox.queues.running.claim import Claim, Services
+from postbox.queues.running.outcomes import (
     Outcome,
     chunk_outcomes,
     outcome_of,
     outcome_of_misfit,
     record,
 )
-from postbox.queues.statements import run_in_rounds
+from postbox.queues.runtime.background import Background
+from postbox.queues.runtime.connections import BRIEF, CONTENTION, EngineDatabase
+from postbox.queues.runtime.gatherer import RETRY_AFTER, Gatherer
 from postbox.queues.worker.claims import ClaimKey
 from postbox.queues.worker.lanes import Lane, QueueSlots
 from postbox.queues.worker.ranges import by_claim, ranges_of

@@ -12,10 +12,10 @@ from typing import NamedTuple
 import anyio
 import asyncpg
 
-from postbox.queues.alarm import Alarm
 from postbox.queues.context import Context
 from postbox.queues.limits.gates import Gate
 from postbox.queues.options import Group, WorkOptions
+from postbox.queues.runtime.alarm import Alarm
 from postbox.queues.worker.admission import Admission
 from postbox.queues.worker.balance import Balancer
 from postbox.queues.worker.claims import Claimant, LimitedRequest

@@ -12,10 +12,10 @@ import anyio
 import asyncpg
 
 from postbox.database import Queries
-from postbox.queues.alarm import Alarm
-from postbox.queues.connections import EngineDatabase
 from postbox.queues.limits.limiter import Limiter
-from postbox.queues.listener import Hint, Listener
+from postbox.queues.runtime.alarm import Alarm
+from postbox.queues.runtime.connections import EngineDatabase
+from postbox.queues.runtime.listener import Hint, Listener
 from postbox.queues.worker.slot_pool import SlotPool
 from postbox.queues.worker.status import TROUBLE, DatabaseStatus
 from postbox.queues.worker.suspects import SUSPECT

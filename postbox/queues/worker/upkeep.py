@@ -13,8 +13,8 @@ import anyio
 import asyncpg
 
 from postbox.database import Queries, to_json
-from postbox.queues.alarm import Alarm
-from postbox.queues.connections import PATIENT, EngineDatabase, EnginePool
+from postbox.queues.runtime.alarm import Alarm
+from postbox.queues.runtime.connections import PATIENT, EngineDatabase, EnginePool
 from postbox.queues.worker.lanes import Lane
 from postbox.queues.worker.status import DatabaseStatus
 

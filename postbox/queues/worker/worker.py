@@ -17,26 +17,26 @@ import orjson
 
 from postbox.database import Queries, SchemaTooNew, to_json
 from postbox.database.migrations import KnownMigrations
-from postbox.queues.background import Background
-from postbox.queues.claim import Services
-from postbox.queues.connections import PATIENT, EngineDatabase
+from postbox.queues.children.children import Children
 from postbox.queues.context import Context
+from postbox.queues.definition.registry import Registry
+from postbox.queues.definition.spec import Kind
 from postbox.queues.errors import to_seconds
 from postbox.queues.events import Events
 from postbox.queues.job import Middleware
-from postbox.queues.kinds import Kind
-from postbox.queues.listener import Listener
 from postbox.queues.options import Group, WorkOptions
-from postbox.queues.outcomes import outcome_of
-from postbox.queues.registry import Registry
+from postbox.queues.running.claim import Services
+from postbox.queues.running.outcomes import outcome_of
+from postbox.queues.runtime.background import Background
+from postbox.queues.runtime.connections import PATIENT, EngineDatabase
+from postbox.queues.runtime.listener import Listener
 from postbox.queues.worker import shutdown
 from postbox.queues.worker.admission import Admission
-from postbox.queues.worker.children import Children
 from postbox.queues.worker.claims import Claimant, ClaimKey
 from postbox.queues.worker.lanes import Lane, Lanes
-from postbox.queues.worker.lease import ProcessLease, Registration, acquit
+from postbox.queues.worker.liveness.lease import ProcessLease, Registration, acquit
+from postbox.queues.worker.liveness.reaper import Reaper
 from postbox.queues.worker.progress import Progress
-from postbox.queues.worker.reaper import Reaper
 from postbox.queues.worker.recorder import Recorder
 from postbox.queues.worker.shutdown import Ending, Shutdown, Stop, until
 from postbox.queues.worker.slot_pool import SharedParts, SlotPool

@@ -6,9 +6,9 @@ import anyio
 import pytest
 
 from postbox import Job, JobFilter
-from postbox.queues import job_logs
-from postbox.queues.connections import PATIENT, EngineDatabase, EnginePool
 from postbox.queues.errors import DatabaseAway
+from postbox.queues.running import job_logs
+from postbox.queues.runtime.connections import PATIENT, EngineDatabase, EnginePool
 from tests.http.api.support import PLAIN, Flaky, Greet, get, until
 
 

@@ -1,0 +1,1 @@
+"""Job classes and their settings, checked and in the form that the engine uses."""

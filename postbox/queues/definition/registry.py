@@ -1,0 +1,152 @@
+"""The jobs, limits and schedules that one process knows. It needs no database."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+
+from postbox.queues.definition.checks import MAX_NAME, check_name, unknown
+from postbox.queues.definition.spec import Kind, Policy
+from postbox.queues.errors import DefinitionError, DispatchError
+from postbox.queues.job import Job, JobType
+from postbox.queues.options import Limit, QueueDefaults, Schedule
+
+
+class Registry:
+    def __init__(
+        self,
+        jobs: Iterable[type[Job]] = (),
+        *,
+        limits: Mapping[str, Limit] | None = None,
+        default_limits: Mapping[str, Limit] | None = None,
+        queues: Mapping[str, QueueDefaults] | None = None,
+        schedules: Mapping[str, Schedule] | None = None,
+    ) -> None:
+        self.kinds: dict[str, Kind] = {}
+        self.by_any_name: dict[str, Kind] = {}
+        """Also under former names, and with the jobs that run hooks."""
+        for cls in dict.fromkeys(jobs):
+            self._add(cls)
+        self.queue_defaults = dict(queues or {})
+        self.configured_limits = frozenset(limits or ())
+        self.limits = self._overlap_limits() | dict(default_limits or {}) | dict(limits or {})
+        for name in self.limits:
+            check_name(name, "A limit's name")
+        self.configured_schedules = frozenset(schedules or ())
+        declared = {
+            name: kind.schedule for name, kind in self.kinds.items() if kind.schedule
+        } | dict(schedules or {})
+        self.schedules = {
+            name: self._checked(name, schedule) for name, schedule in declared.items()
+        }
+
+    @property
+    def queues(self) -> list[str]:
+        """Every queue that a job, a schedule or a setting names."""
+        of_jobs = [kind.queue for kind in self.kinds.values() if not kind.cls.remote]
+        of_schedules = [schedule.queue for schedule in self.schedules.values() if schedule.queue]
+        return list(dict.fromkeys(["default", *self.queue_defaults, *of_jobs, *of_schedules]))
+
+    def policy(self, kind: Kind, queue: str, *overrides: QueueDefaults) -> Policy:
+        return kind.policy(*overrides, self.queue_defaults.get(queue, QueueDefaults()))
+
+    def build(self, name: str, args: Mapping[str, Any] | bytes | str) -> Job:
+        """The job for a name and arguments from outside, as JSON text or already parsed."""
+        kind = self.by_any_name.get(check_name(name, "A job's name", DispatchError))
+        if kind is None or kind.name not in self.kinds:
+            raise DispatchError(unknown("job", name, self.kinds))
+        try:
+            text = args if isinstance(args, bytes | str) else msgspec.json.encode(args)
+            job: Job = kind.decoder.decode(text)
+        except RecursionError:
+            raise DispatchError(f"{name}: job arguments are limited to 64 levels") from None
+        except (msgspec.MsgspecError, UnicodeError, TypeError) as error:
+            raise DispatchError(f"{name}: {error}") from None
+        return job
+
+    def describe(self) -> list[dict[str, Any]]:
+        """Each job's effective settings, with durations in seconds."""
+        described = []
+        for name, kind in sorted(self.kinds.items()):
+            tries, timeout, backoff = self.policy(kind, kind.queue)
+            retries = {"tries": tries or None, "timeout": timeout or None, "backoff": list(backoff)}
+            keys = {
+                "unique": kind.cls.unique,
+                "unique_for": kind.unique_for,
+                "limits": list(kind.limits),
+            }
+            described.append(
+                {"name": name, "queue": kind.queue, **retries, "retry_for": kind.retry_for, **keys}
+            )
+        return described
+
+    def _add(self, cls: type[Job]) -> None:
+        if not isinstance(cls, JobType) or cls is Job:
+            raise DefinitionError(f"jobs must be subclasses of Job, and {cls!r} is not")
+        kind = cls.__kind__
+        if kind.abstract:
+            raise DefinitionError(f"{kind.name} is abstract. List its subclasses instead.")
+        if not kind.runnable:
+            raise DefinitionError(f"{kind.name} needs a handle method")
+        hooks = {state: _hook_for(kind, state) for state in kind.hooks}
+        for name in (kind.name, *kind.former_names):
+            if other := self.by_any_name.get(name):
+                modules = f"{other.cls.__module__} and {cls.__module__}"
+                raise DefinitionError(
+                    f"Two jobs are named {name}, in {modules}. Give one a job_name."
+                )
+            self.by_any_name[name] = kind
+            for state, hook in hooks.items():
+                self.by_any_name[f"{name}.{state}"] = hook
+        self.kinds[kind.name] = kind
+
+    def _overlap_limits(self) -> dict[str, Limit]:
+        return {
+            kind.overlap_limit: Limit(
+                concurrency=1, per_key=kind.cls.without_overlapping is not True
+            )
+            for kind in self.kinds.values()
+            if kind.overlap_limit
+        }
+
+    def _checked(self, name: str, schedule: Schedule) -> Schedule:
+        try:
+            schedule.next_after(datetime.now(UTC))
+            job = self.build(schedule.job or name, schedule.args)
+        except (DefinitionError, DispatchError) as error:
+            raise DefinitionError(f"Schedule {name}: {error}") from None
+        return replace(schedule, job=job.__kind__.name)
+
+
+def _hook_for(kind: Kind, state: str) -> Kind:
+    """A hook is a job of its own, so that it also runs after a crash."""
+
+    def call(self: Any, ctx: Any) -> Any:
+        ctx.log.debug("running the %s hook of job %s", state, self.id)
+        if state == "failed":
+            return self.job.failed(ctx, self.error)
+        return self.job.cancelled(ctx)
+
+    async def handle(self: Any, ctx: Any) -> None:
+        await call(self, ctx)
+
+    def handle_blocking(self: Any, ctx: Any) -> object:
+        result = call(self, ctx)
+        return result if inspect.isawaitable(result) else None
+
+    is_async = inspect.iscoroutinefunction(getattr(kind.cls, state))
+    namespace = {
+        "__annotations__": {"id": int, "job": kind.cls, "error": str},
+        "handle": handle if is_async else handle_blocking,
+        "queue": kind.queue,
+        "job_name": f"{kind.name}.{state}"[:MAX_NAME],
+    }
+    hook: Any = JobType("Hook", (Job,), namespace)
+    hook_kind: Kind = hook.__kind__
+    hook_kind.owner = kind.cls
+    return hook_kind

@@ -1,0 +1,110 @@
+"""Turns jobs into lines of JSON, and refuses those that would not come back the same."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from itertools import starmap
+from typing import Any
+
+import msgspec
+
+from postbox.queues.definition.spec import Kind
+from postbox.queues.errors import DispatchError
+from postbox.queues.job import Job
+
+MAX_BYTES = 2**20
+MAX_DEPTH = 64
+Buffer = bytes | bytearray | memoryview
+
+_encoder = msgspec.json.Encoder()
+_canonical = msgspec.json.Encoder(order="deterministic")
+
+
+def encode_lines(kind: Kind, jobs: Sequence[Job]) -> str:
+    """A line for each job, all of one class. The slow checks run only where a quick sign calls for them."""
+    try:
+        lines = _encoder.encode_lines(jobs)
+        decoded = kind.decoder.decode_lines(lines)
+    except (TypeError, ValueError, OverflowError, RecursionError, msgspec.MsgspecError) as error:
+        _refuse_unstorable(jobs)
+        where = re.sub(r"`\$\[\d+\]", "`$", str(error))  # without the job's place in the list
+        raise DispatchError(f"{kind.name}: {where}") from None
+
+    changed = decoded != jobs
+    if b"\\u0000" in lines or (changed and b"null" in lines):
+        _refuse_unstorable(jobs)
+    for job, stored in zip(jobs, decoded, strict=True) if changed else ():
+        for field in job.__struct_fields__:
+            if change := _change(getattr(job, field), getattr(stored, field)):
+                raise DispatchError(
+                    f"{kind.name}: argument {field} holds {change}. Give it the type that is meant."
+                )
+    if len(lines) > MAX_BYTES or lines.count(b"{") + lines.count(b"[") >= len(jobs) + MAX_DEPTH:
+        for job, line in zip(jobs, lines.split(b"\n"), strict=False):
+            if len(line) > MAX_BYTES:
+                raise DispatchError(
+                    f"{kind.name}: job arguments are limited to 1 MiB, and these are {len(line):,} bytes"
+                )
+            if line.count(b"{") + line.count(b"[") > MAX_DEPTH:
+                _refuse_unstorable([job])
+    if kind.keys:
+        lines = _canonical.encode_lines(decoded)  # equal arguments must make equal keys
+    return lines[:-1].decode()
+
+
+def encode_result(result: object) -> msgspec.Raw:
+    encoded = _encoder.encode(result)
+    if len(encoded) > MAX_BYTES:
+        raise ValueError("a job's result is limited to 1 MiB")
+    if fault := _fault(result, 1):
+        raise ValueError(f"the result {fault}")
+    return msgspec.Raw(encoded)
+
+
+def _change(given: Any, stored: Any) -> str | None:
+    """JSON writes much as text, and only an annotation turns that text back."""
+    if isinstance(stored, str | bytes) and not isinstance(
+        given, str if isinstance(stored, str) else Buffer
+    ):
+        return f"a {type(given).__name__} that would come back as {type(stored).__name__}"
+    pairs: Iterable[tuple[Any, Any]] = ()
+    if isinstance(given, dict) and isinstance(stored, dict):
+        pairs = zip(given.items(), stored.items(), strict=False)
+    elif isinstance(given, list | tuple) and isinstance(stored, list | tuple):
+        pairs = zip(given, stored, strict=False)
+    return next(filter(None, starmap(_change, pairs)), None)
+
+
+def _refuse_unstorable(jobs: Sequence[Job]) -> None:
+    for job in jobs:
+        for field in job.__struct_fields__:
+            if fault := _fault(getattr(job, field), 2):
+                raise DispatchError(f"{job.__kind__.name}: argument {field} {fault}") from None
+
+
+def _fault(value: Any, depth: int) -> str | None:
+    match value:
+        case None | int():
+            return None
+        case str():
+            unstorable = "\0" in value or value.encode(errors="ignore").decode() != value
+            return (
+                "holds a NUL or half a surrogate pair, which PostgreSQL cannot store"
+                if unstorable
+                else None
+            )
+        case float():
+            return None if math.isfinite(value) else f"holds {value}, which JSON cannot store"
+        case dict() | list() | tuple() | set() | frozenset() if depth <= MAX_DEPTH:
+            items = [*value, *value.values()] if isinstance(value, dict) else value
+            return next(filter(None, (_fault(item, depth + 1) for item in items)), None)
+        case dict() | list() | tuple() | set() | frozenset():
+            return f"is nested past the limit of {MAX_DEPTH} levels"
+    try:
+        return _fault(msgspec.to_builtins(value), depth)
+    except RecursionError:
+        return f"is nested past the limit of {MAX_DEPTH} levels"
+    except TypeError:
+        return f"holds a {type(value).__name__}, which JSON cannot store"

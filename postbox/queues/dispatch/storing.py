@@ -1,0 +1,56 @@
+"""Runs dispatches: on the caller's connection, or else together with others on the engine's."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Iterator
+from contextlib import contextmanager
+from operator import attrgetter
+
+from postbox.database import Database
+from postbox.queues.dispatch.statements import Statement, store_together
+from postbox.queues.errors import DispatchConflict
+from postbox.queues.runtime.background import Background
+from postbox.queues.runtime.connections import PATIENT, EngineDatabase, EnginePool
+from postbox.queues.runtime.gatherer import SharedCommits
+
+MOST_SHARED_BYTES = 2**15  # a larger dispatch gains little from sharing, and would delay the rest
+LARGE_AT_ONCE = 4
+DEADLOCK = "40P01"
+
+
+class Store:
+    def __init__(self, pool: EnginePool, background: Background) -> None:
+        self._shared = SharedCommits(pool, background, _write, key=attrgetter("name"))
+        self._large = EngineDatabase(pool, PATIENT, silence=600, waiting=LARGE_AT_ONCE)
+
+    def submit(self, statement: Statement) -> Awaitable[list[int]]:
+        """Gives the ids once they have committed."""
+        if statement.size > MOST_SHARED_BYTES:
+            return self._large.fetchval(statement.query, *statement.params)
+        return self._shared.submit(statement, statement.size)
+
+
+def _write(statements: list[Statement], db: EngineDatabase) -> Awaitable[list[list[int]]]:
+    query = statements[0].query
+    are_several = any(statement.query is not query for statement in statements)
+    return db.run(store_together, statements, atomic=are_several)
+
+
+async def store_on(connection: Database, statement: Statement) -> list[int]:
+    with explaining_deadlocks():
+        ids: list[int] = await connection.fetchval(statement.query, *statement.params)
+    return ids
+
+
+@contextmanager
+def explaining_deadlocks() -> Iterator[None]:
+    """For any driver: Django and SQLAlchemy raise their own error from psycopg's."""
+    try:
+        yield
+    except Exception as error:
+        if all(getattr(each, "sqlstate", None) != DEADLOCK for each in (error, error.__cause__)):
+            raise
+        raise DispatchConflict(
+            "Two open transactions each waited for a unique job of the other's, so PostgreSQL "
+            "ended this one. Run it again. Jobs that one dispatch_many queues cannot deadlock."
+        ) from error

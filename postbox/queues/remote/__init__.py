@@ -1,0 +1,1 @@
+"""Jobs that are leased to workers outside."""

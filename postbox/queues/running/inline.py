@@ -1,0 +1,93 @@
+"""Runs work in the caller's task, once and without the queue: `dispatch_sync`, and the `sync` mode."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from postbox.queues.context import Context
+from postbox.queues.definition.registry import Registry
+from postbox.queues.dispatch.statements import run_in_rounds
+from postbox.queues.flows import Flow, Work
+from postbox.queues.job import Job, Middleware
+from postbox.queues.running.calls import call_for, call_hook
+from postbox.queues.running.claim import Claim, InlineRun, Services
+from postbox.queues.running.outcomes import chunk_outcomes
+from postbox.queues.running.tracebacks import describe_error
+
+
+class InlineRunner:
+    def __init__(
+        self, services: Services, registry: Registry, middleware: Sequence[Middleware]
+    ) -> None:
+        self._services = services
+        self._registry = registry
+        self._middleware = middleware
+
+    async def run_all(self, work: Sequence[Work]) -> list[int]:
+        """Nothing is stored, so every id is 0."""
+        for item in work:
+            await self.run(item, [])
+        return [0] * len(work)
+
+    async def run(self, work: Work, earlier: list[Any]) -> list[Any]:
+        """Returns the result of every job that ran. An exception runs `failed`, and is raised."""
+        if isinstance(work, Flow):
+            return await self._run_flow(work, earlier)
+        return [await self._run_job(work, earlier)]
+
+    async def _run_job(self, job: Job, earlier: list[Any]) -> Any:
+        kind = job.__kind__
+        inline = InlineRun(earlier)
+        policy = self._registry.policy(kind, kind.queue)
+        ctx = Context(0, job, Claim(self._services, kind.queue, policy, inline=inline))
+        try:
+            result = await self._call(job, ctx)
+            if ctx.writes:
+                async with ctx.transaction() as connection:
+                    await run_in_rounds(connection, [ctx.writes])
+        except Exception as error:
+            if "failed" in kind.hooks:
+                await call_hook(job, ctx, describe_error(error))
+            raise
+        await self.run_all(inline.follow_ups)
+        if result is None and ctx.result:
+            return msgspec.json.decode(ctx.result)
+        return result
+
+    async def _call(self, job: Job, ctx: Context) -> Any:
+        call = call_for(job.__kind__, self._middleware)
+        if not job.chunk:
+            return await call(job, ctx)
+        (error,) = chunk_outcomes(await call([job], ctx), 1)
+        if error:
+            raise error
+        return None
+
+    async def _run_flow(self, flow: Flow, earlier: list[Any]) -> list[Any]:
+        results: list[Any] = []
+        failure = None
+
+        async def call_back(which: str) -> None:
+            if which in flow.callbacks:
+                await self._run_job(flow.callbacks[which], earlier + results)
+
+        for member in flow.members:
+            try:
+                results += await self.run(
+                    member, earlier + results if flow.kind == "chain" else earlier
+                )
+            except Exception as error:
+                if failure is None:
+                    failure = error
+                    await call_back("catch")
+                if not flow.allow_failures:
+                    break
+        if failure is None:
+            await call_back("then")
+        await call_back("finally")
+        if failure and not flow.allow_failures:
+            raise failure
+        return results

@@ -1,0 +1,1 @@
+"""A client's connections and background tasks."""

@@ -1,0 +1,1 @@
+"""Runs blocking handlers in threads."""

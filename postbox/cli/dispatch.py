@@ -62,7 +62,9 @@ def _enough_for(name: str, settings: Settings) -> Settings:
 
     plain = replace(settings, creators=CreatorSettings(enabled=False), limits={}, schedules={})
     return (
-        plain if any(job.__kind__.name == name for job in take_inventory(plain).own) else settings
+        plain
+        if any(job.__jobspec__.name == name for job in take_inventory(plain).own)
+        else settings
     )
 
 

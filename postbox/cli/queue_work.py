@@ -240,7 +240,7 @@ def _print_outcomes(box: Postbox) -> None:
     lines: list[str] = []
 
     async def tell(event: Event) -> None:
-        lines.append(f"{event.job.__kind__.name} {event.id} {event.name}")
+        lines.append(f"{event.job.__jobspec__.name} {event.id} {event.name}")
         if len(lines) == 1:
             await asyncio.sleep(0)
             stamp = time.strftime("%Y-%m-%d %H:%M:%SZ", time.gmtime())

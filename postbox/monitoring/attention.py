@@ -84,7 +84,7 @@ def _alerts(state: Survey, rules: AlertSettings, remote_queues: frozenset[str]) 
 
 def _remote_queues(box: Postbox) -> frozenset[str]:
     """Collectors take their time by design, so their queues have no long waits unless `alerts.waits` says so."""
-    kinds = box.registry.kinds.values()
+    kinds = box.registry.specs.values()
     return frozenset(kind.queue for kind in kinds if kind.cls.remote) - {
         k.queue for k in kinds if not k.cls.remote
     }

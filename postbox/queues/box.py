@@ -13,7 +13,7 @@ from postbox.database.migrations import KnownMigrations
 from postbox.masking import Masker
 from postbox.queues.definition.checks import check_names
 from postbox.queues.definition.registry import Registry
-from postbox.queues.definition.spec import Kind
+from postbox.queues.definition.spec import JobSpec
 from postbox.queues.dispatch.dispatcher import Dispatcher
 from postbox.queues.dispatch.plans import Plan
 from postbox.queues.dispatch.statements import Statement
@@ -133,8 +133,8 @@ class Postbox(Dispatcher):
         """The pool that producers and handlers share. The engine has connections of its own."""
         return self._pool
 
-    def deps_for(self, kind: Kind) -> Any:
-        return self.deps_by_job.get(kind.owner, self.deps)
+    def deps_for(self, spec: JobSpec) -> Any:
+        return self.deps_by_job.get(spec.owner, self.deps)
 
     async def migrate(self) -> list[str]:
         async with self.db.acquire() as connection:
@@ -143,8 +143,8 @@ class Postbox(Dispatcher):
     async def record(self) -> None:
         """Store this process's job settings, limits and schedules, as a worker does at its start."""
         await self._services.limiter.record()
-        kinds = [kind.record | {"name": name} for name, kind in self.registry.by_any_name.items()]
-        await self._db.execute(sql.record_kinds, to_json(kinds))
+        specs = [spec.record | {"name": name} for name, spec in self.registry.by_any_name.items()]
+        await self._db.execute(sql.record_specs, to_json(specs))
         await self._db.execute(sql.offer_again, NEWER_WORKER)
         await self.schedules.record()
 
@@ -288,8 +288,8 @@ class Postbox(Dispatcher):
         from postbox.queues.worker.worker import Equipment
 
         lacks = {
-            name: kind.cls.missing(self.deps_for(kind))
-            for name, kind in self.registry.by_any_name.items()
+            name: spec.cls.missing(self.deps_for(spec))
+            for name, spec in self.registry.by_any_name.items()
         }
         return Equipment(
             services=self._services,

@@ -1,4 +1,4 @@
--- name: record_kinds
+-- name: record_specs
 insert into postbox.kinds as k
 select * from jsonb_populate_recordset(null::postbox.kinds, $1) order by name
 on conflict (name) do update set

@@ -55,7 +55,7 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
     database: JobDatabase | None = None
 
     def __repr__(self) -> str:
-        return f"<Context of {self.job.__kind__.name} {self.id}>"
+        return f"<Context of {self.job.__jobspec__.name} {self.id}>"
 
     @property
     def box(self) -> Any:
@@ -64,7 +64,7 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
 
     @property
     def deps(self) -> Any:
-        return self.box.deps_for(self.job.__kind__)
+        return self.box.deps_for(self.job.__jobspec__)
 
     @property
     def queue(self) -> str:

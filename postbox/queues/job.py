@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, dataclass_transform
 
 import msgspec
 
-from postbox.queues.definition.spec import Kind
+from postbox.queues.definition.spec import JobSpec
 from postbox.queues.definition.typos import refuse_slips
 from postbox.queues.errors import DefinitionError, Duration
 from postbox.queues.options import Schedule
@@ -40,7 +40,7 @@ class JobType(msgspec.StructMeta):
                         "Drop the annotation to set it, or give the argument another name."
                     )
             refuse_slips(job, list(Job.__annotations__))
-            job.__kind__ = Kind(job, abstract=abstract)
+            job.__jobspec__ = JobSpec(job, abstract=abstract)
         return job  # type: ignore[no-any-return]
 
 
@@ -55,7 +55,7 @@ class Job(msgspec.Struct, metaclass=JobType):
 
         def __init_subclass__(cls, *, abstract: bool = False, **options: Any) -> None: ...
 
-    __kind__: ClassVar[Kind]
+    __jobspec__: ClassVar[JobSpec]
 
     job_name: ClassVar[str | None] = None  # the class's name; never inherited
     former_names: ClassVar[Sequence[str]] = ()

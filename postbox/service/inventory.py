@@ -87,7 +87,7 @@ class Inventory:
             for name in supervisor.queues:
                 inherited = QueueSettings(tries=supervisor.tries, timeout=supervisor.timeout)
                 values.setdefault(name, {}).update(_given(inherited))
-        known = [*values, *(job.__kind__.queue for job in self.jobs)]
+        known = [*values, *(job.__jobspec__.queue for job in self.jobs)]
         for name, its in self.settings.queues.items():
             values.setdefault(match_name(name, known), {}).update(_given(its))
         return {name: QueueSettings(**its) for name, its in values.items()}
@@ -104,7 +104,7 @@ class Inventory:
         return limits
 
     def _schedules(self) -> dict[str, Schedule]:
-        declared = {job.__kind__.name: job.__kind__.schedule for job in self.jobs}
+        declared = {job.__jobspec__.name: job.__jobspec__.schedule for job in self.jobs}
         tables = {match_name(name, declared): its for name, its in self.settings.schedules.items()}
         return {name: _schedule(name, its, declared) for name, its in tables.items()}
 
@@ -160,7 +160,7 @@ def _jobs_in(modules: list[ModuleType]) -> list[type[Job]]:
     found: list[Any] = [
         value for module in modules for value in vars(module).values() if isinstance(value, JobType)
     ]
-    return [job for job in dict.fromkeys(found) if job is not Job and job.__kind__.runnable]
+    return [job for job in dict.fromkeys(found) if job is not Job and job.__jobspec__.runnable]
 
 
 def _schedule(

@@ -149,7 +149,7 @@ def _meets(found: Dispatched, job: Job | type[Job] | None, conditions: Condition
         "tag": lambda tag: tag in found.tags,
         "error": lambda part: part in (found.error or ""),
         "where": lambda where: (
-            job is not None and where(job.__kind__.decoder.decode(found.args_text))
+            job is not None and where(job.__jobspec__.decoder.decode(found.args_text))
         ),
     }
     return all(checks[name](value) for name, value in conditions.items())

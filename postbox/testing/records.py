@@ -89,7 +89,7 @@ async def read(box: Postbox) -> tuple[list[Dispatched], list[DispatchedFlow]]:
 def matches(pattern: Pattern, found: Stored | DispatchedFlow) -> bool:
     if isinstance(pattern, Flow):
         return isinstance(found, DispatchedFlow) and _flow_matches(pattern, found)
-    kind = pattern.__kind__
+    kind = pattern.__jobspec__
     if not isinstance(found, Stored) or found.name not in (kind.name, *kind.former_names):
         return False
     # Through JSON on both sides, which is how a handler would get them.

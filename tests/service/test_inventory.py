@@ -64,7 +64,7 @@ def test_a_misspelt_schedule_is_refused():
 
 def test_without_creators_only_your_jobs_and_queues_are_left():
     registry = inventory(creators={"enabled": False}).registry()
-    assert (list(registry.kinds), registry.queues, registry.limits) == (
+    assert (list(registry.specs), registry.queues, registry.limits) == (
         ["Report"],
         ["default", "night_shift"],
         {},

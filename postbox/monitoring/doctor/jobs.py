@@ -21,10 +21,10 @@ def check_job_modules(settings: Settings) -> Iterator[Finding]:
             "Mend it; `postbox job:list --debug` shows the traceback.",
         )
         return
-    yield Finding("job modules", "ok", f"{len(registry.kinds)} jobs")
+    yield Finding("job modules", "ok", f"{len(registry.specs)} jobs")
     used = {
         *inventory.default_limits,
-        *(name for kind in registry.kinds.values() for name in kind.limits),
+        *(name for kind in registry.specs.values() for name in kind.limits),
     }
     for name in sorted(registry.configured_limits - used):
         remedy = (

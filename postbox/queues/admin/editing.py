@@ -94,11 +94,11 @@ def _replaced(registry: Registry, stored: asyncpg.Record, args: Mapping[str, Any
         outdated = []
     kept = [tag for tag in stored["tags"] or () if tag not in outdated]
     tags = list(dict.fromkeys([*_own_tags(job), *kept]))
-    kind = job.__kind__
+    spec = job.__jobspec__
     return _Arguments(
-        encode_lines(kind, [job]),
-        kind.keys.get("unique_ignores"),
-        kind.keys.get("limit_ignores"),
+        encode_lines(spec, [job]),
+        spec.keys.get("unique_ignores"),
+        spec.keys.get("limit_ignores"),
         tags or None,
     )
 

@@ -120,10 +120,10 @@ class Jobs:
 
     async def holder(self, job: Job, *, connection: Database | None = None) -> int | None:
         """The id of the job that holds this unique job's key, if any does."""
-        kind = job.__kind__
-        if "unique_ignores" not in kind.keys:
-            raise DefinitionError(f"{kind.name} is not unique, so it has no key")
-        key = (kind.name, encode_lines(kind, [job]), kind.keys["unique_ignores"])
+        spec = job.__jobspec__
+        if "unique_ignores" not in spec.keys:
+            raise DefinitionError(f"{spec.name} is not unique, so it has no key")
+        key = (spec.name, encode_lines(spec, [job]), spec.keys["unique_ignores"])
         holder: int | None = await (connection or self._pool).fetchval(sql.holder, *key)
         return holder
 
@@ -162,11 +162,11 @@ class Jobs:
         if job.state != "ready":
             return f"it is not waiting: its state is {job.state}"
         ahead = await self._pool.fetchval(sql.ahead, job_id, MOST_COUNTED_AHEAD)
-        kind = self._registry.by_any_name.get(job.name)
-        if kind and kind.chunk_wait and ahead < kind.chunk - 1:
-            return f"it runs in a chunk of {kind.chunk}, which waits up to {kind.chunk_wait:g} s to fill"
+        spec = self._registry.by_any_name.get(job.name)
+        if spec and spec.chunk_wait and ahead < spec.chunk - 1:
+            return f"it runs in a chunk of {spec.chunk}, which waits up to {spec.chunk_wait:g} s to fill"
         if not ahead:
-            taker = "collector that asks" if kind and kind.cls.remote else "free slot"
+            taker = "collector that asks" if spec and spec.cls.remote else "free slot"
             return f"it is next in line in queue {job.queue}, for the first {taker}"
         jobs = "1 job is" if ahead == 1 else f"{ahead:,} jobs are"
         if ahead == MOST_COUNTED_AHEAD:

@@ -14,7 +14,7 @@ import anyio
 from postbox.queues.children import messages
 from postbox.queues.children.child_process import ChildDied, ChildProcess
 from postbox.queues.context import NO_BOUND, Context, timeout_paused
-from postbox.queues.definition.spec import Kind
+from postbox.queues.definition.spec import JobSpec
 
 Result = TypeVar("Result")
 START_PATIENCE = 60  # seconds for a child to start and import a job's module
@@ -41,15 +41,15 @@ class Children:
         # Each with the context of a claimed job, and the time at which it came.
         self._waiting: deque[tuple[asyncio.Future[None], Context | None, float]] = deque()
         self._timer: asyncio.TimerHandle | None = None
-        self._seconds: dict[Kind, float] = {}  # that a run has lately taken
+        self._seconds: dict[JobSpec, float] = {}  # that a run has lately taken
 
-    def room(self, kind: Kind, held: int) -> int:
+    def room(self, spec: JobSpec, held: int) -> int:
         """How many such jobs to claim, when the worker holds `held` that need a child.
 
         Only brief jobs are claimed ahead, and none whose limits the claim would charge too early.
         """
-        seconds = self._seconds.get(kind)
-        ahead = int(CLAIM_AHEAD / seconds) if seconds and not kind.limits else 0
+        seconds = self._seconds.get(spec)
+        ahead = int(CLAIM_AHEAD / seconds) if seconds and not spec.limits else 0
         if held > self.size * REFILL_AT:
             return 0
         return self.size * (1 + ahead) - max(held, self._busy)
@@ -65,17 +65,17 @@ class Children:
 
     async def run_handler(self, handler: Callable[..., Any], job: Any, ctx: Context) -> Any:
         """The job's timeout does not run until a child is ready for it."""
-        kind = ctx.job.__kind__
+        spec = ctx.job.__jobspec__
         fields = (ctx.id, ctx.queue, ctx.attempt, ctx.is_last_try)
         request = messages.pack(handler, (job,), fields)
         with timeout_paused(ctx, NO_BOUND):
-            child = await self._take(kind.cls.__module__, ctx if ctx.claim.lane else None)
+            child = await self._take(spec.cls.__module__, ctx if ctx.claim.lane else None)
         began = monotonic()
         try:
             return await child.call(request, ctx)
         finally:
             took = monotonic() - began
-            self._seconds[kind] = 0.8 * self._seconds.get(kind, took) + 0.2 * took
+            self._seconds[spec] = 0.8 * self._seconds.get(spec, took) + 0.2 * took
             self._give_back(child)
 
     async def close(self) -> None:
@@ -157,7 +157,7 @@ class Children:
         overdue = monotonic() - PUT_BACK_AFTER
         for turn, claimed, came_at in self._waiting:
             if claimed and came_at <= overdue and not turn.done():
-                self._seconds.pop(claimed.job.__kind__, None)
+                self._seconds.pop(claimed.job.__jobspec__, None)
                 for member in (claimed, *(claimed.members or ())):
                     member.interrupted = member.interrupted or "put_back"
                 turn.set_exception(InterruptedError("no child process is free"))

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from postbox.queues.definition.checks import MAX_NAME, check_name, unknown
-from postbox.queues.definition.spec import Kind, Policy
+from postbox.queues.definition.spec import JobSpec, Policy
 from postbox.queues.errors import DefinitionError, DispatchError
 from postbox.queues.job import Job, JobType
 from postbox.queues.options import Limit, QueueDefaults, Schedule
@@ -27,8 +27,8 @@ class Registry:
         queues: Mapping[str, QueueDefaults] | None = None,
         schedules: Mapping[str, Schedule] | None = None,
     ) -> None:
-        self.kinds: dict[str, Kind] = {}
-        self.by_any_name: dict[str, Kind] = {}
+        self.specs: dict[str, JobSpec] = {}
+        self.by_any_name: dict[str, JobSpec] = {}
         """Also under former names, and with the jobs that run hooks."""
         for cls in dict.fromkeys(jobs):
             self._add(cls)
@@ -39,7 +39,7 @@ class Registry:
             check_name(name, "A limit's name")
         self.configured_schedules = frozenset(schedules or ())
         declared = {
-            name: kind.schedule for name, kind in self.kinds.items() if kind.schedule
+            name: spec.schedule for name, spec in self.specs.items() if spec.schedule
         } | dict(schedules or {})
         self.schedules = {
             name: self._checked(name, schedule) for name, schedule in declared.items()
@@ -48,21 +48,21 @@ class Registry:
     @property
     def queues(self) -> list[str]:
         """Every queue that a job, a schedule or a setting names."""
-        of_jobs = [kind.queue for kind in self.kinds.values() if not kind.cls.remote]
+        of_jobs = [spec.queue for spec in self.specs.values() if not spec.cls.remote]
         of_schedules = [schedule.queue for schedule in self.schedules.values() if schedule.queue]
         return list(dict.fromkeys(["default", *self.queue_defaults, *of_jobs, *of_schedules]))
 
-    def policy(self, kind: Kind, queue: str, *overrides: QueueDefaults) -> Policy:
-        return kind.policy(*overrides, self.queue_defaults.get(queue, QueueDefaults()))
+    def policy(self, spec: JobSpec, queue: str, *overrides: QueueDefaults) -> Policy:
+        return spec.policy(*overrides, self.queue_defaults.get(queue, QueueDefaults()))
 
     def build(self, name: str, args: Mapping[str, Any] | bytes | str) -> Job:
         """The job for a name and arguments from outside, as JSON text or already parsed."""
-        kind = self.by_any_name.get(check_name(name, "A job's name", DispatchError))
-        if kind is None or kind.name not in self.kinds:
-            raise DispatchError(unknown("job", name, self.kinds))
+        spec = self.by_any_name.get(check_name(name, "A job's name", DispatchError))
+        if spec is None or spec.name not in self.specs:
+            raise DispatchError(unknown("job", name, self.specs))
         try:
             text = args if isinstance(args, bytes | str) else msgspec.json.encode(args)
-            job: Job = kind.decoder.decode(text)
+            job: Job = spec.decoder.decode(text)
         except RecursionError:
             raise DispatchError(f"{name}: job arguments are limited to 64 levels") from None
         except (msgspec.MsgspecError, UnicodeError, TypeError) as error:
@@ -72,46 +72,46 @@ class Registry:
     def describe(self) -> list[dict[str, Any]]:
         """Each job's effective settings, with durations in seconds."""
         described = []
-        for name, kind in sorted(self.kinds.items()):
-            tries, timeout, backoff = self.policy(kind, kind.queue)
+        for name, spec in sorted(self.specs.items()):
+            tries, timeout, backoff = self.policy(spec, spec.queue)
             retries = {"tries": tries or None, "timeout": timeout or None, "backoff": list(backoff)}
             keys = {
-                "unique": kind.cls.unique,
-                "unique_for": kind.unique_for,
-                "limits": list(kind.limits),
+                "unique": spec.cls.unique,
+                "unique_for": spec.unique_for,
+                "limits": list(spec.limits),
             }
             described.append(
-                {"name": name, "queue": kind.queue, **retries, "retry_for": kind.retry_for, **keys}
+                {"name": name, "queue": spec.queue, **retries, "retry_for": spec.retry_for, **keys}
             )
         return described
 
     def _add(self, cls: type[Job]) -> None:
         if not isinstance(cls, JobType) or cls is Job:
             raise DefinitionError(f"jobs must be subclasses of Job, and {cls!r} is not")
-        kind = cls.__kind__
-        if kind.abstract:
-            raise DefinitionError(f"{kind.name} is abstract. List its subclasses instead.")
-        if not kind.runnable:
-            raise DefinitionError(f"{kind.name} needs a handle method")
-        hooks = {state: _hook_for(kind, state) for state in kind.hooks}
-        for name in (kind.name, *kind.former_names):
+        spec = cls.__jobspec__
+        if spec.abstract:
+            raise DefinitionError(f"{spec.name} is abstract. List its subclasses instead.")
+        if not spec.runnable:
+            raise DefinitionError(f"{spec.name} needs a handle method")
+        hooks = {state: _hook_for(spec, state) for state in spec.hooks}
+        for name in (spec.name, *spec.former_names):
             if other := self.by_any_name.get(name):
                 modules = f"{other.cls.__module__} and {cls.__module__}"
                 raise DefinitionError(
                     f"Two jobs are named {name}, in {modules}. Give one a job_name."
                 )
-            self.by_any_name[name] = kind
+            self.by_any_name[name] = spec
             for state, hook in hooks.items():
                 self.by_any_name[f"{name}.{state}"] = hook
-        self.kinds[kind.name] = kind
+        self.specs[spec.name] = spec
 
     def _overlap_limits(self) -> dict[str, Limit]:
         return {
-            kind.overlap_limit: Limit(
-                concurrency=1, per_key=kind.cls.without_overlapping is not True
+            spec.overlap_limit: Limit(
+                concurrency=1, per_key=spec.cls.without_overlapping is not True
             )
-            for kind in self.kinds.values()
-            if kind.overlap_limit
+            for spec in self.specs.values()
+            if spec.overlap_limit
         }
 
     def _checked(self, name: str, schedule: Schedule) -> Schedule:
@@ -120,10 +120,10 @@ class Registry:
             job = self.build(schedule.job or name, schedule.args)
         except (DefinitionError, DispatchError) as error:
             raise DefinitionError(f"Schedule {name}: {error}") from None
-        return replace(schedule, job=job.__kind__.name)
+        return replace(schedule, job=job.__jobspec__.name)
 
 
-def _hook_for(kind: Kind, state: str) -> Kind:
+def _hook_for(spec: JobSpec, state: str) -> JobSpec:
     """A hook is a job of its own, so that it also runs after a crash."""
 
     def call(self: Any, ctx: Any) -> Any:
@@ -139,14 +139,14 @@ def _hook_for(kind: Kind, state: str) -> Kind:
         result = call(self, ctx)
         return result if inspect.isawaitable(result) else None
 
-    is_async = inspect.iscoroutinefunction(getattr(kind.cls, state))
+    is_async = inspect.iscoroutinefunction(getattr(spec.cls, state))
     namespace = {
-        "__annotations__": {"id": int, "job": kind.cls, "error": str},
+        "__annotations__": {"id": int, "job": spec.cls, "error": str},
         "handle": handle if is_async else handle_blocking,
-        "queue": kind.queue,
-        "job_name": f"{kind.name}.{state}"[:MAX_NAME],
+        "queue": spec.queue,
+        "job_name": f"{spec.name}.{state}"[:MAX_NAME],
     }
     hook: Any = JobType("Hook", (Job,), namespace)
-    hook_kind: Kind = hook.__kind__
-    hook_kind.owner = kind.cls
-    return hook_kind
+    hook_spec: JobSpec = hook.__jobspec__
+    hook_spec.owner = spec.cls
+    return hook_spec

@@ -35,7 +35,7 @@ class Misfit(Exception):
         """They would fit but for further fields, which a later release may have added."""
 
 
-class Kind:
+class JobSpec:
     def __init__(self, cls: Any, *, abstract: bool = False) -> None:
         self.abstract = abstract
         self.cls = self.owner = cls  # a hook's owner is the job that failed
@@ -116,7 +116,7 @@ class Kind:
             "limits": self.limits,
             "hooks": self.hooks,
             "remote": self.cls.remote,
-            "secret": secret or (("job",) if self.owner.__kind__.secret else ()),
+            "secret": secret or (("job",) if self.owner.__jobspec__.secret else ()),
         }
 
     def decode(self, line: str) -> Any:
@@ -152,13 +152,13 @@ class Kind:
 
     def _upgraded(self, args: dict[str, Any]) -> Any:
         if self.owner is not self.cls:  # a hook carries its job
-            return args | {"job": self.owner.__kind__._upgraded(args["job"])}
+            return args | {"job": self.owner.__jobspec__._upgraded(args["job"])}
         upgrade = getattr(self.cls, "upgrade_args", None)
         return upgrade(args) if callable(upgrade) else args
 
     def _without_extras(self, args: dict[str, Any]) -> dict[str, Any]:
         if self.owner is not self.cls:
-            return args | {"job": self.owner.__kind__._without_extras(args["job"])}
+            return args | {"job": self.owner.__jobspec__._without_extras(args["job"])}
         return {name: args[name] for name in self.cls.__struct_encode_fields__ if name in args}
 
     def _fits_but_for_extras(self, args: Any) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from postbox.queues.definition.spec import Kind
+from postbox.queues.definition.spec import JobSpec
 from postbox.queues.errors import DispatchError
 from postbox.queues.job import Job
 
@@ -22,15 +22,15 @@ _encoder = msgspec.json.Encoder()
 _canonical = msgspec.json.Encoder(order="deterministic")
 
 
-def encode_lines(kind: Kind, jobs: Sequence[Job]) -> str:
+def encode_lines(spec: JobSpec, jobs: Sequence[Job]) -> str:
     """A line for each job, all of one class. The slow checks run only where a quick sign calls for them."""
     try:
         lines = _encoder.encode_lines(jobs)
-        decoded = kind.decoder.decode_lines(lines)
+        decoded = spec.decoder.decode_lines(lines)
     except (TypeError, ValueError, OverflowError, RecursionError, msgspec.MsgspecError) as error:
         _refuse_unstorable(jobs)
         where = re.sub(r"`\$\[\d+\]", "`$", str(error))  # without the job's place in the list
-        raise DispatchError(f"{kind.name}: {where}") from None
+        raise DispatchError(f"{spec.name}: {where}") from None
 
     changed = decoded != jobs
     if b"\\u0000" in lines or (changed and b"null" in lines):
@@ -39,17 +39,17 @@ def encode_lines(kind: Kind, jobs: Sequence[Job]) -> str:
         for field in job.__struct_fields__:
             if change := _change(getattr(job, field), getattr(stored, field)):
                 raise DispatchError(
-                    f"{kind.name}: argument {field} holds {change}. Give it the type that is meant."
+                    f"{spec.name}: argument {field} holds {change}. Give it the type that is meant."
                 )
     if len(lines) > MAX_BYTES or lines.count(b"{") + lines.count(b"[") >= len(jobs) + MAX_DEPTH:
         for job, line in zip(jobs, lines.split(b"\n"), strict=False):
             if len(line) > MAX_BYTES:
                 raise DispatchError(
-                    f"{kind.name}: job arguments are limited to 1 MiB, and these are {len(line):,} bytes"
+                    f"{spec.name}: job arguments are limited to 1 MiB, and these are {len(line):,} bytes"
                 )
             if line.count(b"{") + line.count(b"[") > MAX_DEPTH:
                 _refuse_unstorable([job])
-    if kind.keys:
+    if spec.keys:
         lines = _canonical.encode_lines(decoded)  # equal arguments must make equal keys
     return lines[:-1].decode()
 
@@ -81,7 +81,7 @@ def _refuse_unstorable(jobs: Sequence[Job]) -> None:
     for job in jobs:
         for field in job.__struct_fields__:
             if fault := _fault(getattr(job, field), 2):
-                raise DispatchError(f"{job.__kind__.name}: argument {field} {fault}") from None
+                raise DispatchError(f"{job.__jobspec__.name}: argument {field} {fault}") from None
 
 
 def _fault(value: Any, depth: int) -> str | None:

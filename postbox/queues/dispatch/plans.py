@@ -12,7 +12,7 @@ import msgspec
 
 from postbox.database import Queries
 from postbox.queues.definition.checks import check_int, check_name, check_names
-from postbox.queues.definition.spec import Kind
+from postbox.queues.definition.spec import JobSpec
 from postbox.queues.dispatch.arguments import encode_lines
 from postbox.queues.dispatch.statements import Statement
 from postbox.queues.errors import DispatchError, Duration, to_seconds
@@ -60,9 +60,9 @@ class Plan:
         """It gives an array with an id for each item of `work`."""
         cls = type(work[0])
         if cls is not Flow and (len(work) == 1 or len(set(map(type, work))) == 1):
-            kind = _kind_of(cls)
-            if not kind.keys and not kind.tag_fields and not kind.secret:
-                return self._plain_statement(kind, work)
+            spec = _spec_of(cls)
+            if not spec.keys and not spec.tag_fields and not spec.secret:
+                return self._plain_statement(spec, work)
         layout = _Layout(self)
         layout.add_members(work, _TOP)
         return layout.statement(sql.planned)
@@ -75,26 +75,26 @@ class Plan:
 
     def route(self, job: Job, nested: bool) -> dict[str, Any]:
         """In a flow, a job's own queue beats the one given for the whole."""
-        kind = job.__kind__
-        route = kind.route
+        spec = job.__jobspec__
+        route = spec.route
         if self.queue and not (nested and job.queue):
             route["queue"] = self.queue
         if self.priority is not None:
             route["priority"] = self.priority
-        if kind.tags or self.tags:
-            named = {field: getattr(job, field) for field in kind.tag_fields}
-            own = [tag.format_map(named) for tag in kind.tags]
+        if spec.tags or self.tags:
+            named = {field: getattr(job, field) for field in spec.tag_fields}
+            own = [tag.format_map(named) for tag in spec.tags]
             route["tags"] = check_names([*own, *self.tags], "A tag", DispatchError)
         return route
 
-    def _plain_statement(self, kind: Kind, jobs: list[Any]) -> Statement:
-        queue = self.queue or kind.queue
-        priority = kind.priority if self.priority is None else self.priority
-        tags = kind.tags + self.tags
-        lines = _within_limit(encode_lines(kind, jobs))
-        route = (kind.name, queue, priority, tags, self.delay, self.at)
-        params = (kind.name, queue, priority, list(tags) or None, self.delay, self.at, lines)
-        return Statement(sql.plain, params, kind.name, len(lines), route, len(jobs))
+    def _plain_statement(self, spec: JobSpec, jobs: list[Any]) -> Statement:
+        queue = self.queue or spec.queue
+        priority = spec.priority if self.priority is None else self.priority
+        tags = spec.tags + self.tags
+        lines = _within_limit(encode_lines(spec, jobs))
+        route = (spec.name, queue, priority, tags, self.delay, self.at)
+        params = (spec.name, queue, priority, list(tags) or None, self.delay, self.at, lines)
+        return Statement(sql.plain, params, spec.name, len(lines), route, len(jobs))
 
 
 class _Place(NamedTuple):
@@ -124,7 +124,7 @@ class _Layout:
         self._step_of: list[int] = []
         self._waits: list[int] = []
         self._top: list[int] = []  # the numbers of jobs, and those of flows negated
-        self._kinds: set[Kind] = set()
+        self._specs: set[JobSpec] = set()
         self._route_numbers: dict[object, int] = {}
 
     def add_members(self, members: Iterable[Work], place: _Place) -> None:
@@ -139,7 +139,7 @@ class _Layout:
                 for flow, its_step in zip(same, steps, strict=True):
                     self._add_flow(flow, place, its_step)
             else:
-                self._add_jobs(_kind_of(cls), same, place, steps)
+                self._add_jobs(_spec_of(cls), same, place, steps)
 
     def statement(self, query: str, *more: object) -> Statement:
         top = [number if number > 0 else len(self._jobs) - number for number in self._top]
@@ -154,8 +154,8 @@ class _Layout:
             "delay": self._options.delay,
             "at": self._options.at and self._options.at.isoformat(),
         }
-        if with_secrets := [kind.record for kind in self._kinds if kind.secret]:
-            plan["kinds_with_secrets"] = with_secrets
+        if with_secrets := [spec.record for spec in self._specs if spec.secret]:
+            plan["specs_with_secrets"] = with_secrets
         text = msgspec.json.encode(plan).decode()
         lines = _within_limit(self._lines())
         name = self._routes[0]["name"] if self._routes else ""
@@ -166,13 +166,13 @@ class _Layout:
         for job in self._jobs:
             by_class[type(job)].append(job)
         encoded = {
-            cls: iter(encode_lines(cls.__kind__, jobs).split("\n"))
+            cls: iter(encode_lines(cls.__jobspec__, jobs).split("\n"))
             for cls, jobs in by_class.items()
         }
         return "\n".join([next(encoded[type(job)]) for job in self._jobs])
 
-    def _add_jobs(self, kind: Kind, jobs: list[Job], place: _Place, steps: list[int]) -> None:
-        if kind.tag_fields:
+    def _add_jobs(self, spec: JobSpec, jobs: list[Job], place: _Place, steps: list[int]) -> None:
+        if spec.tag_fields:
             self._route_of += [self._route_number(job, place.nested) for job in jobs]
         else:
             self._route_of += [self._route_number(jobs[0], place.nested)] * len(jobs)
@@ -196,7 +196,7 @@ class _Layout:
             nested=True,
         )
         callbacks = {
-            which: {"route": self._route(job, True), "args": encode_lines(job.__kind__, [job])}
+            which: {"route": self._route(job, True), "args": encode_lines(job.__jobspec__, [job])}
             for which, job in flow.callbacks.items()
         }
         self._flows.append(
@@ -218,11 +218,11 @@ class _Layout:
         self.add_members(flow.members, inside)
 
     def _route(self, job: Job, nested: bool) -> dict[str, Any]:
-        self._kinds.add(job.__kind__)
+        self._specs.add(job.__jobspec__)
         return self._options.route(job, nested)
 
     def _route_number(self, job: Job, nested: bool) -> int:
-        tag_values = [str(getattr(job, field)) for field in job.__kind__.tag_fields]
+        tag_values = [str(getattr(job, field)) for field in job.__jobspec__.tag_fields]
         identity = (type(job), nested, *tag_values)
         if identity not in self._route_numbers:
             self._routes.append(self._route(job, nested))
@@ -235,16 +235,16 @@ def _array(numbers: list[int]) -> str:
     return "{" + msgspec.json.encode(numbers)[1:-1].decode() + "}"
 
 
-def _kind_of(cls: Any) -> Kind:
+def _spec_of(cls: Any) -> JobSpec:
     if not isinstance(cls, JobType) or cls is Job:
         hint = ": call the class with its arguments" if cls is JobType else ""
         raise DispatchError(
             f"Only jobs, chains and batches can be dispatched, not a {cls.__name__}{hint}"
         )
-    kind: Kind = cls.__kind__  # type: ignore[attr-defined]
-    if kind.abstract:
-        raise DispatchError(f"{kind.name} is abstract. Dispatch one of its subclasses.")
-    return kind
+    spec: JobSpec = cls.__jobspec__  # type: ignore[attr-defined]
+    if spec.abstract:
+        raise DispatchError(f"{spec.name} is abstract. Dispatch one of its subclasses.")
+    return spec
 
 
 def _within_limit(lines: str) -> str:

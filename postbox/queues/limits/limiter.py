@@ -37,16 +37,16 @@ class Limiter:
             await self._db.execute(sql.record, to_json(declared))
             await self._db.execute(sql.revive, list(registry.limits))
         rules = await self.read_rules()
-        for kind in registry.kinds.values():
-            for name in kind.limits:
+        for spec in registry.specs.values():
+            for name in spec.limits:
                 if name not in rules:
                     raise DefinitionError(
-                        f"{kind.name}: {unknown('limit', name, rules)} "
+                        f"{spec.name}: {unknown('limit', name, rules)} "
                         f"A limit is defined in a job module's LIMITS, or under [limits.{name}]."
                     )
-                if "per_key" in rules[name] and "limit_ignores" not in kind.keys:
+                if "per_key" in rules[name] and "limit_ignores" not in spec.keys:
                     raise DefinitionError(
-                        f"Limit {name} counts per key, so {kind.name} needs limit_by"
+                        f"Limit {name} counts per key, so {spec.name} needs limit_by"
                     )
 
     async def read_rules(self) -> Rules:

@@ -192,6 +192,6 @@ def _process(token: str, holder: str) -> int:
 
 def _lanes(classes: Sequence[type[Job]]) -> tuple[list[str], list[str]]:
     """The queues, and beside them the names."""
-    kinds = [cls.__kind__ for cls in classes]
-    lanes = [(kind.queue, name) for kind in kinds for name in (kind.name, *kind.former_names)]
+    specs = [cls.__jobspec__ for cls in classes]
+    lanes = [(spec.queue, name) for spec in specs for name in (spec.name, *spec.former_names)]
     return [queue for queue, _ in lanes], [name for _, name in lanes]

@@ -13,7 +13,7 @@ import anyio
 
 from postbox.queues.children.children import Children
 from postbox.queues.context import Context
-from postbox.queues.definition.spec import Kind
+from postbox.queues.definition.spec import JobSpec
 from postbox.queues.job import Middleware
 from postbox.queues.threads.context import ThreadContext
 from postbox.queues.threads.threads import ThreadCall
@@ -22,9 +22,9 @@ Call = Callable[[Any, Context], Awaitable[Any]]
 CLEANUP = 1  # seconds for which an interrupted thread can still use its context
 
 
-def call_for(kind: Kind, middleware: Sequence[Middleware]) -> Call:
+def call_for(spec: JobSpec, middleware: Sequence[Middleware]) -> Call:
     """For a chunked job, the call takes the list of jobs."""
-    cls: Any = kind.cls
+    cls: Any = spec.cls
     handler = cls.handle_many if cls.chunk else cls.handle
     call: Call = handler
     if not inspect.iscoroutinefunction(handler):

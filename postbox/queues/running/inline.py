@@ -39,17 +39,17 @@ class InlineRunner:
         return [await self._run_job(work, earlier)]
 
     async def _run_job(self, job: Job, earlier: list[Any]) -> Any:
-        kind = job.__kind__
+        spec = job.__jobspec__
         inline = InlineRun(earlier)
-        policy = self._registry.policy(kind, kind.queue)
-        ctx = Context(0, job, Claim(self._services, kind.queue, policy, inline=inline))
+        policy = self._registry.policy(spec, spec.queue)
+        ctx = Context(0, job, Claim(self._services, spec.queue, policy, inline=inline))
         try:
             result = await self._call(job, ctx)
             if ctx.writes:
                 async with ctx.transaction() as connection:
                     await run_in_rounds(connection, [ctx.writes])
         except Exception as error:
-            if "failed" in kind.hooks:
+            if "failed" in spec.hooks:
                 await call_hook(job, ctx, describe_error(error))
             raise
         await self.run_all(inline.follow_ups)
@@ -58,7 +58,7 @@ class InlineRunner:
         return result
 
     async def _call(self, job: Job, ctx: Context) -> Any:
-        call = call_for(job.__kind__, self._middleware)
+        call = call_for(job.__jobspec__, self._middleware)
         if not job.chunk:
             return await call(job, ctx)
         (error,) = chunk_outcomes(await call([job], ctx), 1)

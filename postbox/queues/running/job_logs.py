@@ -94,7 +94,7 @@ class JobLogs:
 
 class _JobLogger(MaskingLogger):
     def __init__(self, ctx: Context) -> None:
-        extra = {"job_id": ctx.id, "job": ctx.job.__kind__.name, "attempt": ctx.attempt}
+        extra = {"job_id": ctx.id, "job": ctx.job.__jobspec__.name, "attempt": ctx.attempt}
         super().__init__(extra, ctx.box.mask, [member.job for member in ctx.members or (ctx,)])
         self._ctx = ctx
 

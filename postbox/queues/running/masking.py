@@ -55,7 +55,7 @@ def formatted(message: object, args: tuple[object, ...], error: Any) -> str:
 def secrets_of(*jobs: Job) -> list[Any]:
     """The values of secret arguments, with those of the job that a `failed` hook carries."""
     hooked = [inner for job in jobs if isinstance(inner := getattr(job, "job", None), Job)]
-    values = [getattr(job, field) for job in (*jobs, *hooked) for field in job.__kind__.secret]
+    values = [getattr(job, field) for job in (*jobs, *hooked) for field in job.__jobspec__.secret]
     # Bytes are stored in base64, but a handler writes them as they are.
     return [
         msgspec.to_builtins(value, builtin_types=kept)

@@ -119,14 +119,14 @@ def _begin(claim: Claim, job_id: int, ran: float) -> UnsuccessfulRun:
 
 
 def _spend_try(run: UnsuccessfulRun, ctx: Context, error: BaseException, summary: str) -> None:
-    kind = ctx.job.__kind__
+    spec = ctx.job.__jobspec__
     policy = ctx.claim.policy
     run.failures += 1
     run.error = storable(ctx, summary)
     run.traceback = storable(ctx, format_traceback(error), MAX_TRACEBACK)
-    run.breakers = kind.limits or None
+    run.breakers = spec.limits or None
     is_out_of_tries = isinstance(error, Fail) or 0 < policy.tries <= run.failures
-    is_out_of_time = kind.retry_for is not None and run.retrying_for >= kind.retry_for
+    is_out_of_time = spec.retry_for is not None and run.retrying_for >= spec.retry_for
     run.became = "failed" if is_out_of_tries or is_out_of_time else "retrying"
     backoff = policy.backoff[min(run.failures, len(policy.backoff)) - 1]
     run.delay = backoff * (1 + JITTER * random.random())
@@ -149,7 +149,7 @@ def _interrupt(run: UnsuccessfulRun, ctx: Context, error: BaseException) -> None
 
 
 def _release(run: UnsuccessfulRun, ctx: Context, release: Release) -> None:
-    retry_for = ctx.job.__kind__.retry_for
+    retry_for = ctx.job.__jobspec__.retry_for
     run.reason = release.reason and storable(ctx, release.reason)
     run.delay = release.delay
     if retry_for is not None:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 
-from postbox.queues.definition.spec import Kind
+from postbox.queues.definition.spec import JobSpec
 from postbox.queues.limits.gates import Gate
 from postbox.queues.worker.lanes import QueueSlots
 from postbox.queues.worker.recorder import Recorder
@@ -25,7 +25,7 @@ class Admission:
         gates: Mapping[str, Gate],
         *,
         is_open: Callable[[], bool],
-        room_in_children: Callable[[Kind], int],
+        room_in_children: Callable[[JobSpec], int],
         max_jobs: int | None,
     ) -> None:
         self.slots = 0
@@ -59,9 +59,9 @@ class Admission:
             return 0, math.inf
         suspects_room = self._suspects.room(track.crashes, pool_size)
         calls = int(min(wanted, self.jobs_left - self.calls_asked, suspects_room))
-        if lane.kind.cls.process:
-            calls = min(calls, self._room_in_children(lane.kind))
-        for name in lane.kind.limits:
+        if lane.spec.cls.process:
+            calls = min(calls, self._room_in_children(lane.spec))
+        for name in lane.spec.limits:
             if calls <= 0:
                 break
             calls = self._gates[name].room(calls)

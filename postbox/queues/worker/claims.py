@@ -72,17 +72,17 @@ class Claimant:
             "priority": track.key[1],
             "from_at": track.position[0],
             "from_id": track.position[1],
-            "chunk": track.lane.kind.chunk,
+            "chunk": track.lane.spec.chunk,
             "after_key": track.after_key,
         }
         return await self._claim(sql.claim_limited, msgspec.json.encode(request).decode())
 
     async def add_keys(self, track: Track) -> None:
-        await self._db.execute(sql.add_keys, track.key[0], track.lane.kind.keys["limit_ignores"])
+        await self._db.execute(sql.add_keys, track.key[0], track.lane.spec.keys["limit_ignores"])
 
     def calls_from(self, claimed: Claimed, lane: Lane) -> list[Context]:
         """A context for each handler call. A job that cannot be decoded is dealt with alone."""
-        kind = lane.kind
+        spec = lane.spec
         claim = Claim(
             self._services,
             lane.slots.queue,
@@ -96,14 +96,14 @@ class Claimant:
         if claimed["earlier_runs"]:
             claim.earlier_runs = _earlier_runs.decode(claimed["earlier_runs"])
         try:
-            jobs = kind.decoder.decode_lines(claimed["args"])
+            jobs = spec.decoder.decode_lines(claimed["args"])
         except Exception:
             runs = self._decode_singly(claimed, claim)
         else:
             runs = list(map(Context, claimed["ids"], jobs, repeat(claim)))
-        if not kind.cls.chunk:
+        if not spec.cls.chunk:
             return runs
-        chunks = (runs[first : first + kind.chunk] for first in range(0, len(runs), kind.chunk))
+        chunks = (runs[first : first + spec.chunk] for first in range(0, len(runs), spec.chunk))
         return [Context(members[0].id, members[0].job, claim, members) for members in chunks]
 
     async def doubt(self) -> None:
@@ -120,7 +120,7 @@ class Claimant:
         runs = []
         for job_id, line in zip(claimed["ids"], claimed["args"].split("\n"), strict=True):
             try:
-                runs.append(Context(job_id, claim.lane.kind.decode(line), claim))
+                runs.append(Context(job_id, claim.lane.spec.decode(line), claim))
             except Misfit as misfit:
                 self._misfit(claim, job_id, misfit)
         return runs

@@ -9,7 +9,7 @@ from time import monotonic
 
 from postbox.queues.context import NO_BOUND, Context, timeout_paused
 from postbox.queues.definition.registry import Registry
-from postbox.queues.definition.spec import Kind, Policy
+from postbox.queues.definition.spec import JobSpec, Policy
 from postbox.queues.job import Middleware
 from postbox.queues.options import QueueDefaults
 from postbox.queues.running.calls import Call, call_for
@@ -50,7 +50,7 @@ class Counts:
 @dataclass(slots=True, eq=False)
 class Lane:
     name: str
-    kind: Kind
+    spec: JobSpec
     slots: QueueSlots
     policy: Policy
     call: Call
@@ -102,19 +102,19 @@ class Lanes:
         watch_deadline: Callable[[float], None],
     ) -> Lane | None:
         """None if this process does not run such jobs."""
-        kind = self._registry.by_any_name.get(name)
-        if kind is None or kind.cls.remote or name in self._missing:
+        spec = self._registry.by_any_name.get(name)
+        if spec is None or spec.cls.remote or name in self._missing:
             return None
-        policy = self._registry.policy(kind, slots.queue, defaults)
+        policy = self._registry.policy(spec, slots.queue, defaults)
         middleware = list(self._middleware())
-        if kind.limits:
+        if spec.limits:
             middleware.insert(0, _charge_again_if_late)
         timeout = policy.timeout or math.inf
         if timeout > self._longest_timeout:
             self._longest_timeout = timeout
             self._longer_timeout(timeout)
-        call = call_for(kind, middleware)
-        lane = Lane(name, kind, slots, policy, call, timeout, watch_deadline, self._note_progress)
+        call = call_for(spec, middleware)
+        lane = Lane(name, spec, slots, policy, call, timeout, watch_deadline, self._note_progress)
         self.all.append(lane)
         return lane
 
@@ -124,7 +124,7 @@ async def _charge_again_if_late(
 ) -> object:
     """After a stalled network or a freeze, a call could miss the window that it was charged in."""
     limiter = ctx.claim.services.limiter
-    for name in ctx.job.__kind__.limits:
+    for name in ctx.job.__jobspec__.limits:
         if monotonic() - ctx.claim.asked_at > limiter.gates[name].margin:
             with timeout_paused(ctx, NO_BOUND):
                 await limiter.spend(name, job=ctx.id, rate_only=True)

@@ -124,7 +124,7 @@ class SlotPool:
         """Jobs under these limits of concurrency have ended."""
         now = self._released_at = monotonic()
         for track in self.tracks:
-            if track.keyed and limits.intersection(track.lane.kind.limits):
+            if track.keyed and limits.intersection(track.lane.spec.limits):
                 track.due = track.woken_at = now
                 self.tracks.put(track, now)
                 self.alarm.ring()
@@ -146,7 +146,7 @@ class SlotPool:
         for track in self.served_tracks():
             if track.keyed and track.due < soon and track.round_due < soon:
                 return True
-            gates = [self._parts.gates[name] for name in track.lane.kind.limits]
+            gates = [self._parts.gates[name] for name in track.lane.spec.limits]
             closed = [gate for gate in gates if gate.closed_until > now]
             if track.due <= now and all(gate.opens_at < soon for gate in closed):
                 return True
@@ -237,7 +237,7 @@ class SlotPool:
         lane = track.lane
         if len(choice.tracks) >= self._most_tracks or not track.plain:
             return False
-        if lane.kind.cls.process and lane is not choice.tracks[0].lane:
+        if lane.spec.cls.process and lane is not choice.tracks[0].lane:
             return False
         if self._parts.recorder.held_up(lane):
             return False
@@ -258,15 +258,15 @@ class SlotPool:
     async def _claim_limited(self, choice: Choice) -> None:
         parts = self._parts
         (track,) = choice.tracks
-        kind = track.lane.kind
-        keyed = [name for name in kind.limits if parts.gates[name].per_key]
+        spec = track.lane.spec
+        keyed = [name for name in spec.limits if parts.gates[name].per_key]
         if keyed and not track.keyed:
             await parts.claimant.add_keys(track)
             track.due = math.inf
             parts.survey_soon()
             return
-        shared = [name for name in kind.limits if name not in keyed]
-        wait = 0 if parts.options.until_empty or track.crashes else kind.chunk_wait
+        shared = [name for name in spec.limits if name not in keyed]
+        wait = 0 if parts.options.until_empty or track.crashes else spec.chunk_wait
         request = LimitedRequest(choice.calls, wait, shared, keyed, choice.rival_since)
         began = monotonic()
         with parts.admission.claiming(choice.calls, suspect=track.crashes > 0):
@@ -288,7 +288,7 @@ class SlotPool:
         else:
             track.follow_claim(last, began, now, lingers=self.is_hot)
         if made:
-            for name in kind.limits:
+            for name in spec.limits:
                 await parts.gates[name].count(made)
 
     def _start(self, track: Track, row: Claimed, now: float, is_ahead: bool = False) -> int:
@@ -314,4 +314,4 @@ class SlotPool:
 
 def _suits_lookahead(track: Track) -> bool:
     """A limit would be charged too early, and a long job would keep others from a free worker."""
-    return track.plain and track.lane.is_brief and not track.lane.kind.cls.process
+    return track.plain and track.lane.is_brief and not track.lane.spec.cls.process

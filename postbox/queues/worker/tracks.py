@@ -46,7 +46,7 @@ class Track:
     @property
     def plain(self) -> bool:
         """Whether one claim can take from it along with other tracks."""
-        return not self.lane.kind.limits and self.lane.kind.chunk == 1 and not self.crashes
+        return not self.lane.spec.limits and self.lane.spec.chunk == 1 and not self.crashes
 
     @property
     def urgency(self) -> tuple[int, int, int]:

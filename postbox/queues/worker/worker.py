@@ -20,7 +20,7 @@ from postbox.database.migrations import KnownMigrations
 from postbox.queues.children.children import Children
 from postbox.queues.context import Context
 from postbox.queues.definition.registry import Registry
-from postbox.queues.definition.spec import Kind
+from postbox.queues.definition.spec import JobSpec
 from postbox.queues.errors import to_seconds
 from postbox.queues.events import Events
 from postbox.queues.job import Middleware
@@ -230,10 +230,10 @@ class Worker:
 
     async def _register(self) -> None:
         registry = self._equipment.registry
-        used_limits = {name for kind in registry.kinds.values() for name in kind.limits}
+        used_limits = {name for spec in registry.specs.values() for name in spec.limits}
         registration = Registration(
             queues=[queue for pool in self._pools for queue in pool.queues],
-            names=[name for name, kind in registry.by_any_name.items() if not kind.cls.remote],
+            names=[name for name, spec in registry.by_any_name.items() if not spec.cls.remote],
             missing=to_json(self._equipment.missing),
             schedules=list(registry.schedules),
             limits=[*used_limits.union(registry.limits)],
@@ -351,7 +351,7 @@ class Worker:
 
     def _note_recorded(self, lanes: Iterable[Lane], queued_more: bool) -> None:
         gates = self._limiter.gates
-        limits = {name for lane in lanes for name in lane.kind.limits}
+        limits = {name for lane in lanes for name in lane.spec.limits}
         if freed := {name for name in limits if "concurrency" in gates[name].rule}:
             for name in freed:
                 if gates[name].lacks_slot:
@@ -374,8 +374,8 @@ class Worker:
         self._longest_timeout = seconds
         self._lease.allow_for_timeout(seconds)
 
-    def _room_in_children(self, kind: Kind) -> int:
-        return self._equipment.children.room(kind, sum(ctx.job.process for ctx in self._held()))
+    def _room_in_children(self, spec: JobSpec) -> int:
+        return self._equipment.children.room(spec, sum(ctx.job.process for ctx in self._held()))
 
     def _is_busy(self) -> bool:
         if self._admission.calls_asked or not self._recorder.is_idle:

@@ -153,9 +153,9 @@ end $$;
 
 -- Secrets must be masked even if no worker that knows them has started. Once they are known, this
 -- locks no row.
-create or replace function postbox.record_secrets(_kinds jsonb) returns void language sql as $$
+create or replace function postbox.record_secrets(_specs jsonb) returns void language sql as $$
     insert into postbox.kinds as k
-    select * from jsonb_populate_recordset(null::postbox.kinds, _kinds) asked
+    select * from jsonb_populate_recordset(null::postbox.kinds, _specs) asked
     where not exists (
         select from postbox.kinds known
         where known.name = asked.name and known.secret @> asked.secret)
@@ -186,8 +186,8 @@ declare
     _step_of int[];
     _jobs bigint[];
 begin
-    if _plan ? 'kinds_with_secrets' then
-        perform postbox.record_secrets(_plan -> 'kinds_with_secrets');
+    if _plan ? 'specs_with_secrets' then
+        perform postbox.record_secrets(_plan -> 'specs_with_secrets');
     end if;
     if _plan -> 'flows' = '[]' and not _plan ? 'parent' then
         return postbox.enqueue_routed(

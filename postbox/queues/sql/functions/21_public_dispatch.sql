@@ -6,7 +6,7 @@ create or replace function postbox.dispatch_many(
     queue text default null, priority int default null, delay interval default null
 ) returns bigint[] language plpgsql as $$
 declare
-    _kind postbox.kinds;
+    _spec postbox.kinds;
     _args jsonb;
     _line text;
     _lines text[] := '{}';
@@ -19,14 +19,14 @@ begin
         raise invalid_parameter_value
         using message = 'a job or queue name must have 1 to 200 printable characters';
     end if;
-    select * into _kind from postbox.kinds k where k.name = dispatch_many.name;
+    select * into _spec from postbox.kinds k where k.name = dispatch_many.name;
     foreach _args in array coalesce(args, '{}') loop
         if jsonb_typeof(_args) is distinct from 'object' then
             raise invalid_parameter_value using message = 'job arguments must be a JSON object';
         elsif _args @? 'strict $.**{65}' then
             raise program_limit_exceeded using message = 'job arguments are limited to 64 levels';
         end if;
-        _line := coalesce(_kind.defaults, '{}') || _args;
+        _line := coalesce(_spec.defaults, '{}') || _args;
         if octet_length(_line) > 1048576 then
             raise program_limit_exceeded using message = 'job arguments are limited to 1 MiB';
         end if;
@@ -37,7 +37,7 @@ begin
     end if;
 
     _route := coalesce(
-        _kind.route, jsonb_build_object('name', name, 'queue', 'default', 'priority', 0));
+        _spec.route, jsonb_build_object('name', name, 'queue', 'default', 'priority', 0));
     _route := _route || jsonb_strip_nulls(jsonb_build_object('queue', queue, 'priority', priority));
     if _route ?| '{unique_ignores, limit_ignores, tags}' then
         return postbox.enqueue_routed(

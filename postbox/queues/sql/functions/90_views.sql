@@ -8,15 +8,15 @@ $$;
 create or replace function postbox.obstacle(_queue text, _name text, _key text)
 returns text language plpgsql stable as $$
 declare
-    _kind postbox.kinds;
+    _spec postbox.kinds;
     _workers record;
     _refusal text;
 begin
     if exists (select from postbox.queues where name = _queue and paused) then
         return format('queue %s is paused', _queue);
     end if;
-    select * into _kind from postbox.kinds where name = _name;
-    if _kind.remote then
+    select * into _spec from postbox.kinds where name = _name;
+    if _spec.remote then
         return null;
     end if;
     select count(*) as knowing,
@@ -30,7 +30,7 @@ begin
     end if;
 
     select refusal || coalesce('; it opens at ' || postbox.stamp(opens_at), '') into _refusal
-    from postbox.allowances_of(_kind.limits, _key) where free = 0
+    from postbox.allowances_of(_spec.limits, _key) where free = 0
     order by opens_at desc nulls last limit 1;
     if found then
         return _refusal;
@@ -41,7 +41,7 @@ begin
     end if;
     -- Each process also spreads a rate evenly, which leaves no trace here.
     return postbox.refusal_text(name, l, 'rate', null) from postbox.limits l
-    where name = any(_kind.limits) and rule ? 'rate' and not rule ? 'per_key' limit 1;
+    where name = any(_spec.limits) and rule ? 'rate' and not rule ? 'per_key' limit 1;
 end $$;
 
 -- Declared stable, so that PostgreSQL can skip the columns that a query of the views does not use.

@@ -190,6 +190,29 @@ def test_a_history_is_refused(header, row, days):
         read_file(text.encode())
 
 
+@pytest.mark.parametrize("dates", ["2026-01-01,2026-01-02", "Jan 2026,Feb 2026", "2026-01,2026-02"])
+def test_a_history_with_a_column_for_each_date_is_refused(dates):
+    with pytest.raises(ImportRefused, match="history cannot be imported"):
+        read_file(f"Name,URL,{dates}\nTea,youtube.com/@tea,1200,1300".encode())
+
+
+def test_a_list_whose_dated_columns_hold_no_figures_is_no_history():
+    text = "Name,URL,2026-01-01,2026-01-02\nTea,youtube.com/@tea,booked,"
+    assert summary(text) == ([(2, "tea")], [])
+
+
+@pytest.mark.parametrize("header", ["IG", "Insta", "IG handle", "Instagram page"])
+def test_a_handle_counts_under_a_short_name_of_its_platform(header):
+    found = read_file(f"Name,YT,{header}\nTea,@tea,@tea".encode())
+    assert [item.target.platform for item in found.items] == ["youtube", "instagram"]
+
+
+@pytest.mark.parametrize("header", ["Instagram (main)", "Backup IG"])
+def test_a_handle_that_the_channel_shares_is_not_dropped_without_a_word(header):
+    found = read_file(f"Name,YouTube,{header}\nTea,youtube.com/@tea,@tea".encode())
+    assert [skipped.row for skipped in found.skipped] == [1, 2]
+
+
 def test_a_list_with_dates_and_a_repeat_is_no_history():
     text = f"Added,URL,Followers\n2026-01-01,{ONE},5\n2026-01-02,{TWO},6\n2026-01-03,{ONE},7"
     assert summary(text) == ([(2, ONE), (3, TWO)], [])

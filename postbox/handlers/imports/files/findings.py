@@ -1,7 +1,8 @@
 """Finds every profile that one row names, and says why any other address in it does not count."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Container
+from typing import NamedTuple, get_args
 
 from postbox.handlers.imports.files.cells import (
     BLANK,
@@ -69,7 +70,6 @@ def find_in_row(row: Row, columns: list[Column], platform: Platform | None) -> l
     addresses = _addresses(row, columns, platform)
     sure = [each.target for each in addresses if each.target and not each.may_be_a_title]
     targets = dict.fromkeys(sure or [each.target for each in addresses if each.target])
-    names = {target.value for target in targets}
     platforms = {target.platform for target in targets}
     text = text_of(row)
     findings: list[Finding] = [Item(row.number, text, target) for target in targets]
@@ -78,7 +78,7 @@ def find_in_row(row: Row, columns: list[Column], platform: Platform | None) -> l
             continue
         quoted = repr(address.text[:60])
         if sure and address.may_be_a_title:
-            if _names_another(address, names):
+            if _names_another(address, targets):
                 reason = f"{quoted} was taken for a title: to import it, give its URL on a new row"
                 findings.append(Skipped(row.number, text, reason))
         elif _is_meant_as_a_profile(address, platforms):
@@ -112,9 +112,12 @@ def _read(text: str, column: Column, platform: Platform | None) -> _Address:
         return _Address(text, None, str(error), column)
 
 
-def _names_another(address: _Address, names: set[str]) -> bool:
+def _names_another(address: _Address, targets: Container[Target]) -> bool:
     if address.text.startswith("@"):
-        return address.text[1:].lower() not in names
+        name = address.text[1:].lower()
+        mentioned = address.column.mentioned
+        platforms = (mentioned,) if mentioned else get_args(Platform)
+        return not any(Target(platform, "handle", name) in targets for platform in platforms)
     return address.target is not None
 
 

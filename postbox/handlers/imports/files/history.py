@@ -4,7 +4,7 @@ import re
 
 from postbox.handlers.imports.files.cells import addresses_in
 from postbox.handlers.imports.files.rows import ImportRefused
-from postbox.handlers.imports.files.tables import MAX_HEADING_ROWS, Table
+from postbox.handlers.imports.files.tables import MAX_HEADING_ROWS, SAMPLE_ROWS, Table
 
 # Dates for each profile that make a history. A list of bookings has a few too.
 DATES_UNDER_A_COUNT = 2
@@ -12,6 +12,8 @@ DATES_OTHERWISE = 7
 
 _OUR_EXPORT = {"day", "external_id"}
 _DATE = re.compile(r"\d{1,4}([-/. ])(?:\d{1,2}|[^\W\d]{3,9})\1\d{1,4}\b|[^\W\d]{3,9} \d\d?, \d{4}")
+_MONTH = re.compile(r"\d{4}-\d\d|(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)\w*[ -]\d+", re.I)
+_FIGURE = re.compile(r"\d[\d.,' ]*[km]?", re.I)
 _DATE_NAME = re.compile(r"date|day|week|month|datum|fecha", re.I)
 _COUNT_NAME = re.compile(r"follower|subscriber|abonn|views", re.I)
 
@@ -21,11 +23,29 @@ def refuse_history(table: Table) -> None:
     is_ours = any(_OUR_EXPORT.issubset(map(str.strip, row.cells)) for row in top)
     names_a_count = any(_COUNT_NAME.search(row.text) for row in table.heading)
     needed = DATES_UNDER_A_COUNT if names_a_count else DATES_OTHERWISE
-    if is_ours or _dates_per_profile(table) >= needed:
+    if (
+        is_ours
+        or _dated_columns(table) >= DATES_UNDER_A_COUNT
+        or _dates_per_profile(table) >= needed
+    ):
         raise ImportRefused(
             "this file holds figures by date, and history cannot be imported: "
             "to track its profiles, give a list that names each once, without the dates"
         )
+
+
+def _dated_columns(table: Table) -> int:
+    """How many columns hold figures under a date."""
+    header = table.heading[-1].cells if table.heading else []
+    names = enumerate(map(str.strip, header))
+    dated = {index for index, name in names if _DATE.match(name) or _MONTH.fullmatch(name)}
+    with_figures = {
+        index
+        for row in table.body[:SAMPLE_ROWS]
+        for index, cell in enumerate(row.cells)
+        if index in dated and _FIGURE.fullmatch(cell.strip())
+    }
+    return len(with_figures)
 
 
 def _dates_per_profile(table: Table) -> float:

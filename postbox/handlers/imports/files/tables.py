@@ -13,19 +13,23 @@ SAMPLE_ROWS = 200
 STUDIED_COLUMNS = 200  # later ones are read too, as a plain list is
 
 _COLUMN_NAME = re.compile(
-    r"(?:(?:youtube|instagram|channel|kanal|canal|chaîne|profile?|creator|account|handle|user"
-    r"|name|url|link|id)s?[\W_]*){1,3}",
+    r"(?:(?:youtube|yt|instagram|insta|ig|channel|kanal|canal|chaîne|profile?|page|creator"
+    r"|account|handle|user|name|url|link|id)s?[\W_]*){1,3}",
     re.I,
 )
 _ADDRESS_WORDS = re.compile(r"youtube|instagram|url|link|handle|\b(?:id|ig|yt|insta)\b", re.I)
 _TITLE_WORDS = re.compile(r"tit[lr]e|titel|t[ií]t[uo]lo|name|\bnom|назв|タイトル", re.I)
-_PLATFORMS: tuple[Platform, ...] = ("youtube", "instagram")
+_PLATFORM_WORDS: dict[Platform, re.Pattern[str]] = {
+    "youtube": re.compile(r"youtube|\byt\b", re.I),
+    "instagram": re.compile(r"instagram|\b(?:ig|insta)\b", re.I),
+}
 
 
 class Column(NamedTuple):
     """Nothing is known of a column by default, as in a plain list."""
 
     platform: Platform | None = None  # the header says whose profiles it holds
+    mentioned: Platform | None = None  # the header names it, as "Instagram manager" does
     named_as_title: bool = False
     mostly_text: bool = False
 
@@ -55,11 +59,11 @@ def read_table(rows: list[Row]) -> Table:
 
 
 def _column(name: str, index: int, sample: list[Row]) -> Column:
-    name = re.sub(r"you[\W_]tube", "youtube", name, flags=re.I)
+    name = re.sub(r"you[\W_]tube", "youtube", name, flags=re.I).replace("_", " ")
     if _ADDRESS_WORDS.search(name):
-        platforms = [platform for platform in _PLATFORMS if platform in name.lower()]
-        is_plain = len(platforms) == 1 and _COLUMN_NAME.fullmatch(name)
-        return Column(platform=platforms[0] if is_plain else None)
+        platforms = [platform for platform, words in _PLATFORM_WORDS.items() if words.search(name)]
+        mentioned = platforms[0] if len(platforms) == 1 else None
+        return Column(mentioned if _COLUMN_NAME.fullmatch(name) else None, mentioned)
     if _TITLE_WORDS.search(name) or (index == 2 and all(map(_is_from_takeout, sample))):
         return Column(named_as_title=True)
     cells = [row.cells[index] for row in sample if "".join(row.cells[index : index + 1]).strip()]

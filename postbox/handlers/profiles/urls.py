@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from typing import Literal, NamedTuple
-from urllib.parse import SplitResult, parse_qs, unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 Platform = Literal["youtube", "instagram"]
 Kind = Literal["id", "handle", "user", "custom", "video", "playlist"]
@@ -16,6 +16,9 @@ VIDEO_ID = re.compile(r"[A-Za-z0-9_-]{11}")
 PLAYLIST_ID = re.compile(r"[A-Za-z0-9_-]{12,64}")
 INSTAGRAM_NAME = re.compile(r"(?!\.)(?!.*\.\.)[A-Za-z0-9._]{1,30}(?<!\.)")
 SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+-]*:(?!\d)")
+# Nearly every address has this form, which splits several times faster than by urlsplit.
+PLAIN_URL = re.compile(r"(?:https?://)?([a-z.]+)(/[\w@./-]*)(?:\?([\w=&%-]*))?")
+PLAIN_NAME = re.compile(r"[A-Za-z0-9_.-]+")
 
 YOUTUBE_HOSTS = {
     *(f"{prefix}youtube.com" for prefix in ("", "www.", "m.", "music.", "studio.")),
@@ -51,6 +54,12 @@ class Target(NamedTuple):
     value: str
 
 
+class _Url(NamedTuple):
+    host: str
+    path: str
+    query: str
+
+
 class NotAProfile(ValueError):
     """The text names no profile; the message says why."""
 
@@ -68,8 +77,10 @@ def parse_target(text: str, platform: Platform | None = None) -> Target:
                 "a bare @name could be on YouTube or Instagram: give its URL, or name the platform"
             )
         return youtube_handle(text[1:]) if platform == "youtube" else instagram_handle(text[1:])
-    url = _split(unwrap(text))
-    host = (url.hostname or "").removesuffix(".")
+    url = _split(text)
+    if _wrapped_in(url):
+        url = _split(unwrap(text))
+    host = url.host.removesuffix(".")
     segments = [unquote(segment) for segment in url.path.split("/") if segment]
     if host in YOUTUBE_HOSTS:
         return _youtube(host, segments, url.query)
@@ -82,20 +93,8 @@ def unwrap(url: str) -> str:
     """Return where a YouTube or Instagram redirect link leads; any other text comes back as it is."""
     for _ in range(MAX_WRAPPERS):
         try:
-            parts = _split(url)
+            inner = _wrapped_in(_split(url))
         except NotAProfile:
-            break
-        host = parts.hostname
-        if host == "l.instagram.com":
-            inner = _parameter(parts.query, "u")
-        elif host == "consent.youtube.com":
-            inner = _parameter(parts.query, "continue")
-        elif host in YOUTUBE_HOSTS and parts.path == "/redirect":
-            inner = _parameter(parts.query, "q")
-        elif host in YOUTUBE_HOSTS and parts.path == "/attribution_link":
-            inner = _parameter(parts.query, "u")
-            inner = f"https://www.youtube.com{inner}" if inner.startswith("/") else inner
-        else:
             break
         if not inner:
             break
@@ -113,7 +112,23 @@ def instagram_handle(name: str) -> Target:
     return Target("instagram", "handle", name.lower())
 
 
-def _split(text: str) -> SplitResult:
+def _wrapped_in(url: _Url) -> str:
+    """The address that a redirect link holds. Any other link holds an empty one."""
+    if url.host == "l.instagram.com":
+        return _parameter(url.query, "u")
+    if url.host == "consent.youtube.com":
+        return _parameter(url.query, "continue")
+    if url.path == "/redirect" and url.host in YOUTUBE_HOSTS:
+        return _parameter(url.query, "q")
+    if url.path == "/attribution_link" and url.host in YOUTUBE_HOSTS:
+        inner = _parameter(url.query, "u")
+        return f"https://www.youtube.com{inner}" if inner.startswith("/") else inner
+    return ""
+
+
+def _split(text: str) -> _Url:
+    if plain := PLAIN_URL.fullmatch(text):
+        return _Url._make(plain.groups(""))
     try:
         url = urlsplit(text if text.startswith("//") or SCHEME.match(text) else f"https://{text}")
     except ValueError as error:
@@ -121,7 +136,7 @@ def _split(text: str) -> SplitResult:
     # Browsers read a backslash as a slash, and would so reach another host than the one parsed here.
     if url.scheme not in ("", "http", "https") or "\\" in url.netloc:
         raise NotAProfile("not a web address")
-    return url
+    return _Url(url.hostname or "", url.path, url.query)
 
 
 def _parameter(query: str, name: str) -> str:
@@ -200,6 +215,8 @@ def _playlist(value: str) -> Target:
 
 
 def _youtube_name(name: str, what: str, longest: int = 100) -> str:
+    if len(name) <= longest and PLAIN_NAME.fullmatch(name):
+        return name
     name = unicodedata.normalize("NFC", name)
     # Letters, numbers and marks: \w would refuse the vowel signs of Hindi and Thai.
     if not 0 < len(name) <= longest or not all(

@@ -17,10 +17,10 @@ def addresses_in(cell: str) -> list[str]:
     """The words that look like URLs, ids or @names. An @name in a sentence is only a mention."""
     if not LOOKS_LIKE_A_LINK.search(cell):
         return []
-    words = _BETWEEN_WORDS.split(cell.strip(BLANK))
-    if len(words) == 1 or words[0].startswith("#"):
-        return [cell.strip(BLANK).strip(_WRAPPING)]
-    words = [word.strip(_WRAPPING + ".:!") for word in words if word]
+    cell = cell.strip(BLANK)
+    if cell.startswith("#") or not _BETWEEN_WORDS.search(cell):
+        return [cell.strip(_WRAPPING)]
+    words = [word.strip(_WRAPPING + ".:!") for word in _BETWEEN_WORDS.split(cell) if word]
     links = [word for word in words if LOOKS_LIKE_A_LINK.search(word)]
     if len(links) == len(words):
         return links

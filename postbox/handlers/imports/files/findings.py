@@ -68,6 +68,9 @@ def find_in_row(row: Row, columns: list[Column], platform: Platform | None) -> l
     if swallowed:
         row = row._replace(cells=[cell.partition("\n")[0] for cell in row.cells])
     addresses = _addresses(row, columns, platform)
+    named = {each.target for each in addresses}
+    if len(named) == 1 and (only := named.pop()):  # the usual row, which leaves nothing to weigh
+        return [Item(row.number, text_of(row), only), *swallowed]
     sure = [each.target for each in addresses if each.target and not each.may_be_a_title]
     targets = dict.fromkeys(sure or [each.target for each in addresses if each.target])
     platforms = {target.platform for target in targets}
@@ -100,7 +103,7 @@ def _addresses(row: Row, columns: list[Column], platform: Platform | None) -> li
         # A hyperlink may be left over from earlier text, so it yields to a URL in its cell.
         if hyperlink and target_or_none(hyperlink) and not any(map(target_or_none, texts)):
             found.append(_read(hyperlink, Column(), platform))
-        else:
+        elif texts:
             found += [_read(text, column, platform) for text in texts]
     return found
 

@@ -52,10 +52,14 @@ def _dates_per_profile(table: Table) -> float:
     header = table.heading[-1].cells if table.heading else []
     named = {index for index, name in enumerate(header) if _DATE_NAME.fullmatch(name.strip())}
     observations = set()
+    undated = 0
     for row in table.body:
+        if 2 * undated >= len(table.body):
+            return 0
         cells = enumerate(map(str.strip, row.cells))
         dates = tuple(cell for index, cell in cells if index in named or _DATE.match(cell))
         if not dates:
+            undated += 1
             continue
         addresses = tuple(address for cell in row.cells for address in addresses_in(cell))
         if addresses:

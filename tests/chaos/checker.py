@@ -1,15 +1,22 @@
-"""Judges a chaos run by what its handlers logged and by the public view. It shares no logic with the engine."""
+"""Judges a chaos run by what its handlers logged and by the views. It shares no engine logic.
 
+Each objection begins with the number of the promise that was broken.
+"""
+
+import hashlib
 import itertools
 import math
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import NamedTuple
 
-from tests.chaos.jobs import AT_ONCE, RATE
+from tests.chaos.jobs import AT_ONCE, RATE, large_result
 
 RECOVERY = 15
+COMPLETE_THEMSELVES = ("Effect", "BlockingEffect", "WritingProbe")
+WRITERS = (*COMPLETE_THEMSELVES, "OnSuccess", "ChildEffect")
+FAIL_ONCE = ("Flaky", "OnSuccess")
+OVERRUN = ("ThreadOverrun", "ChildOverrun")
+LIMITED = ("Rated", "Scarce", "Keyed")
+LABELS = ("a", "b", "c", "d", "e", "then", "finally")
 ORDER = [
     ("a", "b"),
     ("a", "c"),
@@ -20,157 +27,179 @@ ORDER = [
     ("then", "e"),
     ("finally", "e"),
 ]
-
-
-class Fault(NamedTuple):
-    kind: str
-    pid: int
-    began: float
-    ended: float
-
-
-class Run(NamedTuple):
-    start: float
-    end: float
-    pid: int
-    how: str  # end, abort, or lost with its process
-
-
-@dataclass
-class Evidence:
-    folder: Path
-    accepted: set = field(default_factory=set)
-    flows: list = field(default_factory=list)
-    faults: list = field(default_factory=list)
-    exits: dict = field(default_factory=dict)
-
-    def runs(self):
-        """By job name, and then by id."""
-        runs = defaultdict(lambda: defaultdict(list))
-        for log in self.folder.glob("*.log"):
-            pid, started = int(log.stem), {}
-            for line in log.read_text().rpartition("\n")[0].splitlines():
-                event, name, job, at = line.split()
-                if event == "start":
-                    started[name, job] = float(at)
-                else:
-                    runs[name][int(job)].append(
-                        Run(started.pop((name, job)), float(at), pid, event)
-                    )
-            for (name, job), at in started.items():
-                runs[name][int(job)].append(Run(at, self.exits.get(pid, math.inf), pid, "lost"))
-        return runs
-
-    def was_frozen(self, run):
-        """During the run, or between its claim and its start."""
-        freezes = (
-            fault for fault in self.faults if fault.kind == "freeze" and fault.pid == run.pid
-        )
-        return any(fault.began <= run.end and run.start <= fault.ended + 0.1 for fault in freezes)
-
-    def downtime(self, since, until):
-        outages = (fault for fault in self.faults if fault.kind in ("crash", "stall", "cut"))
-        return sum(
-            max(0, min(until, fault.ended + 3) - max(since, fault.began)) for fault in outages
-        )
+JOBS = """
+    select name, state, attempts, error, wait_reason, (args -> 'serial')::bigint as serial,
+        (args -> 'key')::int as key, (args -> 'flow')::bigint as flow, args ->> 'label' as label,
+        args ->> 'fault' as fault,
+        case when attempts > 1 then array(select error from postbox.errors where job = id) end
+            as errors,
+        case when name = 'Large' then md5(result #>> '{}') else result::text end as result
+    from postbox.job_details
+"""
+TICKS = """
+    select count(*), extract(epoch from max(created_at) - min(created_at))::float8
+    from postbox.jobs where name = 'Scheduled'
+"""
 
 
 async def objections(evidence, db):
-    """Each begins with the number of the promise that was broken."""
-    runs, found = evidence.runs(), []
-    jobs = {
-        job["id"]: job
-        for job in await db.fetch(
-            "select id, name, state, attempts, error, wait_reason from postbox.jobs"
-        )
-    }
+    runs = evidence.runs()
+    jobs = await db.fetch(JOBS)
+    effects = Counter(serial for (serial,) in await db.fetch("select serial from effects"))
+    by_name = defaultdict(list)
+    for job in jobs:
+        by_name[job["name"]].append(job)
 
-    found += [f"1: job {job} was accepted and is gone" for job in evidence.accepted - jobs.keys()]
-    for job in jobs.values():
-        history = sorted(runs[job["name"]].get(job["id"], ()))
-        found += [
-            f"{objection}: {job['name']} {job['id']}, {history}"
-            for objection in judge(job, history, evidence)
-        ]
-
-    effects = Counter(job for (job,) in await db.fetch("select job from effects"))
-    wanted = [
-        job["id"]
-        for job in jobs.values()
-        if job["name"] == "Effect" and job["state"] == "succeeded"
-    ]
-    found += [
-        f"4: the effect of job {job} committed {effects[job]} times"
-        for job in wanted
-        if effects[job] != 1
-    ]
-
-    starts = sorted(run.start for each in runs["Rated"].values() for run in each)
-    crowded = [
-        first for first, later in zip(starts, starts[RATE:], strict=False) if later - first < 1
-    ]
-    found += [f"5: more than {RATE} calls in the second after {first}" for first in crowded[:3]]
-    found += [
-        f"5: {most} ran at once"
-        for most in [at_once(runs["Scarce"].values(), evidence)]
-        if most > AT_ONCE
-    ]
-    by_key = defaultdict(list)
-    for job, key in await db.fetch(
-        "select id, args ->> 'key' from postbox.jobs where name = 'Unique'"
-    ):
-        by_key[key].append(runs["Unique"][job])
-    found += [
-        f"1: two jobs with unique key {key} ran at once"
-        for key, each in by_key.items()
-        if at_once(each, evidence) > 1
-    ]
-
-    links = defaultdict(lambda: defaultdict(list))
-    for job, flow, label in await db.fetch(
-        "select id, (args -> 'flow')::int, args ->> 'label' from postbox.jobs where name = 'Link'"
-    ):
-        links[flow][label].append(job)
-    for flow in evidence.flows:
-        queued = {label: len(ids) for label, ids in links[flow].items()}
-        if queued != dict.fromkeys(["a", "b", "c", "d", "e", "then", "finally"], 1):
-            found.append(f"6: flow {flow} queued {queued}")
-            continue
-        for earlier, later in ORDER:
-            ends = [run.end for run in runs["Link"][links[flow][earlier][0]] if run.how == "end"]
-            if any(
-                run.start < min(ends, default=math.inf)
-                for run in runs["Link"][links[flow][later][0]]
-            ):
-                found.append(f"6: in flow {flow}, {later} started before {earlier} had ended")
+    found = [*check_stored(jobs, effects, evidence)]
+    for job in jobs:
+        history = runs.get(job["serial"], ())
+        for objection in check_job(job, history, effects[job["serial"]], evidence):
+            aim = f" aimed at {job['fault']}" if job["fault"] else ""
+            details = f"errors: {job['errors']}, runs: {history}"
+            found.append(f"{objection}: {job['name']} {job['serial']}{aim}, {details}")
+    found += check_receipts(by_name)
+    found += check_limits(by_name, runs, evidence)
+    found += check_flows(by_name["Link"], runs, evidence)
+    found += check_ticks(*await db.fetchrow(TICKS))
+    found += [f"3: an open transaction held up other work until {at}" for at in evidence.stalls]
     return found
 
 
-def judge(job, history, evidence):
-    if job["name"] == "Stranger":
+def check_stored(jobs, effects, evidence):
+    stored = Counter(job["serial"] for job in jobs if job["serial"] is not None)
+    for serial in evidence.accepted - stored.keys():
+        yield f"1: job {serial} was accepted and is gone"
+    for serial in evidence.rolled_back & stored.keys():
+        yield f"1: job {serial} was rolled back and is there"
+    for serial in effects.keys() - stored.keys():
+        yield f"4: job {serial} is gone, but its effect committed"
+    for serial, count in stored.items():
+        if count > 1:
+            yield f"1: job {serial} is stored {count} times"
+
+
+def check_job(job, history, effects, evidence):
+    name = job["name"]
+    if name == "Stranger":
         if "knows" not in (job["wait_reason"] or ""):
             yield "7: it does not say that nobody knows it"
-        return
-    if job["state"] != "succeeded":
+    elif job["serial"] is None and job["state"] != "failed":
+        pass  # a schedule's job, which may be under way
+    elif job["state"] != "succeeded":
         yield f"1: it is {job['state']} ({job['error'] or job['wait_reason']})"
-    elif not any(run.how == "end" or job["name"] == "Effect" for run in history):
-        yield "1: it succeeded without running to its end"
-    elif job["attempts"] != 1 + (job["name"] == "Flaky"):
-        yield f"2: it spent {job['attempts']} tries"
+    else:
+        yield from check_success(job, history, effects, evidence)
     for run, following in itertools.pairwise(history):
-        if following.start < run.end and not (
-            evidence.was_frozen(run) or evidence.was_frozen(following)
-        ):
-            yield "1: two runs overlapped"
-        waited = following.start - run.end - evidence.downtime(run.end, following.start)
-        if run.how == "lost" and waited > RECOVERY and job["name"] not in ("Rated", "Scarce"):
-            yield f"3: it waited {waited:.1f} s after its process died"
+        if following.start < run.end:
+            so_far = [each._replace(end=following.start) for each in (run, following)]
+            if not any(map(evidence.may_overlap, so_far)):
+                yield "1: two runs overlapped"
+        if run.how == "lost" and name not in LIMITED:
+            waited = following.start - run.end - evidence.downtime(run.end, following.start)
+            if waited > RECOVERY:
+                yield f"3: it waited {waited:.1f} s after its process died"
 
 
-def at_once(histories, evidence):
-    runs = [run for history in histories for run in history if not evidence.was_frozen(run)]
-    running = most = 0
-    for _, change in sorted([(run.start, 1) for run in runs] + [(run.end, -1) for run in runs]):
+def check_success(job, history, effects, evidence):
+    name = job["name"]
+    if name not in COMPLETE_THEMSELVES and not any(run.how == "end" for run in history):
+        yield "1: it succeeded without running to its end"
+    if not fits_tries(job, history, evidence):
+        yield f"2: it spent {job['attempts']} tries"
+    if effects != (name in WRITERS):
+        yield f"4: its effect committed {effects} times"
+    if job["result"] not in possible_results(job):
+        yield "4: it has a wrong result"
+
+
+def fits_tries(job, history, evidence):
+    name = job["name"]
+    if name in OVERRUN:
+        return job["attempts"] >= 2
+    expected = 1 + (name in FAIL_ONCE)
+    if name in WRITERS and job["attempts"] > expected:
+        # A handler's own statements keep the server's timeouts.
+        if name in COMPLETE_THEMSELVES:
+            spans = [(run.start, run.end) for run in history if run.how == "abort"]
+        else:  # its statements run after it
+            spans = [(run.start, run.end + 1) for run in history]
+        timed = [span for span in spans if evidence.during("timeouts", *span)]
+        return job["attempts"] <= expected + len(timed)
+    return job["attempts"] == expected
+
+
+def possible_results(job):
+    match job["name"]:
+        case "Large":
+            return [hashlib.md5(large_result(job["serial"]).encode()).hexdigest()]
+        case "Probe":
+            return [str(job["serial"])]
+        case "WritingProbe":  # it has completed before it returns
+            return [str(job["serial"]), None]
+    return [None]
+
+
+def check_receipts(by_name):
+    owed = {-job["serial"] for job in by_name["OnSuccess"] if job["state"] == "succeeded"}
+    queued = {job["serial"] for job in by_name["Receipt"]}
+    for serial in owed ^ queued:
+        yield f"4: the success of job {-serial} and its receipt did not commit together"
+
+
+def check_limits(by_name, runs, evidence):
+    starts = sorted(run.start for job in by_name["Rated"] for run in runs[job["serial"]])
+    crowded = [
+        first
+        for first, later in zip(starts, starts[RATE:], strict=False)
+        if later - first < 1
+        # A rate is kept by the database's clock.
+        and not evidence.clock_stepped(first - 0.1, later)
+    ]
+    for first in crowded[:3]:
+        yield f"5: more than {RATE} calls in the second after {first}"
+
+    most, at = most_at_once(by_name["Scarce"], runs, evidence)
+    if most > AT_ONCE:
+        yield f"5: {most} ran at once at {at}"
+
+    for name, promise in (("Unique", 1), ("Keyed", 5)):
+        by_key = defaultdict(list)
+        for job in by_name[name]:
+            by_key[job["key"]].append(job)
+        for key, jobs in by_key.items():
+            most, at = most_at_once(jobs, runs, evidence)
+            if most > 1:
+                yield f"{promise}: two {name} jobs with key {key} ran at once at {at}"
+
+
+def most_at_once(jobs, runs, evidence):
+    """How many, and when."""
+    counted = [run for job in jobs for run in runs[job["serial"]] if not evidence.may_overlap(run)]
+    changes = [(run.start, 1) for run in counted] + [(run.end, -1) for run in counted]
+    running = 0
+    peak = (0, 0)
+    for at, change in sorted(changes):
         running += change
-        most = max(most, running)
-    return most
+        peak = max(peak, (running, at))
+    return peak
+
+
+def check_flows(links, runs, evidence):
+    serials = defaultdict(lambda: defaultdict(list))
+    for job in links:
+        serials[job["flow"]][job["label"]].append(job["serial"])
+    for flow in {*evidence.flows, *serials}:
+        queued = {label: len(each) for label, each in serials[flow].items()}
+        if queued != dict.fromkeys(LABELS, 1):
+            yield f"6: flow {flow} queued {queued}"
+            continue
+        history = {label: runs[serial] for label, (serial,) in serials[flow].items()}
+        for earlier, later in ORDER:
+            ends = [run.end for run in history[earlier] if run.how == "end"]
+            if any(run.start < min(ends, default=math.inf) for run in history[later]):
+                yield f"6: in flow {flow}, {later} started before {earlier} had ended"
+
+
+def check_ticks(count, seconds):
+    if count > (seconds or 0) + 2:
+        yield f"1: a schedule of once a second fired {count} times in {seconds:.1f} s"

@@ -1,24 +1,30 @@
+import os
+import re
+
 import pytest
 
-from tests.chaos.run import Chaos
+from tests.chaos.evidence import Evidence
+from tests.chaos.faults import KINDS
+from tests.chaos.run import run_chaos
+from tests.chaos.sabotage import OBJECTIONS
+from tests.chaos.servers import find_faketime
+
+pytestmark = pytest.mark.timeout(300)
 
 
-async def test_every_promise_holds_through_each_kind_of_fault(tmp_path):
-    chaos = Chaos(tmp_path, seed=1)
-    assert await chaos.run(10_000, 6) == []
-    assert len(chaos.evidence.accepted) >= 10_000
+@pytest.fixture
+def evidence(tmp_path):
+    if not find_faketime():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("libfaketime is not installed")
+    return Evidence(tmp_path)
 
 
-@pytest.mark.parametrize(
-    ("sabotage", "faults", "promise"),
-    [("fencing", ["freeze"] * 2, "4"), ("limit", ["cut"] * 3, "5"), ("callback", ["cut"], "6")],
-)
-async def test_the_checker_objects_when_the_engine_is_broken_on_purpose(
-    tmp_path, sabotage, faults, promise
-):
-    """A broken engine shows only when a fault lands on the right job, which one short run can miss."""
-    for seed in range(1, 7):
-        found = await Chaos(tmp_path / str(seed), seed, sabotage).run(500, len(faults), faults)
-        if promise in {objection[0] for objection in found}:
-            return
-    pytest.fail(f"the checker never saw promise {promise} broken")
+async def test_every_promise_holds_through_each_kind_of_fault(evidence):
+    assert await run_chaos(evidence, 10_000, KINDS) == []
+    assert len(evidence.accepted) >= 10_000
+
+
+async def test_the_checker_objects_to_each_way_of_breaking_the_engine(evidence):
+    plan = [kind for kind in KINDS if kind in OBJECTIONS]
+    found = "\n".join(await run_chaos(evidence, 100, plan, sabotages=list(OBJECTIONS)))
+    assert [name for name, pattern in OBJECTIONS.items() if not re.search(pattern, found)] == []

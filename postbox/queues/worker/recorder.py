@@ -66,14 +66,15 @@ class Recorder:
             )
 
         self.successes: Gatherer[Context] = gatherer(self._write_successes, self._keep_trying)
+        self._completed: Gatherer[Context] = gatherer(self._write_completed, self._keep_trying)
         self._with_writes: Gatherer[Context] = gatherer(self._write_with_writes, self._fail_try)
         self._others: Gatherer[Outcome] = gatherer(self._write_others, self._keep_trying)
-        self._gatherers = (self.successes, self._with_writes, self._others)
+        self._gatherers = (self.successes, self._completed, self._with_writes, self._others)
 
     @property
     def pending(self) -> int:
         """Outcomes that have yet to commit, without those that are held up apart."""
-        return self.successes.pending + self._with_writes.pending + self._others.pending
+        return sum([each.pending for each in self._gatherers])
 
     @property
     def is_idle(self) -> bool:
@@ -88,7 +89,7 @@ class Recorder:
         return {lane.slots for lane in lanes if lane not in self._others.set_apart}
 
     def claims(self) -> Iterator[ClaimKey]:
-        for ctx in (*self.successes, *self._with_writes):
+        for ctx in (*self.successes, *self._completed, *self._with_writes):
             yield from ((job_id, ctx.claim.started_at) for job_id in ctx.ids)
         for outcome in self._others:
             yield outcome.run.id, outcome.run.started_at
@@ -154,7 +155,7 @@ class Recorder:
     def _add_completed(self, ctx: Context, error: BaseException | None) -> None:
         if isinstance(error, Exception):
             ctx.log.warning("raised %s after it had completed", type(error).__name__)
-        self.successes.add(ctx, len(ctx.result or b""))
+        self._completed.add(ctx, len(ctx.result or b""))
 
     def _add_with_writes(self, ctx: Context) -> None:
         size = sum([statement.size for statement in ctx.writes or ()])
@@ -173,6 +174,10 @@ class Recorder:
 
     async def _write_successes(self, runs: list[Context], db: EngineDatabase) -> None:
         claims, had_flows = await db.run(_succeed, runs)
+        self._count_successes(claims, had_flows)
+
+    async def _write_completed(self, runs: list[Context], db: EngineDatabase) -> None:
+        claims, had_flows = await db.run(_succeed, runs, sql.succeed_if_completed)
         self._count_successes(claims, had_flows)
 
     async def _write_with_writes(self, calls: list[Context], db: EngineDatabase) -> None:
@@ -233,11 +238,11 @@ class Recorder:
 
 
 async def _succeed(
-    connection: Connection, runs: list[Context]
+    connection: Connection, runs: list[Context], query: str = sql.succeed
 ) -> tuple[dict[Claim, list[Context]], bool]:
     """Returns the runs whose claims stood, and whether any was in a flow."""
     claims = by_claim(runs)
-    rows = await connection.fetch(sql.succeed, runs[0].claim.process, *ranges_of(claims))
+    rows = await connection.fetch(query, runs[0].claim.process, *ranges_of(claims))
     accepted, accepted_at, had_flows = rows[0]
     if accepted is not None:
         stood = set(zip(accepted, accepted_at, strict=True))

@@ -86,6 +86,29 @@ begin
     end loop;
 end $$;
 
+-- As succeed, for jobs that have committed their own success. A failover may have kept such a
+-- job's claim and lost that commit, with the job's effects. It is then put back.
+create or replace function postbox.succeed_if_completed(
+    _process bigint, _started_at timestamptz[], _firsts bigint[], _lasts bigint[], _results text[],
+    out accepted bigint[], out accepted_at timestamptz[], out had_flows boolean
+) language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan
+set jit = off as $$
+declare
+    _lost bigint[] := array(
+        select j.id
+        from unnest(_started_at, _firsts, _lasts) r (at, first, last), postbox.live j
+        where j.id between r.first and r.last and j.process = _process
+            and j.started_at between r.at and r.at and j.completed_at is null
+        for update of j);
+begin
+    if _lost <> '{}' then
+        perform postbox.put_back(_lost);
+    end if;
+    select * into accepted, accepted_at, had_flows
+    from postbox.succeed(_process, _started_at, _firsts, _lasts, _results);
+end $$;
+
 -- However a claim ends, a job whose success has committed has succeeded.
 create or replace function postbox.succeed_completed(_ids bigint[]) returns void language plpgsql as $$
 begin

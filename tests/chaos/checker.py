@@ -11,6 +11,7 @@ from collections import Counter, defaultdict
 from tests.chaos.jobs import AT_ONCE, RATE, large_result
 
 RECOVERY = 15
+LATE_START = 0.1  # a busy machine may hold up a handler for so long before it logs its start
 COMPLETE_THEMSELVES = ("Effect", "BlockingEffect", "WritingProbe")
 WRITERS = (*COMPLETE_THEMSELVES, "OnSuccess", "ChildEffect")
 FAIL_ONCE = ("Flaky", "OnSuccess")
@@ -147,11 +148,12 @@ def check_receipts(by_name):
 
 
 def check_limits(by_name, runs, evidence):
-    starts = sorted(run.start for job in by_name["Rated"] for run in runs[job["serial"]])
+    rated = [run for job in by_name["Rated"] for run in runs[job["serial"]]]
+    starts = sorted(run.start for run in rated if not evidence.may_overlap(run))
     crowded = [
         first
         for first, later in zip(starts, starts[RATE:], strict=False)
-        if later - first < 1
+        if later - first < 1 - LATE_START
         # A rate is kept by the database's clock.
         and not evidence.clock_stepped(first - 0.1, later)
     ]

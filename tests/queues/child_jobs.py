@@ -41,6 +41,16 @@ class Talks(InChild):
             return [ctx.dispatch(Pid(), queue="later"), ctx.wait(ctx.results), ctx.is_last_try]
 
 
+class Writes(InChild):
+    fails: bool
+
+    def handle(self, ctx):
+        ctx.on_success("insert into effects values ($1)", ctx.id)
+        ctx.on_success(Pid(), queue="later")
+        if self.fails:
+            raise ValueError("no")
+
+
 class Tree(InChild):
     """Starts a shell's background job and a daemon, and then holds the GIL."""
 
@@ -67,6 +77,7 @@ class Gated(InChild):
     path: str
 
     def handle(self, ctx):
+        ctx.progress(1, 2)
         while not Path(self.path).exists():
             time.sleep(0.01)
 
@@ -118,4 +129,4 @@ class Forks(InChild):
         return fork.exitcode
 
 
-JOBS = [Pid, Noisy, Talks, Tree, BriefTree, Gated, Hasty, Ends, Tenant, Forks]
+JOBS = [Pid, Noisy, Talks, Writes, Tree, BriefTree, Gated, Hasty, Ends, Tenant, Forks]

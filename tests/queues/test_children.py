@@ -51,6 +51,24 @@ async def test_a_child_uses_its_context_and_gets_its_errors(box):
     assert (results, is_last_try) == ([], True)
 
 
+async def test_what_a_child_collects_commits_only_with_its_success(box):
+    await box.db.execute("create table effects (job bigint)")
+    good, _ = await box.dispatch_many([jobs.Writes(fails=False), jobs.Writes(fails=True)])
+    await box.drain(["default"])
+    assert await box.db.fetchval("select array(table effects)") == [good]
+    assert await states(box) == {"succeeded": 1, "failed": 1, "ready": 1}
+
+
+async def test_a_childs_progress_shows_while_it_runs(box, work, tmp_path):
+    job_id = await box.dispatch(jobs.Gated(path=str(tmp_path / "go")))
+    work(box)
+
+    async def progress():
+        return (await box.jobs.get(job_id)).progress
+
+    assert await until(progress) == (1, 2)
+
+
 async def test_a_timeout_kills_the_whole_tree_before_the_outcome_is_recorded(box, tmp_path):
     job_id = await box.dispatch(jobs.BriefTree(path=str(tmp_path / "pids")))
     await box.drain()

@@ -55,11 +55,12 @@ async def test_the_methods_block(box):
     def handler(ctx):
         ctx.db.executemany(INSERT, ((n,) for n in (1, 2)))
         ctx.progress(1, 2)
+        ctx.on_success(INSERT, 3)
         return [ctx.dispatch(Later()), ctx.dispatch_unless(True, Later()), ctx.flow_id()]
 
     queued, skipped, flow = await box.result(await run(box, handler))
     assert ((await row(box, queued))["name"], skipped, flow) == ("Later", None, None)
-    assert await effects(box) == [1, 2]
+    assert await effects(box) == [1, 2, 3]
 
 
 async def test_wait_takes_the_methods_and_async_code_that_uses_them(box):

@@ -39,7 +39,10 @@ class ConnectOptions(TypedDict, total=False):
 
 
 class BlockingPostbox:
-    """Make one at import and share it between threads. It connects on first use, and again after a fork."""
+    """A Postbox for blocking code. Make one at import, and share it between threads.
+
+    It connects on first use, and again after a fork.
+    """
 
     _portal: Portal | None = None
 
@@ -63,7 +66,8 @@ class BlockingPostbox:
     def dispatch(self, work: Work, *, connection: Any = None, **options: Unpack[Options]) -> int:
         """Queue a job, chain or batch, and return its id.
 
-        With `connection` (psycopg's or Django's, or a SQLAlchemy session or connection) it joins that transaction.
+        With `connection` it joins that transaction. That may be psycopg's or Django's connection,
+        or a SQLAlchemy session or connection.
         """
         return self.dispatch_many([work], connection=connection, **options)[0]
 
@@ -97,7 +101,10 @@ class BlockingPostbox:
         return self.dispatch_if(not holds(condition, work), work, connection=connection, **options)
 
     def dispatch_sync(self, work: Work) -> Any:
-        """Run a job now, once, and return its result. It runs in another thread, outside the caller's transaction."""
+        """Run a job now, once, and return its result.
+
+        It runs in another thread, outside the caller's transaction.
+        """
         return self.call(lambda box: box.dispatch_sync(work))
 
     def result(self, job_id: int, *, timeout: Duration | None = None) -> Any:

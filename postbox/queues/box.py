@@ -141,7 +141,7 @@ class Postbox(Dispatcher):
             return await migrate(connection, "postbox", SQL_FOLDER)
 
     async def record(self) -> None:
-        """Store this process's job settings, limits and schedules, as a worker does at its start."""
+        """Store this process's job settings, limits and schedules, as a starting worker does."""
         await self._services.limiter.record()
         specs = [spec.record | {"name": name} for name, spec in self.registry.by_any_name.items()]
         await self._db.execute(sql.record_specs, to_json(specs))
@@ -160,7 +160,7 @@ class Postbox(Dispatcher):
         )
 
     async def dispatch_sync(self, work: Work) -> Any:
-        """Run a job here and now, once, and return its result. A flow gives the list of its jobs' results."""
+        """Run a job here and now, once, and return its result. A flow gives a list of results."""
         Plan().statement([work])  # refuses what a dispatch would
         results = await self._inline().run(work, [])
         return results[0] if isinstance(work, Job) else results
@@ -181,7 +181,10 @@ class Postbox(Dispatcher):
         stop: Stop = None,
         **options: Unpack[WorkArguments],
     ) -> Ending:
-        """Run jobs until cancelled, or until `stop` is set, which lets running jobs finish. Returns why it ended."""
+        """Run jobs until cancelled or `stop` is set, and return why the worker ended.
+
+        Setting `stop` lets running jobs finish.
+        """
         names = self.registry.queues if queues is None else check_names(queues, "A queue's name")
         return await self.run(
             [Group(names, concurrency, balance)], WorkOptions(**options), stop=stop

@@ -12,6 +12,7 @@ where k is distinct from excluded
 
 -- name: offer_again
 -- Jobs whose arguments an earlier release did not know, in case this one does.
-update postbox.live set ready_at = least(ready_at, postbox.now()), held_by = null, wait_reason = null
+update postbox.live
+set ready_at = least(ready_at, postbox.now()), held_by = null, wait_reason = null
 where id = any(array(
     select id from postbox.live where held_by = $1 and process is null for update skip locked))

@@ -96,7 +96,7 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
 
     @asynccontextmanager
     async def transaction(self, *, complete: bool = False) -> AsyncIterator[Connection]:
-        """Commits only if the claim still stands. With `complete`, the job's success commits too."""
+        """Commits only if the claim still stands. With `complete`, the job's success does too."""
         database = self._database()
         if database.in_transaction:
             if complete:

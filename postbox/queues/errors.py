@@ -58,7 +58,10 @@ class Release(Exception):
 
 
 class Hold(Exception):
-    """Stop a limit on every host, for a time or until its daily reset. The job waits, and spends no try."""
+    """Stop a limit on every host, for a time or until its daily reset.
+
+    The job waits, and spends no try.
+    """
 
     def __init__(self, limit: str, reason: str, seconds: Duration | None = None) -> None:
         super().__init__(limit, reason, seconds)
@@ -68,7 +71,10 @@ class Hold(Exception):
 
 
 class Held(Exception):
-    """From `ctx.spend`: the budget is spent or the limit is held. Let it pass, and the job waits for the limit."""
+    """Raised by `ctx.spend` when the budget is spent or the limit is held.
+
+    Let it pass, and the job waits for the limit.
+    """
 
     def __init__(self, limit: str, reason: str, seconds: float) -> None:
         super().__init__(limit, reason, seconds)

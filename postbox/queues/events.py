@@ -1,4 +1,4 @@
-"""Tells a process's own listeners what became of the jobs that it ran, after the outcome has committed."""
+"""Tells a process's listeners what became of the jobs that it ran, once that has committed."""
 
 from __future__ import annotations
 

@@ -48,7 +48,10 @@ def batch(
     allow_failures: bool = False,
     name: str | None = None,
 ) -> Flow:
-    """Run members side by side. `then` follows if all succeed, `catch` the first failure, and `finally_` the end."""
+    """Run members side by side.
+
+    `then` follows if all succeed, `catch` follows the first failure, and `finally_` the end.
+    """
     callbacks = _given([("then", then), ("catch", catch), ("finally", finally_)])
     return Flow("batch", members, callbacks, allow_failures, name)
 

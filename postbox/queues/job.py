@@ -18,7 +18,7 @@ Middleware = Callable[[Any, Any, Callable[[], Awaitable[Any]]], Awaitable[Any]]
 
 @dataclass_transform(kw_only_default=True, field_specifiers=(msgspec.field,))
 class JobType(msgspec.StructMeta):
-    """Makes annotated fields keyword-only arguments, and checks the settings when the class is defined."""
+    """Makes annotated fields keyword-only arguments, and checks a class's settings at once."""
 
     def __new__(
         cls,
@@ -36,7 +36,8 @@ class JobType(msgspec.StructMeta):
                     field in ("handle", "handle_many", "failed") and not job.remote
                 ):
                     raise DefinitionError(
-                        f"{name}.{field} is annotated, so it would be an argument, but {field} belongs to every job. "
+                        f"{name}.{field} is annotated, so it would be an argument, "
+                        f"but {field} belongs to every job. "
                         "Drop the annotation to set it, or give the argument another name."
                     )
             refuse_slips(job, list(Job.__annotations__))
@@ -48,7 +49,8 @@ class Job(msgspec.Struct, metaclass=JobType):
     """Annotated fields are the arguments. Define `handle(self, ctx)`.
 
     You may also define `failed(self, ctx, error)`, `cancelled(self, ctx)` and the classmethod
-    `upgrade_args(cls, args)`. A class with `abstract=True` after its bases is only for others to extend.
+    `upgrade_args(cls, args)`. A class with `abstract=True` after its bases is only for others to
+    extend.
     """
 
     if TYPE_CHECKING:
@@ -82,5 +84,5 @@ class Job(msgspec.Struct, metaclass=JobType):
 
     @classmethod
     def missing(cls, deps: Any) -> str | None:
-        """Why this host cannot run the job, such as a missing key. It is then left to other hosts."""
+        """Why this host cannot run the job, such as a missing key. Other hosts then run it."""
         return None

@@ -67,7 +67,10 @@ class Limit:
 
 @dataclass(frozen=True)
 class Schedule:
-    """A cron line. Under a name in `schedules=`, it replaces that job class's own, or adds one for `job`."""
+    """A cron line.
+
+    Under a name in `schedules=`, it replaces that job class's own, or adds one for `job`.
+    """
 
     cron: str
     timezone: str = "UTC"
@@ -104,8 +107,10 @@ class QueueDefaults:
 class Group:
     """Queues that share one pool of slots.
 
-    `shared` gives a free slot to the most urgent job of any queue, and `strict` to the first queue that has one.
-    `simple` splits the slots evenly. `auto` moves them toward the queues with the most work, measured by `strategy`.
+    `shared` gives a free slot to the most urgent job of any queue.
+    `strict` gives it to the first queue that has a job.
+    `simple` splits the slots evenly.
+    `auto` moves them toward the queues with the most work, measured by `strategy`.
     """
 
     queues: Sequence[str]

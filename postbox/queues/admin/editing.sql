@@ -5,27 +5,34 @@ select name, state, args_text as args, tags from postbox.job_details where id = 
 select postbox.free_expired_keys(array[postbox.unique_key($1, $2, $3::text[])], postbox.now())
 
 -- name: edit_queued
--- A job that is suspected of crashes stays in a lane for suspects, and one that was queued without its key stays without.
+-- A job that is suspected of crashes stays in a lane for suspects.
+-- One that was queued without its key stays without.
 with edited as (
     update postbox.live set
         args = coalesce($2, args),
-        unique_key = case when unique_key is not null then coalesce(postbox.unique_key(name, $2, $3::text[]), unique_key) end,
-        limit_key = case when limit_key is not null then coalesce(postbox.limit_key($2, $4::text[]), limit_key) end,
+        unique_key = case when unique_key is not null
+            then coalesce(postbox.unique_key(name, $2, $3::text[]), unique_key) end,
+        limit_key = case when limit_key is not null
+            then coalesce(postbox.limit_key($2, $4::text[]), limit_key) end,
         tags = coalesce($5::text[], tags),
         queue = coalesce($6, queue),
         lane = postbox.lane(coalesce($6, queue), name, limit_key is not null,
-            case when lane = postbox.lane(queue, name, limit_key is not null) then 0 else crashes end),
+            case when lane = postbox.lane(queue, name, limit_key is not null) then 0
+                else crashes end),
         priority = coalesce($7, priority),
         ready_at = case when $8 is null then ready_at else greatest($8, postbox.now()) end,
         held_by = case when $8 is null then held_by end,
         wait_reason = case when $8 is null then wait_reason end
-    where id = $1 and process is null and ($8::timestamptz is null or ready_at < 'infinity') returning id
+    where id = $1 and process is null and ($8::timestamptz is null or ready_at < 'infinity')
+    returning id
 )
 select id, pg_notify('postbox', '[]') from edited
 
 -- name: edit_stopped
 update postbox.stopped set
-    args = $2, unique_key = postbox.unique_key(name, $2, $3::text[]), limit_key = postbox.limit_key($2, $4::text[]),
+    args = $2,
+    unique_key = postbox.unique_key(name, $2, $3::text[]),
+    limit_key = postbox.limit_key($2, $4::text[]),
     tags = $5::text[]
 where id = $1 returning id
 

@@ -70,7 +70,10 @@ _CONDITIONS = {
 def statement(
     template: str, matching: JobFilter, limit: int, before: int | None = None
 ) -> tuple[Any, ...]:
-    """A query and its values. Only the conditions in use appear, so that the planner can leave out whole tables."""
+    """Build a query and its values.
+
+    Only the conditions in use appear, so that the planner can leave out whole tables.
+    """
     conditions = [f"place = any('{{{','.join(matching.places)}}}')"]
     values: list[object] = []
     for condition, *own in _conditions(matching, before):

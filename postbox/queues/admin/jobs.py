@@ -164,7 +164,8 @@ class Jobs:
         ahead = await self._pool.fetchval(sql.ahead, job_id, MOST_COUNTED_AHEAD)
         spec = self._registry.by_any_name.get(job.name)
         if spec and spec.chunk_wait and ahead < spec.chunk - 1:
-            return f"it runs in a chunk of {spec.chunk}, which waits up to {spec.chunk_wait:g} s to fill"
+            wait = f"{spec.chunk_wait:g} s"
+            return f"it runs in a chunk of {spec.chunk}, which waits up to {wait} to fill"
         if not ahead:
             taker = "collector that asks" if spec and spec.cls.remote else "free slot"
             return f"it is next in line in queue {job.queue}, for the first {taker}"
@@ -186,7 +187,7 @@ class Jobs:
         raise TimeoutError(f"Job {job_id} did not end in time.")
 
     async def retry(self, matching: JobFilter) -> Retried:
-        """Queue failed or cancelled jobs afresh, under their ids. Without `states`, it takes both."""
+        """Queue failed or cancelled jobs afresh, under their ids."""
         retried = Retried()
         async for ids in self._slices(matching, ("failed", "cancelled")):
             retried.add(await self._act(sql.retry, ids))
@@ -219,7 +220,10 @@ class Jobs:
         return await self._act_on_all(sql.run_now, matching, ("scheduled", "ready"))
 
     async def delete(self, matching: JobFilter) -> list[int]:
-        """Jobs that have not started are cancelled first, so that their flows settle. Running ones are left."""
+        """Delete jobs, but not running ones.
+
+        Those that have not started are cancelled first, so that their flows settle.
+        """
         deleted: list[int] = []
         async for ids in self._slices(
             matching, ("waiting", "scheduled", "ready", "succeeded", "failed", "cancelled")

@@ -31,11 +31,13 @@ select postbox.hold($1, $2, $3)
 update postbox.limits set held_until = null, hold_reason = null where name = $1 returning true
 
 -- name: override
-update postbox.limits set rule = coalesce($2::jsonb, declared), overridden = $2 is not null where name = $1 returning true
+update postbox.limits set rule = coalesce($2::jsonb, declared), overridden = $2 is not null
+where name = $1 returning true
 
 -- name: release_jobs
 with released as (
-    update postbox.live set ready_at = least(ready_at, postbox.now()), held_by = null, wait_reason = null
+    update postbox.live
+    set ready_at = least(ready_at, postbox.now()), held_by = null, wait_reason = null
     where held_by = $1 and process is null
 )
 select pg_notify('postbox', '[]')

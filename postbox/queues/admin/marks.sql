@@ -13,8 +13,14 @@ set local enable_seqscan = off; set local jit = off
 
 -- name: count_tagged
 select tag,
-    (select count(*) from (select from postbox.live where tags is not null and tags @> array[tag] limit $2) j) as unfinished,
-    (select count(*) from (select from postbox.history where tags is not null and tags @> array[tag] limit $2) j) as succeeded,
     (select count(*) from (
-        select from postbox.stopped where tags is not null and tags @> array[tag] and state = 'failed' limit $2) j) as failed
+        select from postbox.live where tags is not null and tags @> array[tag] limit $2
+    ) j) as unfinished,
+    (select count(*) from (
+        select from postbox.history where tags is not null and tags @> array[tag] limit $2
+    ) j) as succeeded,
+    (select count(*) from (
+        select from postbox.stopped
+        where tags is not null and tags @> array[tag] and state = 'failed' limit $2
+    ) j) as failed
 from unnest($1::text[]) tag

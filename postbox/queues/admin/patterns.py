@@ -1,4 +1,4 @@
-"""Text that an operator typed, as patterns that ignore case in any script, whatever the database's locale."""
+"""Turns typed text into patterns that ignore case in any script, in any database locale."""
 
 from collections.abc import Callable
 from itertools import groupby
@@ -12,9 +12,9 @@ def expression(text: str) -> str:
 
 
 def clue(text: str) -> str:
-    """A part of `text` that every match holds once its ASCII letters are in lower case. It may be empty.
+    """A part of `text`, maybe empty, that every match holds once its ASCII is in lower case.
 
-    Looking for it costs half as much as the expression, and a third if it has no letters to fold, as in a number.
+    Looking for it costs half as much as the expression, and a third if it has no letters.
     """
     caseless = _longest_run(text, lambda char: char.isalnum() and _cases(char) == [char])
     if len(caseless) >= 4:

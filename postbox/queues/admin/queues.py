@@ -1,4 +1,4 @@
-"""Queues and the processes that serve them. A change here reaches every host, and outlasts restarts."""
+"""Queues and the processes that serve them. Changes reach every host, and outlast restarts."""
 
 from __future__ import annotations
 
@@ -172,7 +172,10 @@ def _shares(processes: list[ProcessInfo]) -> Iterable[QueueSlots]:
 
 
 def _expected_wait(queue: QueueStatus, pace: asyncpg.Record | None) -> float | None:
-    """The pace under this very backlog is the best guide, since it includes limits. Else, run time over slots."""
+    """Estimate how long the backlog will take.
+
+    The recent pace is the best guide, since it includes limits. Without one, use run time by slot.
+    """
     if queue.paused:
         return None
     if not queue.ready:

@@ -1,4 +1,7 @@
-"""Cron schedules. Each tick queues one job, however many hosts run, and ticks missed in a downtime queue one in all."""
+"""Cron schedules.
+
+Each tick queues one job, however many hosts run. Ticks missed in a downtime queue one in all.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Looks for jobs for a bounded time. More indexes would slow every job down, so it reads ranges of ids instead."""
+"""Searches jobs for a bounded time, by ranges of ids, since more indexes would slow every job."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -20,7 +20,8 @@ AT_MOST = 1.0  # seconds, while nothing is found
 FIRST_WIDTH = 10_000  # ids in the first step
 WIDEST = 1_500_000  # so that a wide step through sparse ids does not land in millions of rows
 MOST_STEPS = 100  # wider still, where ids are that sparse
-READERS = 3  # connections that share a wide step. The view's functions keep PostgreSQL from sharing it out itself.
+# How many connections share a wide step. The view's functions rule out a parallel plan.
+READERS = 3
 LANE_HEAD = 1_000
 
 
@@ -86,7 +87,7 @@ async def _read(pool: Pool, matching: JobFilter, step: range, limit: int) -> lis
 
 
 async def _narrowed(pool: Pool, matching: JobFilter) -> JobFilter:
-    """The claim index knows the few running, scheduled or waiting jobs among a million ready ones."""
+    """Use the claim index to find the few jobs that are not ready among a million that are."""
     if matching.ids is not None or matching.places != ["live"]:
         return matching
     async with _planning(pool, sql.in_index_order) as db:

@@ -235,7 +235,8 @@ class JobSpec:
         for field in fields:
             if field not in self.cls.__struct_fields__:
                 raise DefinitionError(
-                    f"{self._its(setting)}: {unknown('argument', field, self.cls.__struct_fields__)}"
+                    f"{self._its(setting)}: "
+                    f"{unknown('argument', field, self.cls.__struct_fields__)}"
                 )
         return fields
 

@@ -1,4 +1,4 @@
-"""Slips in a job class that Python accepts, and that would show only when the job runs, or never."""
+"""Finds typos in a job class that Python accepts, and that would show late or never."""
 
 import difflib
 import inspect

@@ -23,7 +23,7 @@ _canonical = msgspec.json.Encoder(order="deterministic")
 
 
 def encode_lines(spec: JobSpec, jobs: Sequence[Job]) -> str:
-    """A line for each job, all of one class. The slow checks run only where a quick sign calls for them."""
+    """Encode jobs of one class, a line each. Slow checks run only where a quick one finds cause."""
     try:
         lines = _encoder.encode_lines(jobs)
         decoded = spec.decoder.decode_lines(lines)
@@ -45,7 +45,8 @@ def encode_lines(spec: JobSpec, jobs: Sequence[Job]) -> str:
         for job, line in zip(jobs, lines.split(b"\n"), strict=False):
             if len(line) > MAX_BYTES:
                 raise DispatchError(
-                    f"{spec.name}: job arguments are limited to 1 MiB, and these are {len(line):,} bytes"
+                    f"{spec.name}: job arguments are limited to 1 MiB, "
+                    f"and these are {len(line):,} bytes"
                 )
             if line.count(b"{") + line.count(b"[") > MAX_DEPTH:
                 _refuse_unstorable([job])

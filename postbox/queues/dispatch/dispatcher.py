@@ -17,7 +17,10 @@ class Dispatcher:
     async def dispatch(
         self, work: Work, *, connection: Database | None = None, **options: Unpack[Options]
     ) -> int:
-        """Queue a job, chain or batch, and return its id. On `connection`, it joins that transaction."""
+        """Queue a job, chain or batch, and return its id.
+
+        On `connection`, it joins that transaction.
+        """
         items = [work]
         return (await self._store(Plan(**options).statement(items), items, connection))[0]
 

@@ -1,4 +1,4 @@
-"""Runs a dispatch's statement on a connection of the caller's, and so inside the caller's transaction."""
+"""Runs a dispatch's statement on the caller's connection, and so in the caller's transaction."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ def run_on(connection: Any, statement: Statement) -> list[int]:
     params = {f"p{number}": value for number, value in enumerate(statement.params, 1)}
     if inspect.iscoroutinefunction(getattr(connection, "execute", None)):
         raise DispatchError(
-            f"This {type(connection).__name__} is async. Give asyncpg's connections to Postbox, and use "
-            "SQLAlchemy's through run_sync."
+            f"This {type(connection).__name__} is async. "
+            "Give asyncpg's connections to Postbox, and use SQLAlchemy's through run_sync."
         )
     if hasattr(connection, "scalar"):
         return list(connection.scalar(_for_sqlalchemy(statement.query), params))
@@ -46,6 +46,6 @@ def _for_dbapi(query: str) -> str:
 
 
 def _ids_in(row: Any) -> list[int]:
-    """The connection's owner chooses the shape of rows: a tuple, a dict, or the one column itself."""
+    """Read the ids from a row, which may be a tuple, a dict, or the one column itself."""
     first = next(iter(row.values() if isinstance(row, Mapping) else row))
     return list(row if isinstance(first, int) else first)

@@ -1,7 +1,8 @@
 -- name: lease
 select * from postbox.lease_remote(
     array(
-        select postbox.lane(queue, name, false) from unnest($1::text[], $2::text[]) k (queue, name)),
+        select postbox.lane(queue, name, false)
+        from unnest($1::text[], $2::text[]) k (queue, name)),
     $3, $4, $5)
 
 -- name: claim
@@ -51,7 +52,8 @@ select postbox.count_runs('remote', jsonb_agg(counts)) from (
         count(*) filter (where became = 'retrying') as retried,
         count(*) filter (where became in ('failed', 'rejected')) as failed,
         sum(ran) as run_seconds, 0 as wait_seconds
-    from unnest((select $2::text[]), (select $3::text[]), (select $4::text[]), (select $5::float8[]))
+    from unnest(
+        (select $2::text[]), (select $3::text[]), (select $4::text[]), (select $5::float8[]))
         ended (queue, name, became, ran)
     group by queue, name
 ) counts

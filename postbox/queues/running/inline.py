@@ -1,4 +1,4 @@
-"""Runs work in the caller's task, once and without the queue: `dispatch_sync`, and the `sync` mode."""
+"""Runs work once in the caller's task, without the queue: `dispatch_sync` and the `sync` mode."""
 
 from __future__ import annotations
 

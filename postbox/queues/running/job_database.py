@@ -1,4 +1,4 @@
-"""A handler's access to the queue's database. It tells that database's outages from other errors."""
+"""A handler's access to the queue's database. It tells outages from other errors."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What handlers write to `ctx.log`. It goes to the process's log, and its last lines are stored for the job's page."""
+"""`ctx.log`. Lines go to the process's log, and the last ones are stored for the job's page."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class LogLine(msgspec.Struct):
 
 
 class JobLogs:
-    """Lines wait in memory until the worker's upkeep stores them, so a crash loses the last few seconds' worth."""
+    """Holds lines until the worker's upkeep stores them. A crash loses the last few seconds."""
 
     def __init__(self, db: Database) -> None:
         self._db = db

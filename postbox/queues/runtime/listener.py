@@ -23,7 +23,7 @@ PROBE_EVERY = 5  # an idle connection notices nothing when the network drops it
 
 
 class Hint(NamedTuple):
-    """Without a name, look at the whole queue. Without a queue, look at everything, controls too."""
+    """Where to look for work. No name means the whole queue; no queue means everything."""
 
     queue: str | None = None
     name: str | None = None
@@ -41,7 +41,7 @@ class Listener:
         self._is_started = False
 
     def subscribe(self, callback: Callable[[Hint], None], queues: Collection[str]) -> None:
-        """Producers notify only the queues that someone has named here. Call it again to change them."""
+        """Name the queues that producers must notify. Call it again to change them."""
         if self._subscribers.get(callback) != frozenset(queues):
             self._subscribers[callback] = frozenset(queues)
             self._changed.set()

@@ -1,4 +1,4 @@
-"""What a pool remembers of the claim index, so that it neither polls empty lanes nor reads dead rows."""
+"""What a pool remembers of the claim index, so as not to poll empty lanes or read dead rows."""
 
 from __future__ import annotations
 

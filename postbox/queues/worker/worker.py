@@ -1,4 +1,4 @@
-"""One worker's life: it registers, runs its pools and chores, and passes on what they tell each other."""
+"""A worker: it registers, runs its pools and chores, and connects them to each other."""
 
 from __future__ import annotations
 

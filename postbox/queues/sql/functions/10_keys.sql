@@ -32,7 +32,8 @@ end $$;
 create or replace function postbox.unique_key(_name text, _args text, _ignored text[])
 returns bytea language sql stable as $$
     select case when _ignored is not null then
-        substr(sha256(convert_to(_name || postbox.key_text(_args::jsonb - _ignored), 'utf8')), 1, 16)
+        substr(
+            sha256(convert_to(_name || postbox.key_text(_args::jsonb - _ignored), 'utf8')), 1, 16)
     end
 $$;
 

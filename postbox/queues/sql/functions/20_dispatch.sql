@@ -1,7 +1,9 @@
 -- Storing jobs and flows.
 
 -- Tells idle workers of new work. With a name they claim at once. Without, they look first.
-create or replace function postbox.wake(_queue text, _name text default null, _priority int default null)
+create or replace function postbox.wake(
+    _queue text, _name text default null, _priority int default null
+)
 returns void language plpgsql as $$
 begin
     if exists (select from postbox.waiters where queue = _queue) then
@@ -13,7 +15,8 @@ end $$;
 
 -- Queues jobs of one route that have no key and no flow: the common case, and the fastest.
 create or replace function postbox.enqueue_plain(
-    _name text, _queue text, _priority int, _tags text[], _delay float8, _at timestamptz, _lines text
+    _name text, _queue text, _priority int, _tags text[], _delay float8, _at timestamptz,
+    _lines text
 ) returns bigint[] language plpgsql as $$
 declare
     _now timestamptz := postbox.now();
@@ -160,7 +163,8 @@ create or replace function postbox.record_secrets(_specs jsonb) returns void lan
         select from postbox.kinds known
         where known.name = asked.name and known.secret @> asked.secret)
     order by name
-    on conflict (name) do update set secret = array(select distinct unnest(k.secret || excluded.secret))
+    on conflict (name) do update
+    set secret = array(select distinct unnest(k.secret || excluded.secret))
 $$;
 
 -- The ids of what a plan's caller dispatched. `top` counts into its jobs and then its flows.

@@ -1,6 +1,6 @@
 -- Limits: what they allow, and charging them.
 
--- A rate's window is longer than asked by this share, since a call starts a little after its charge.
+-- A rate's window is this much longer than asked, since a call starts a little after its charge.
 create or replace function postbox.rate_margin() returns float8 language sql immutable as $$
     select 0.03::float8
 $$;
@@ -40,7 +40,8 @@ declare
     _giving_from timestamptz := _reset - interval '4 hours';
     _giving_until timestamptz := _reset - interval '15 minutes';
     _still_kept numeric := least(1, greatest(0,
-        extract(epoch from _giving_until - _now) / extract(epoch from _giving_until - _giving_from)));
+        extract(epoch from _giving_until - _now)
+            / extract(epoch from _giving_until - _giving_from)));
     _kept bigint;
 begin
     if _use.day is distinct from postbox.budget_day(_rule, _now) then

@@ -39,7 +39,9 @@ begin
 end $$;
 
 -- What a job's earlier runs have used up, or null if it has had none.
-create or replace function postbox.earlier_runs(_failures int, _interruptions int, _retrying_for float8)
+create or replace function postbox.earlier_runs(
+    _failures int, _interruptions int, _retrying_for float8
+)
 returns float8[] language sql immutable as $$
     select case when _failures > 0 or _retrying_for is not null then
         array[_failures, coalesce(_interruptions, 0), coalesce(_retrying_for, 0)]
@@ -126,7 +128,8 @@ begin
         where lane = t.lane and priority = t.priority and process is null
             and (ready_at, id) > (
                 case when t.n = _cut_track then b.last_at else _now end,
-                case when t.n = _cut_track then b.ids[cardinality(b.ids)] else 9223372036854775807 end)
+                case when t.n = _cut_track then b.ids[cardinality(b.ids)]
+                    else 9223372036854775807 end)
             and ready_at < 'infinity' and t.queue <> all(_paused) and _fill_until is null
         order by ready_at, id limit 1
     ) next on true

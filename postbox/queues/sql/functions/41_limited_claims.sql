@@ -97,7 +97,7 @@ begin
     return next _rest;
 end $$;
 
--- Takes what every limit of the track allows, and charges them all. The last row says where to go on.
+-- Takes what every limit of the track allows, and charges them. The last row says where to go on.
 create or replace function postbox.claim_limited(_process bigint, _epoch int, _request json)
 returns setof postbox.claimed language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan

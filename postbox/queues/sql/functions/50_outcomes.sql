@@ -110,7 +110,8 @@ begin
 end $$;
 
 -- However a claim ends, a job whose success has committed has succeeded.
-create or replace function postbox.succeed_completed(_ids bigint[]) returns void language plpgsql as $$
+create or replace function postbox.succeed_completed(_ids bigint[])
+returns void language plpgsql as $$
 begin
     perform postbox.succeed(process, array_agg(started_at), array_agg(id), array_agg(id))
     from postbox.live where id = any(_ids) and completed_at is not null
@@ -142,7 +143,8 @@ begin
         delete from postbox.live where id = any(_ids) returning *
     ), kept as (
         insert into postbox.stopped (
-            id, created_at, started_at, finished_at, priority, attempts, state, by_flow, name, queue,
+            id, created_at, started_at, finished_at, priority, attempts, state, by_flow,
+            name, queue,
             args, flow, step, unique_key, frees_key, limit_key, tags, error, cause)
         select id, created_at, started_at, _now, priority, failures, _state, _by_flow, name, queue,
             args, flow, step, unique_key, frees_key, limit_key, tags,
@@ -182,7 +184,8 @@ begin
 end $$;
 
 -- Ends the jobs, no longer claimed, that an operator asked to stop while they ran.
-create or replace function postbox.stop_as_asked(_ids bigint[]) returns bigint[] language plpgsql as $$
+create or replace function postbox.stop_as_asked(_ids bigint[])
+returns bigint[] language plpgsql as $$
 declare
     _asked bigint[];
 begin

@@ -160,7 +160,8 @@ begin
             select id from postbox.live
             where flow = any(_ids) and step >= 0 and started_at is null for update),
         'cancelled', 'its flow was stopped', _by_flow => true);
-    perform postbox.tally(_ended.flows, array_fill('cancelled'::text, array[cardinality(_ended.ids)]));
+    perform postbox.tally(
+        _ended.flows, array_fill('cancelled'::text, array[cardinality(_ended.ids)]));
 
     select array_agg(id) into _nested from postbox.flows
     where parent = any(_ids) and state in ('waiting', 'running');

@@ -11,7 +11,8 @@ declare
 begin
     select * into _member from postbox.live where id = _job;
     if _member.flow is null then
-        raise invalid_parameter_value using message = format('job %s is in no chain or batch', _job);
+        raise invalid_parameter_value
+            using message = format('job %s is in no chain or batch', _job);
     elsif _member.step < 0 then
         raise invalid_parameter_value
         using message = format('flow %s has settled: a callback cannot add to it', _member.flow);
@@ -42,7 +43,8 @@ begin
     return postbox.top_ids(_plan, _jobs || _flows);
 end $$;
 
-create or replace function postbox.apply_additions(_roots bigint[]) returns void language plpgsql as $$
+create or replace function postbox.apply_additions(_roots bigint[])
+returns void language plpgsql as $$
 declare
     _addition postbox.additions;
     _count int;

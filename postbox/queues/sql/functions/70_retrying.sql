@@ -21,7 +21,8 @@ begin
             case when step < 0 then -2 else step end,
             case when _with_key then unique_key end,
             _now + make_interval(secs => (
-                select (route ->> 'unique_for')::float8 from postbox.kinds k where k.name = j.name)),
+                select (route ->> 'unique_for')::float8
+                from postbox.kinds k where k.name = j.name)),
             frees_key, limit_key, tags
         from unnest(_jobs) j where _with_key or unique_key is not null
         order by unique_key
@@ -102,7 +103,8 @@ declare
     _halted_by text;
     _touched bigint[] := '{}';
 begin
-    perform postbox.lock_roots(array(select distinct flow from postbox.stopped where id = any(_ids)));
+    perform postbox.lock_roots(
+        array(select distinct flow from postbox.stopped where id = any(_ids)));
     _ids := array(
         select id from postbox.stopped where id = any(_ids) and not by_flow order by id for update);
     perform postbox.free_expired_keys(

@@ -1,4 +1,4 @@
--- Cancels jobs, and returns their ids. A running one is asked to stop, and is cancelled once it has.
+-- Cancels jobs, and returns their ids. A running one is asked to stop, and cancelled once it has.
 create or replace function postbox.cancel(_ids bigint[], _running_too boolean default true)
 returns bigint[] language plpgsql
 set enable_seqscan = off set jit = off as $$

@@ -15,7 +15,8 @@ create or replace function postbox.count_crash(
 ) returns void language sql as $$
     update postbox.live set
         crashes = greatest(0, coalesce(crashes, 0) + _sign),
-        lone_crashes = greatest(0, coalesce(lone_crashes, 0) + case when _alone then _sign else 0 end),
+        lone_crashes = greatest(
+            0, coalesce(lone_crashes, 0) + case when _alone then _sign else 0 end),
         lane = case when _remote then lane
             else postbox.lane(queue, name, limit_key is not null, coalesce(crashes, 0) + _sign) end
     where id = any(_ids)

@@ -52,7 +52,9 @@ end $$;
 
 create or replace function postbox.progress(_job bigint, _process bigint)
 returns bigint[] language sql stable strict as $$
-    select array[(progress #> array[_job::text, '0'])::bigint, (progress #> array[_job::text, '1'])::bigint]
+    select array[
+        (progress #> array[_job::text, '0'])::bigint,
+        (progress #> array[_job::text, '1'])::bigint]
     from postbox.processes where id = _process and progress ? _job::text
 $$;
 

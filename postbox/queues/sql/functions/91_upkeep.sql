@@ -83,7 +83,8 @@ begin
         where parent is null and finished_at < _before and not exists (
             select from postbox.flows f where f.root = root.id and (
                 f.finished_at is null
-                or exists (select from postbox.stopped s where s.flow = f.id and s.state = 'failed')))
+                or exists (
+                    select from postbox.stopped s where s.flow = f.id and s.state = 'failed')))
         for update skip locked
     )
     delete from postbox.flows where root in (select id from over);
@@ -95,13 +96,15 @@ begin
     delete from postbox.logs l
     where at < _before and not exists (select from postbox.job_details where id = l.job);
     delete from postbox.crashes where at < _before;
-    delete from postbox.cancellations c where not exists (select from postbox.live where id = c.job);
+    delete from postbox.cancellations c
+    where not exists (select from postbox.live where id = c.job);
     delete from postbox.runs r using postbox.chart_steps() s
     where r.step = s.step and at < _now - kept_for;
     delete from postbox.waiters where until < clock_timestamp();
     delete from postbox.limit_use where ctid = any(array(
         select ctid from postbox.limit_use u
         where key <> '' and stale_at < _now
-            and not exists (select from postbox.live where id = any(u.holders) and process is not null)
+            and not exists (
+                select from postbox.live where id = any(u.holders) and process is not null)
         for update skip locked));
 end $$;

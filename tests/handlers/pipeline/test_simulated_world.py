@@ -1,5 +1,6 @@
 """The figures of 33 days, against the truth. The run takes a while, so it serves all checks."""
 
+from bisect import bisect
 from datetime import date, timedelta
 from itertools import pairwise, product
 
@@ -12,6 +13,7 @@ from tests.handlers.youtube.support import UNPACED, Tube
 
 SEED = 12
 FIRST_FULL_DAY = 2
+TIERS = (10**4, 10**5, 10**6, 10**7)
 MEASURES = ("followers", "views", "posts")
 
 
@@ -31,7 +33,7 @@ async def world(start_service):
 
 @pytest.mark.timeout(300)
 async def test_the_figures_of_a_simulated_world_are_true(world):
-    checks = (wrong_gains, wrong_lists, wrong_trends, wrong_totals, wrong_engagement)
+    checks = (wrong_gains, wrong_lists, wrong_scores, wrong_trends, wrong_totals, wrong_engagement)
     found = {check.__name__: [fault async for fault in check(world)] for check in checks}
     assert {name: (len(faults), faults[:3]) for name, faults in found.items() if faults} == {}
 
@@ -94,6 +96,40 @@ async def wrong_lists(world):
             )
             if belong < 98:
                 yield f"{belong} belong on the list of {query}, day {day}"
+
+
+def score_bounds(creators, day):
+    """The least and the most that each score can be. Posts may earn all of their 60 points."""
+    period = min(30, day + 1 - FIRST_HOUR / 24)
+    growth = {creator: bounds(creator, "growth", day, period) for creator in creators}
+    group = {
+        creator: (creator.platform, bisect(TIERS, creator.followers(day + 1)))
+        for creator in creators
+    }
+    scores = {}
+    for creator, (least, most) in growth.items():
+        peers = [growth[peer] for peer in creators if group[peer] == group[creator]]
+        surely_below = sum(highest < least for _, highest in peers)
+        perhaps_below = sum(lowest <= most for lowest, _ in peers) - 1
+        weight = 40 if creator.platform == "youtube" else 40 / 0.85
+        scores[creator] = (
+            weight * (surely_below + 0.5) / len(peers),
+            weight * (perhaps_below + 0.5) / len(peers) + (60 if creator.uploads else 0),
+        )
+    return scores
+
+
+async def wrong_scores(world):
+    by_id = {profile_id: creator for creator, profile_id in world.ids.items()}
+    for day in range(8, DAYS):
+        query = f"metric=score&period=30&date={world.at(day).date()}"
+        places = (await world.tube.get(f"/api/leaderboards?{query}"))["items"]
+        scores = score_bounds([each for each in world.creators if each.is_shown(day + 1)], day)
+        cutoff = sorted(least for least, _ in scores.values())[-100]
+        deserving = {creator for creator, (_, most) in scores.items() if most >= cutoff}
+        belong = sum(by_id[place["profile_id"]] in deserving for place in places)
+        if belong < 98:
+            yield f"{belong} belong on the list of {query}"
 
 
 async def wrong_trends(world):

@@ -17,6 +17,8 @@ from postbox.queues.admin.metrics import JobRuns, Obstacle
 from postbox.queues.admin.queues import ProcessInfo, QueueStatus
 from postbox.queues.box import Postbox
 
+SIGNED_OUT_PAGES = 3  # in a row, so that one odd page raises no alert
+
 Kind = Literal[
     "no_workers",
     "long_wait",
@@ -130,6 +132,9 @@ def _failing_collectors(state: Survey, rules: AlertSettings) -> Iterator[Alert]:
         if "login_required" in failures:
             kind = "collector_signed_out"
             trouble = "needs someone to sign in to Instagram, or to pass its check"
+        elif collector.signed_out_pages >= SIGNED_OUT_PAGES:
+            kind = "collector_signed_out"
+            trouble = "was signed in to Instagram, but now gets pages without likes or comments"
         elif 0 < rules.collector_failures <= unreadable:
             kind = "pages_unreadable"
             trouble = f"could not fully read {unreadable} of its last {len(recent)} pages"

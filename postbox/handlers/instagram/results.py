@@ -60,5 +60,11 @@ def lacks_posts(result: ScrapedProfile) -> bool:
     return result.posts == [] and not result.is_private and (result.media_count or 0) > 0
 
 
+def is_signed_in(result: ScrapedProfile) -> bool:
+    """Signed out, a page shows neither the number of posts nor their times."""
+    has_times = any(post.taken_at for post in result.posts or ())
+    return has_times or known(result.media_count) is not None
+
+
 def known(count: int | None) -> int | None:
     return None if count == -1 else count

@@ -1,5 +1,6 @@
 alter table creators.collectors
     add recent text[] not null default '{}',  -- its last outcomes, newest first
+    add signed_out_pages integer,  -- since its last signed-in page; null if it has read none
     add answered_at timestamptz,  -- when Instagram last gave it a profile, or said there is none
     add refused_handle text;  -- the last handle that Instagram has refused it since
 

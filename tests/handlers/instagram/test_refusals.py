@@ -1,7 +1,11 @@
 """What Instagram's refusals and unreadable pages do to jobs, collectors and alerts."""
 
+from datetime import UTC, datetime
+
 import pytest
 
+from postbox.handlers.instagram.standin.collector import to_result
+from postbox.handlers.instagram.standin.site import Account, Post
 from postbox.monitoring.attention import survey
 from tests.handlers.instagram.support import (
     DAY,
@@ -111,6 +115,41 @@ async def test_an_expired_login_raises_an_alert_until_instagram_answers_again(se
     assert list(await alerts(service)) == ["collector_signed_out"]
 
     await report(service, collector, "stored")
+    assert await alerts(service) == {}
+
+
+async def read_pages(service, collector, count, *, signed_in):
+    post = Post(id="1", taken_at=datetime(2024, 5, 1, tzinfo=UTC))
+    account = Account(id="9001", username="mira", posts=[post])
+    for _ in range(count):
+        await queue_scrapes(service, "mira")
+        await collector.scrape(**to_result(account, signed_in=signed_in))
+
+
+async def test_a_lapsed_login_raises_an_alert_though_pages_are_still_served(service, collector):
+    await read_pages(service, collector, 3, signed_in=False)
+    assert await alerts(service) == {}  # it never was signed in
+
+    await read_pages(service, collector, 1, signed_in=True)
+    await read_pages(service, collector, 2, signed_in=False)
+    assert await alerts(service) == {}
+
+    await read_pages(service, collector, 20, signed_in=False)
+    assert "was signed in" in (await alerts(service))["collector_signed_out"]
+
+    await read_pages(service, collector, 1, signed_in=True)
+    assert await alerts(service) == {}
+
+
+async def test_a_resumed_collector_may_stay_signed_out(service, collector):
+    await read_pages(service, collector, 1, signed_in=True)
+    await read_pages(service, collector, 3, signed_in=False)
+    assert list(await alerts(service)) == ["collector_signed_out"]
+    [entry] = await items(service, "/api/collectors")
+
+    await post(service, f"/api/collectors/{entry['id']}/resume")
+    await read_pages(service, collector, 3, signed_in=False)
+
     assert await alerts(service) == {}
 
 

@@ -15,7 +15,7 @@ from postbox.database import clean_text, to_json
 from postbox.handlers.instagram.jobs.scrape import InstagramScrape, JobType
 from postbox.handlers.instagram.leasing import LongPolls
 from postbox.handlers.instagram.processor import InstagramDailyScrapeProcessor
-from postbox.handlers.instagram.results import BadResult, ScrapedProfile, lacks_posts
+from postbox.handlers.instagram.results import BadResult, ScrapedProfile, is_signed_in, lacks_posts
 from postbox.handlers.instagram.store import fleet
 from postbox.http.call import BACKEND
 from postbox.http.routing import Call, Id, Problem, Routes
@@ -142,7 +142,9 @@ async def complete_job(call: Call, id: Id) -> Receipt:
             assert isinstance(job, InstagramScrape)
             outcome = await InstagramDailyScrapeProcessor(job, ctx).process(body.result)
             answer: fleet.Answer = "read_without_posts" if lacks_posts(body.result) else "read"
-            await fleet.record_answer(ctx.db, call.token.id, job.username, answer)
+            await fleet.record_answer(
+                ctx.db, call.token.id, job.username, answer, signed_in=is_signed_in(body.result)
+            )
         return Receipt(outcome)
     return Receipt("repeated")
 

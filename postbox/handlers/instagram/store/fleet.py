@@ -17,7 +17,10 @@ FailureCode = Literal["throttled", "login_required", "unreadable", "error"]
 
 
 class Collector(Struct):
-    """`id` is that of its token. `recent` has its last outcomes, newest first."""
+    """`id` is that of its token. `recent` has its last outcomes, newest first.
+
+    `signed_out_pages` counts those that it has read since it was last signed in, if it ever was.
+    """
 
     id: int
     name: str
@@ -29,6 +32,7 @@ class Collector(Struct):
     rest_until: datetime | None
     rest_reason: str | None
     recent: list[Literal[Answer, FailureCode]]
+    signed_out_pages: int
 
 
 class Turn(NamedTuple):
@@ -64,10 +68,16 @@ async def take_turn(
 
 
 async def record_answer(
-    db: Database, token_id: int, handle: str, answer: Answer, error: str | None = None
+    db: Database,
+    token_id: int,
+    handle: str,
+    answer: Answer,
+    error: str | None = None,
+    *,
+    signed_in: bool | None = None,
 ) -> None:
     """Note that Instagram gave the profile, or said that there is none."""
-    await db.execute(sql.record_answer, token_id, handle, answer, error, RECENT_OUTCOMES)
+    await db.execute(sql.record_answer, token_id, handle, answer, error, RECENT_OUTCOMES, signed_in)
 
 
 async def record_failure(db: Database, token_id: int, code: FailureCode, error: str) -> None:

@@ -27,6 +27,7 @@ set successes = successes + ($3::text <> 'not_found')::int,
     failures = failures + ($3::text = 'not_found')::int,
     last_error = coalesce($4, last_error),
     recent = (array[$3::text] || recent)[:$5],
+    signed_out_pages = case when $6::boolean then 0 else signed_out_pages + ($6 is false)::int end,
     answered_at = postbox.now(),
     refused_handle = null,
     last_seen_at = postbox.now()
@@ -63,13 +64,15 @@ set rest_until = greatest(rest_until, postbox.now() + make_interval(secs => $2))
 where token_id = $1;
 
 -- name: end_rest
-update creators.collectors set rest_until = null, rest_reason = null, recent = '{}'
+update creators.collectors set rest_until = null, rest_reason = null, recent = '{}',
+    signed_out_pages = null
 where token_id = $1 returning true;
 
 -- name: list
 select t.id, t.name, t.revoked_at is not null, c.last_seen_at, coalesce(c.successes, 0), coalesce(c.failures, 0),
     c.last_error, case when c.rest_until > postbox.now() then c.rest_until end,
-    case when c.rest_until > postbox.now() then c.rest_reason end, coalesce(c.recent, '{}')
+    case when c.rest_until > postbox.now() then c.rest_reason end, coalesce(c.recent, '{}'),
+    coalesce(c.signed_out_pages, 0)
 from access.tokens t left join creators.collectors c on c.token_id = t.id
 where (t.scope = 'collector' or c.token_id is not null) and t.id > $1
 order by t.id limit $2;

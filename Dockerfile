@@ -8,18 +8,25 @@ COPY postbox postbox
 RUN /opt/installer/bin/pip --python /opt/postbox/bin/python install --no-cache-dir --constraint constraints.txt pip .
 
 FROM debian:bookworm-slim
-# Backups need a client of the server's version, and Debian has only 15. It does ship the key of
-# PostgreSQL's own repository, which has the others.
-COPY --from=build /usr/share/postgresql-common/pgdg/apt.postgresql.org.gpg /usr/share/keyrings/
-RUN echo "deb [signed-by=/usr/share/keyrings/apt.postgresql.org.gpg]" \
-        "http://apt.postgresql.org/pub/repos/apt bookworm-pgdg main" \
-        > /etc/apt/sources.list.d/pgdg.list \
-    && apt-get update \
+RUN apt-get update \
     && apt-get install -y --no-install-recommends \
         python3 ca-certificates tini fonts-noto-core fonts-noto-cjk fonts-noto-color-emoji \
-        postgresql-client-15 postgresql-client-16 postgresql-client-17 postgresql-client-18 \
+        postgresql-client-15 \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --no-create-home --home-dir /app --shell /usr/sbin/nologin postbox
+# Backups need a client of the server's version, and Debian has only 15. It does ship the key of
+# PostgreSQL's own repository, which has the others. With no versions, that is not contacted.
+ARG NEWER_CLIENTS="16 17 18"
+COPY --from=build /usr/share/postgresql-common/pgdg/apt.postgresql.org.gpg /usr/share/keyrings/
+RUN if [ -n "$NEWER_CLIENTS" ]; then \
+        echo "deb [signed-by=/usr/share/keyrings/apt.postgresql.org.gpg]" \
+            "https://apt.postgresql.org/pub/repos/apt bookworm-pgdg main" \
+            > /etc/apt/sources.list.d/pgdg.list \
+        && apt-get update \
+        && apt-get install -y --no-install-recommends \
+            $(printf 'postgresql-client-%s ' $NEWER_CLIENTS) \
+        && rm -rf /var/lib/apt/lists/*; \
+    fi
 COPY --from=build /opt/postbox /opt/postbox
 # A private database would vanish with the container, so DATABASE_URL is required.
 ENV PATH=/opt/postbox/bin:$PATH POSTBOX_HTTP__HOST=0.0.0.0 POSTBOX_DATABASE__PRIVATE=false

@@ -5,6 +5,7 @@
     sudo python3 -m scripts.try_dockerfile /tmp/base /tmp/stages serve  # run the entry point, as the image's user
 
 DATABASE_URL and POSTBOX_*__* variables are passed in, as `docker run --env` would.
+A variable with the name of an ARG replaces its default, as `--build-arg` would.
 """
 
 import json
@@ -34,6 +35,9 @@ def main(base: Path, stages: Path, arguments: list[str]) -> None:
             environ |= dict(
                 pair.replace("$PATH", environ["PATH"]).split("=", 1) for pair in rest.split()
             )
+        elif verb == "ARG" and building:
+            name, _, default = rest.partition("=")
+            environ[name] = os.environ.get(name, default.strip('"'))
         elif verb == "WORKDIR":
             folder = rest
             (root / folder[1:]).mkdir(exist_ok=True)

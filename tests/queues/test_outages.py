@@ -244,21 +244,27 @@ async def test_a_full_disk_pauses_work_says_why_and_resumes(tmp_path, work, capl
 
 
 async def test_a_job_runs_again_if_a_failover_lost_its_completing_transaction(open_box):
+    undo = "delete from paid; update postbox.live set completed_at = null"
+    lost = asyncio.Event()
+
     class Pay(Job):
         tries = 1
 
         async def handle(self, ctx):
             async with ctx.transaction(complete=True):
                 await ctx.db.execute("insert into paid default values")
-            ctx.deps.append(ctx.id)
-            if len(ctx.deps) == 1:  # as on a standby that has the claim, and nothing after it
-                await ctx.db.execute(
-                    "delete from paid; update postbox.live set completed_at = null"
-                )
+            if not lost.is_set():
+                await ctx.db.execute(undo)  # as on a standby that has the claim, and nothing later
+                lost.set()
+                await asyncio.sleep(0)  # so that it ends while a plain success waits to commit
 
-    box = await open_box(Pay, deps=[])
+    class Plain(Job):
+        async def handle(self, ctx):
+            await lost.wait()
+
+    box = await open_box(Pay, Plain)
     await box.db.execute("create table paid ()")
-    job_id = await box.dispatch(Pay())
+    await box.dispatch_many([Plain(), Pay()])
     await box.drain()
     assert await box.db.fetchval("select count(*) from paid") == 1
-    assert (box.deps, await states(box)) == ([job_id, job_id], {"succeeded": 1})
+    assert await states(box) == {"succeeded": 2}

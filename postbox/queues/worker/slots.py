@@ -184,7 +184,8 @@ class Slots:
                     ctx.interrupted = ctx.interrupted or "put_back"
             else:
                 now = monotonic()
-                if result is None and successes.waiting and not (ctx.members or ctx.writes):
+                is_plain = result is None and not (ctx.members or ctx.writes or ctx.completed)
+                if is_plain and successes.waiting:
                     successes.waiting.append(ctx)
                 else:
                     recorder.add(ctx, result, None, now - began)

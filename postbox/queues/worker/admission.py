@@ -74,8 +74,10 @@ class Admission:
         self._refused.add(callback)
 
     def note_change(self) -> None:
-        while self._refused:
-            self._refused.pop()()
+        callbacks = self._refused
+        self._refused = set()  # one that is refused again waits for the next change
+        for callback in callbacks:
+            callback()
 
     @contextmanager
     def claiming(self, calls: int, *, suspect: bool = False) -> Iterator[None]:

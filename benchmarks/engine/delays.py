@@ -31,14 +31,14 @@ async def next_link(server):
 
 
 async def producers(server, with_worker):
-    """Single dispatches a second from 50 connections. Without a worker nothing is notified."""
+    """Single dispatches a second from 50 tasks. Without a worker nothing is notified."""
 
     async def produce(box):
         for n in range(200):
             await box.dispatch(Noop(n=n))
 
     async with (
-        fresh_box(server, pool_size=50) as box,
+        fresh_box(server) as box,
         working(box) if with_worker else asyncio.timeout(None),
     ):
         await asyncio.gather(*(produce(box) for _ in range(50)))

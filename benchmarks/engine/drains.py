@@ -31,10 +31,45 @@ class Keyed(Noop):
     limit_by = ("n",)
 
 
+class Logs(Noop):
+    async def handle(self, ctx):
+        ctx.log.info("working on item %s", self.n)
+        ctx.deps.append(time.monotonic())
+
+
+class Returns(Noop):
+    async def handle(self, ctx):
+        ctx.deps.append(time.monotonic())
+        return {"item": self.n, "state": "done"}
+
+
+class Tagged(Noop):
+    tags = ("reports",)
+
+
+class TaggedByArgument(Noop):
+    tags = ("item:{n}",)
+
+
 async def plain(server, job=Noop):
     async with fresh_box(server, job) as box:
         await fill(box, lambda n: job(n=n))
         return await drain_rate(box)
+
+
+async def spread(server, over, count):
+    """The jobs are dealt out in turn over so many queues, names or priorities."""
+    names = [Noop]
+    if over == "names":
+        names = [type(Noop)(f"Noop{n}", (Noop,), {}) for n in range(count)]
+    queues = [f"queue {n}" for n in range(count)] if over == "queues" else ["default"]
+    async with fresh_box(server, *names) as box:
+        if over == "names":
+            await fill(box, lambda n: names[n % count](n=n))
+        for place in range(count if over != "names" else 0):
+            where = {"queue": queues[place]} if over == "queues" else {"priority": place}
+            await box.dispatch_many([Noop(n=n) for n in range(place, JOBS, count)], **where)
+        return await drain_rate(box, queues=queues)
 
 
 async def batch_members(server):
@@ -113,6 +148,13 @@ async def mixed(server, live, size):
 
 DRAINS = {
     "plain": plain,
+    "logs a line": partial(plain, job=Logs),
+    "returns a value": partial(plain, job=Returns),
+    "has a tag": partial(plain, job=Tagged),
+    "has a tag of its own": partial(plain, job=TaggedByArgument),
+    "over 2,000 queues": partial(spread, over="queues", count=2_000),
+    "over 2,000 names": partial(spread, over="names", count=2_000),
+    "over 20,000 priorities": partial(spread, over="priorities", count=20_000),
     "batch members": batch_members,
     "unique jobs": partial(plain, job=Unique),
     **{

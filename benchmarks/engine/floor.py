@@ -13,7 +13,7 @@ CLAIM = """
     select * from postbox.claim(
         1, 0, $1, '{default}', array[postbox.lane('default', 'Noop', false)], '{0}',
         array[$2::timestamptz], array[$3::bigint])"""
-SUCCEED = "select postbox.succeed(1, $1, $2, '{}', null)"
+SUCCEED = "select postbox.succeed(1, $1, $2, $3)"
 
 
 async def cpu_per_job(server, statement, size, at_once):
@@ -39,7 +39,7 @@ async def cpu_per_job(server, statement, size, at_once):
         for _ in range(JOBS // at_once):
             await timed(ADD, lines)
             claimed = await timed(CLAIM, at_once, *position)
-            await timed(SUCCEED, claimed["ids"][0], claimed["ids"][-1])
+            await timed(SUCCEED, [claimed["started_at"]], claimed["ids"][:1], claimed["ids"][-1:])
             position = claimed["last_at"], claimed["ids"][-1]
         return spent[statement] / JOBS / 1_000
 

@@ -50,8 +50,8 @@ async def fill_history(box, count):
 
 
 @asynccontextmanager
-async def working(box):
-    worker = asyncio.create_task(box.work(concurrency=SLOTS))
+async def working(box, queues=None):
+    worker = asyncio.create_task(box.work(queues, SLOTS))
     try:
         yield
     finally:
@@ -59,10 +59,10 @@ async def working(box):
         await asyncio.wait([worker])
 
 
-async def drain_rate(box, count=JOBS):
+async def drain_rate(box, count=JOBS, queues=None):
     await box.db.execute("analyze")
     first_id = await box.db.fetchval("select min(id) from postbox.live")
-    async with working(box):
+    async with working(box, queues):
         return await rate_when_done(box, first_id, count)
 
 

@@ -18,7 +18,11 @@ import psycopg
 
 from postbox.database.private import PrivateServer
 
-HERE, PEERS = Path(__file__).parent, Path(".peers").absolute()
+HERE = Path(__file__).parent
+PEERS = Path(".peers").absolute()
+PYTHON_PEERS = ["pgqueuer==1.6.0", "dramatiq==2.2.1", "huey==3.6.1"]
+PYTHON_PEERS += ["asyncpg", "uvloop", "redis", "hiredis"]
+NODE_PEERS = ["graphile-worker@0.18.0", "bullmq@6.7.6", "ioredis"]
 SINGLES = 1_000
 PATIENCE = 6  # seconds for one drain
 UNFINISHED = {
@@ -38,14 +42,10 @@ def install():
     node = shutil.which("node") and subprocess.check_output(["node", "--version"], text=True)
     if not node or int(node.lstrip("v").split(".")[0]) < 22:
         sys.exit("graphile-worker needs Node.js 22 or later, with npm, on the PATH.")
-    if not (PEERS / "graphile.mjs").exists():
+    if not (PEERS / "node_modules/bullmq").exists():
         subprocess.run([sys.executable, "-m", "venv", PEERS], check=True)
-        subprocess.run(
-            [PEERS / "bin/pip", "install", "-q", "pgqueuer==1.6.0", "asyncpg", "uvloop"], check=True
-        )
-        subprocess.run(
-            ["npm", "install", "--silent", "--prefix", PEERS, "graphile-worker@0.18.0"], check=True
-        )
+        subprocess.run([PEERS / "bin/pip", "install", "-q", *PYTHON_PEERS], check=True)
+        subprocess.run(["npm", "install", "--silent", "--prefix", PEERS, *NODE_PEERS], check=True)
     shutil.copy(HERE / "graphile.mjs", PEERS)
 
 

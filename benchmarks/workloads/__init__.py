@@ -1,0 +1,1 @@
+"""Jobs that do something, in Postbox and in what people would use instead."""

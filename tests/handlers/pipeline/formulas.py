@@ -160,7 +160,8 @@ def count_at(history, moment, reach):
 
 def closing_count(profile, day, column):
     days = sorted(each for each in profile.metrics if each <= day + ONE_DAY)[-4:]
-    return count_at(observations(profile, days, column), end_of(day), reach=7)
+    is_shown = observations(profile, days[-1:], column)
+    return count_at(observations(profile, days, column), end_of(day), reach=7 if is_shown else 0)
 
 
 def rollup(profiles, watcher_ids):

@@ -167,6 +167,26 @@ async def test_a_deleted_channel_leaves_the_lists_and_totals_and_its_owner_is_to
     assert sum(day["followers_adjustment"] for day in days) == 350
 
 
+@pytest.mark.parametrize(
+    ("change", "days_down"), [({"subscribers": None}, 0), ({"terminated": True}, 3)]
+)
+async def test_a_growing_channel_that_is_lost_from_sight_shows_no_loss(tube, change, days_down):
+    channel = tube.add_channel("tea", subscribers=200)
+    await tube.track(channel)
+    for _ in range(4):
+        channel.subscribers += 50
+        await next_day(tube)
+
+    for name, value in change.items():
+        setattr(channel, name, value)
+    await tube.travel(days=days_down)
+    for _ in range(6):
+        await next_day(tube)
+
+    days = await items(tube, "/api/workspaces/1/rollups")
+    assert min(day["followers_change"] for day in days) == 0
+
+
 async def test_a_channel_that_hides_its_subscribers_has_figures(tube):
     profile_id = await tube.track(tube.add_channel("shy", subscribers=None))
     await next_day(tube)

@@ -15,7 +15,8 @@ select array(
 );
 
 -- name: store_counts
--- A day's counts rest on the four newest observations up to the day after it.
+-- A day's counts rest on the four newest observations up to the day after it. A count that the
+-- newest lacks stands still: growth that was guessed for it would come back later as a loss.
 with days as materialized (
     select day, creators.moment(least(creators.day_end(day), postbox.now())) as moment
     from unnest($1::date[]) day
@@ -24,9 +25,18 @@ insert into creators.daily_counts as c (day, profile_id, followers, views, posts
 select
     d.day,
     p.id,
-    creators.count_at(seen.followers_moments, seen.followers, d.moment, misses.reach),
-    creators.count_at(seen.views_moments, seen.views, d.moment, misses.reach),
-    creators.count_at(seen.posts_moments, seen.posts, d.moment, misses.reach),
+    creators.count_at(
+        seen.followers_moments, seen.followers, d.moment,
+        case when seen.followers_moments[1] = seen.moment then misses.reach else 0 end
+    ),
+    creators.count_at(
+        seen.views_moments, seen.views, d.moment,
+        case when seen.views_moments[1] = seen.moment then misses.reach else 0 end
+    ),
+    creators.count_at(
+        seen.posts_moments, seen.posts, d.moment,
+        case when seen.posts_moments[1] = seen.moment then misses.reach else 0 end
+    ),
     misses.gone
 from days d
 cross join unnest($2::bigint[]) p (id)
@@ -47,9 +57,13 @@ cross join lateral (
     ) newest
 ) seen
 cross join lateral (
-    -- A profile that was not found since is not taken to have grown.
+    -- A profile that was not found since stops growing. It keeps what the days that were settled
+    -- before its first miss gave it.
     select
-        case when count(*) = 0 then 7 else 0 end as reach,
+        case
+            when count(*) = 0 then 7
+            else least(greatest(floor(creators.moment(min(missed_at))) - 1 - seen.moment, 0), 7)
+        end as reach,
         count(*) filter (where deactivated and missed_at < creators.day_end(d.day)) > 0 as gone
     from creators.profile_misses
     where profile_id = p.id

@@ -110,7 +110,7 @@ class Faults:
         await self._cluster.fail_over()
 
     async def lossy_failover(self, probes):
-        """The standby misses some running jobs, whose handlers return once others have their ids."""
+        """The standby misses running jobs, whose handlers return once others have their ids."""
         async with self._producer.turn:
             await self._cluster.cut_replication()
             lost = await self._dispatch_probes("lossy_failover", 80)

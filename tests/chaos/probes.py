@@ -25,8 +25,10 @@ class Probes:
         (self._gate / "open").touch()
 
     def pids(self):
-        """Of the workers on which they have started."""
-        return {int(mark.name.split("-")[1]) for mark in self._gate.glob("started-*")}
+        """Of the workers on which those that write have started."""
+        serials = [job.serial for job in self.jobs if isinstance(job, jobs.WritingProbe)]
+        marks = [mark for serial in serials for mark in self._gate.glob(f"started-*-{serial}-*")]
+        return {int(mark.name.split("-")[1]) for mark in marks}
 
     def runs(self, event):
         return len(list(self._gate.glob(f"{event}-*")))

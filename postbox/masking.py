@@ -14,8 +14,6 @@ _BEFORE_A_SECRET = (
     r"|Bearer |/(?:websub|unsubscribe)/(?!\w+\.py|\{)"
 )
 _PATTERNS = re.compile(rf"{_URL_PASSWORD}|pbx_[\w-]{{20,}}|({_BEFORE_A_SECRET})[^\s&'\"]+")
-# Every match holds one of these, and looking for them is many times faster.
-_CLUES = ("://", "pbx_", "?", "&", "Bearer ", "/websub/", "/unsubscribe/")
 
 
 class Masker:
@@ -28,8 +26,6 @@ class Masker:
 
     def including(self, values: Any) -> "Masker":
         """A masker that also hides every part of `values`, however short."""
-        if values == []:
-            return self
         masker = Masker()
         masker._words = _longest_first(_spellings(values).union(self._words))
         return masker
@@ -37,7 +33,7 @@ class Masker:
     def __call__(self, text: str) -> str:
         for word in self._words:
             text = text.replace(word, MASK)
-        if not any(map(text.__contains__, _CLUES)):
+        if not _has_clue(text):
             return text
         return _PATTERNS.sub(lambda found: (found[1] or found[3] or "") + MASK, text)
 
@@ -52,6 +48,12 @@ class Masker:
                 return MASK if str(value) in self._words else value
         is_clean = all(self(text) == text for text in (str(value), repr(value)))
         return value if is_clean else self(str(value))
+
+
+def _has_clue(text: str) -> bool:
+    """Whether the patterns could match. This is many times faster than trying them."""
+    in_url = "://" in text or "/websub/" in text or "/unsubscribe/" in text
+    return in_url or "?" in text or "&" in text or "pbx_" in text or "Bearer " in text
 
 
 def _longest_first(words: Iterable[str]) -> list[str]:

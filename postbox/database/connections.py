@@ -105,8 +105,8 @@ def is_behind_pooler(url: str) -> bool:
 
 def is_read_only(connection: Connection) -> bool:
     settings = connection.get_settings()
-    names = ("in_hot_standby", "default_transaction_read_only")
-    return "on" in [getattr(settings, name, None) for name in names]
+    is_standby = getattr(settings, "in_hot_standby", None) == "on"
+    return is_standby or getattr(settings, "default_transaction_read_only", None) == "on"
 
 
 async def create_pool(url: str, *, size: int, **options: Any) -> Pool:

@@ -50,6 +50,7 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
     result: bytes | None = None  # as JSON
     writes: list[Statement] | None = None  # from on_success
     reported: tuple[int, int] | None = None  # by `progress`
+    lines_logged: int = 0
     added_to: int | None = None  # the flow that has yet to take in what `add` noted
     conflict: Exception | None = None  # another transaction got in the way of the engine's SQL
     database: JobDatabase | None = None

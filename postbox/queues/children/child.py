@@ -20,7 +20,7 @@ from typing import Any, NoReturn
 from postbox.queues.blocking_context import BlockingContext
 from postbox.queues.children import messages
 from postbox.queues.errors import Fail
-from postbox.queues.running.masking import formatted
+from postbox.queues.running.tracebacks import formatted
 
 
 class Line:

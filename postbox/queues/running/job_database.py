@@ -129,7 +129,7 @@ class JobDatabase:
             await _hang_up(connection)
             raise
         finally:
-            with anyio.CancelScope(shield=True), suppress(*BROKEN):
+            with suppress(*BROKEN):  # asyncpg shields this from cancellation
                 await self._pool.release(connection, timeout=ROLLBACK_PATIENCE)
 
     async def _acquire(self) -> Any:

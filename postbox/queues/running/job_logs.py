@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections import defaultdict, deque
-from contextlib import suppress
-from datetime import UTC, datetime
+import time
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -14,15 +13,18 @@ import msgspec
 from postbox.database import Database, Queries
 from postbox.queues.context import Context
 from postbox.queues.errors import DatabaseAway
-from postbox.queues.running.masking import MaskingLogger, formatted
-from postbox.queues.running.outcomes import storable
+from postbox.queues.running.masking import masker_for
+from postbox.queues.running.outcomes import escaped
+from postbox.queues.running.tracebacks import formatted
 
 sql = Queries(__file__)
 log = logging.getLogger(__name__)
 LINES_KEPT = 200  # of each attempt
 MOST_WAITING = 100 * 2**20  # roughly in bytes, for all jobs together
-_LINE_OVERHEAD = 500
-_Row = tuple[int, int, datetime, str, str]  # job, attempt, time, level, message
+LINES_AT_ONCE = 5_000
+_LINE_OVERHEAD = 300
+_Row = tuple[int, int, float, str, str]  # job, attempt, time, level, message
+_Attempt = tuple[int, int]  # job, attempt
 
 
 class LogLine(msgspec.Struct):
@@ -39,45 +41,54 @@ class JobLogs:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._lock = threading.Lock()  # a blocking handler logs from its thread
-        self._waiting: dict[tuple[int, int], deque[_Row]] = defaultdict(deque)
-        self._size = self._dropped = 0
+        self._waiting: dict[_Attempt, list[_Row]] = {}
+        self._to_trim: set[int] = set()  # jobs that may have more lines stored than are kept
+        self._size = 0
+        self._dropped = 0
 
     def logger_for(self, ctx: Context) -> logging.LoggerAdapter[logging.Logger]:
-        return _JobLogger(ctx)
+        return _JobLogger(self, ctx)
 
     def add(self, ctx: Context, level: str, text: str) -> None:
-        row = ctx.id, ctx.attempt, datetime.now(UTC), level, storable(ctx, text)
+        row = (ctx.id, ctx.attempt, time.time(), level, escaped(text))
         with self._lock:
+            ctx.lines_logged += 1
+            if ctx.lines_logged > LINES_KEPT or ctx.id in ctx.claim.earlier_runs:
+                self._to_trim.add(ctx.id)
             self._keep(row)
 
     async def store(self) -> None:
         with self._lock:
-            rows, dropped, self._dropped = self._take(), self._dropped, 0
-        if dropped:
-            log.warning(
-                "%d lines of jobs' logs were not stored, since too many were waiting", dropped
-            )
-        if not rows:
-            return
-        columns = list(zip(*rows, strict=True))
+            rows = self._take()
+            to_trim = list(self._to_trim)
+            self._to_trim.clear()
+            if self._dropped:
+                log.warning(
+                    "%d lines of jobs' logs were not stored: too many waited", self._dropped
+                )
+                self._dropped = 0
         try:
-            await self._db.fetch(sql.store, *columns)
+            while rows:
+                await self._db.execute(sql.store, *zip(*rows[:LINES_AT_ONCE], strict=True))
+                del rows[:LINES_AT_ONCE]
+            if to_trim:
+                await self._db.execute(sql.trim, to_trim, LINES_KEPT)
         except DatabaseAway:
             with self._lock:
+                self._to_trim.update(to_trim)
                 for row in rows + self._take():
                     self._keep(row)
             raise
-        await self._db.fetch(sql.trim, columns[0], LINES_KEPT)
 
     def _keep(self, row: _Row) -> None:
         if self._size >= MOST_WAITING:
             self._dropped += 1
             return
-        lines = self._waiting[row[:2]]
+        lines = self._waiting.setdefault(row[:2], [])
         lines.append(row)
         self._size += len(row[-1]) + _LINE_OVERHEAD
         if len(lines) > LINES_KEPT:
-            self._size -= len(lines.popleft()[-1]) + _LINE_OVERHEAD
+            self._size -= len(lines.pop(0)[-1]) + _LINE_OVERHEAD
 
     def _take(self) -> list[_Row]:
         rows = [row for lines in self._waiting.values() for row in lines]
@@ -92,20 +103,46 @@ class JobLogs:
         return [LogLine(**row) for row in await self._db.fetch(sql.of_job, job_id, before, limit)]
 
 
-class _JobLogger(MaskingLogger):
-    def __init__(self, ctx: Context) -> None:
-        extra = {"job_id": ctx.id, "job": ctx.job.__jobspec__.name, "attempt": ctx.attempt}
-        super().__init__(extra, ctx.box.mask, [member.job for member in ctx.members or (ctx,)])
+class _JobLogger(logging.LoggerAdapter[logging.Logger]):
+    """Formats a line here, traceback included, since the log's handlers do not know the secrets."""
+
+    logger = logging.getLogger("postbox.job")
+
+    def __init__(self, logs: JobLogs, ctx: Context) -> None:
+        self._logs = logs
         self._ctx = ctx
+
+    @property
+    def extra(self) -> dict[str, object]:  # type: ignore[override]
+        ctx = self._ctx
+        return {"job_id": ctx.id, "job": ctx.job.__jobspec__.name, "attempt": ctx.attempt}
+
+    def process(self, msg: Any, kwargs: Any) -> tuple[Any, Any]:
+        return msg, kwargs | {"extra": self.extra | (kwargs.get("extra") or {})}
 
     def log(
         self, level: int, msg: object, *args: object, stacklevel: int = 1, **kwargs: Any
     ) -> None:
-        super().log(level, msg, *args, stacklevel=stacklevel + 1, **kwargs)
+        ctx = self._ctx
+        is_printed = self.logger.isEnabledFor(level)
         # Only a claim with a lane has a worker to store its lines.
-        if self._ctx.claim.lane and (level >= logging.INFO or self.isEnabledFor(level)):
-            with suppress(
-                Exception
-            ):  # as in `logging`, a message that cannot be formatted fails nothing
-                text = formatted(msg, args, kwargs.get("exc_info"))
-                self._ctx.box.logs.add(self._ctx, logging.getLevelName(level).lower(), text)
+        is_stored = ctx.claim.lane and (is_printed or level >= logging.INFO)
+        if not is_printed and not is_stored:
+            return
+        try:
+            mask = masker_for(ctx)
+            text = formatted(msg, args, kwargs.get("exc_info"))
+            masked = mask(text)
+            if is_stored:
+                self._logs.add(ctx, logging.getLevelName(level).lower(), masked)
+            if not is_printed:
+                return
+            if masked != text or mask is not ctx.box.mask:  # otherwise handlers get the parts
+                msg = masked
+                args = ()
+                kwargs.pop("exc_info", None)
+            if kwargs.get("extra"):
+                kwargs["extra"] = mask.within(kwargs["extra"])
+            super().log(level, msg, *args, stacklevel=stacklevel + 1, **kwargs)
+        except Exception:  # as in `logging`, a message that cannot be formatted fails nothing
+            pass

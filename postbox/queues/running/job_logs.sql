@@ -1,6 +1,8 @@
 -- name: store
 insert into postbox.logs (job, attempt, at, level, message)
-select * from unnest($1::bigint[], $2::int[], $3::timestamptz[], $4::text[], $5::text[])
+select job, attempt, to_timestamp(at), level, message
+from unnest($1::bigint[], $2::int[], $3::float8[], $4::text[], $5::text[])
+    line (job, attempt, at, level, message)
 
 -- name: trim
 delete from postbox.logs where ctid = any(array(

@@ -22,7 +22,7 @@ from postbox.queues.errors import (
     Release,
 )
 from postbox.queues.running.claim import FIRST_RUN, Claim
-from postbox.queues.running.masking import secrets_of
+from postbox.queues.running.masking import masker_for
 from postbox.queues.running.tracebacks import describe_error, format_traceback
 from postbox.queues.runtime.connections import EngineDatabase
 
@@ -191,9 +191,9 @@ def escaped(text: str, limit: int = MAX_ERROR) -> str:
     """Short enough to store, with what PostgreSQL would refuse written as escapes."""
     if len(text) > limit:
         text = f"{text[: limit // 2]} … {text[-limit // 2 :]}"
-    return text.replace("\0", "\\x00").encode(errors="backslashreplace").decode()
+    text = text.replace("\0", "\\x00")
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def storable(ctx: Context, text: str, limit: int = MAX_ERROR) -> str:
-    secrets = secrets_of(*(member.job for member in ctx.members or (ctx,)))
-    return escaped(ctx.box.mask.including(secrets)(str(text)), limit)
+    return escaped(masker_for(ctx)(str(text)), limit)

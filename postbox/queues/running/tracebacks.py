@@ -1,9 +1,16 @@
-"""Errors as text. Jobs tend to fail in the same place, so each stack is formatted only once."""
+"""Errors and log lines as text.
+
+Jobs tend to fail in the same place, so each stack is formatted only once.
+"""
 
 from __future__ import annotations
 
+import logging
+import sys
 import traceback
+from collections.abc import Mapping
 from types import TracebackType
+from typing import Any
 
 from postbox.queues.errors import Fail
 
@@ -13,7 +20,18 @@ MOST_CAUSES = 10
 _SPECIAL = (BaseExceptionGroup, SyntaxError, NameError, AttributeError, ImportError)
 _CAUSED = "\nThe above exception was the direct cause of the following exception:\n\n"
 _FOLLOWED = "\nDuring handling of the above exception, another exception occurred:\n\n"
+_formatter = logging.Formatter()
 _stacks: dict[tuple[int, ...], tuple[str, list[object]]] = {}
+
+
+def formatted(message: object, args: tuple[object, ...], error: Any) -> str:
+    """A line as `logging` would write it. `error` is its `exc_info`."""
+    if not error and not (args and isinstance(args[0], Mapping)):
+        return str(message) % args if args else str(message)
+    if error and not isinstance(error, BaseException):
+        error = error[1] if isinstance(error, tuple) else sys.exception()
+    raised = (type(error), error, error.__traceback__) if error else None
+    return _formatter.format(logging.LogRecord("", 0, "", 0, message, args, raised))
 
 
 def describe_error(error: BaseException) -> str:

@@ -50,7 +50,9 @@ class Admission:
             return False
         return not any(halting in queues for halting in self._recorder.halting_queues())
 
-    def room(self, track: Track, wanted: int, pool_size: int) -> tuple[int, float]:
+    def room(
+        self, track: Track, wanted: int, pool_size: int, *, is_ahead: bool
+    ) -> tuple[int, float]:
         """How many of a track's calls may be claimed. If a limit allows none, also until when."""
         lane = track.lane
         if lane.slots.queue in self.paused:
@@ -59,7 +61,7 @@ class Admission:
             return 0, math.inf
         suspects_room = self._suspects.room(track.crashes, pool_size)
         calls = int(min(wanted, self.jobs_left - self.calls_asked, suspects_room))
-        if lane.spec.cls.process:
+        if lane.spec.cls.process and not is_ahead:
             calls = min(calls, self._room_in_children(lane.spec))
         for name in lane.spec.limits:
             if calls <= 0:

@@ -14,7 +14,7 @@ from postbox.queues.job import Middleware
 from postbox.queues.options import QueueDefaults
 from postbox.queues.running.calls import Call, call_for
 
-BRIEF_RUN = 0.02  # seconds
+BRIEF_RUN = 0.1  # seconds
 
 
 @dataclass(slots=True, eq=False)

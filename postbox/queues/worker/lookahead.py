@@ -9,7 +9,7 @@ from time import monotonic
 
 from postbox.queues.context import Context
 
-SECONDS_AHEAD = 0.01
+SECONDS_AHEAD = 0.02
 MOST_PER_SLOT = 20
 GIVE_BACK_AFTER = 0.1  # seconds in which they did not get a slot, as behind long jobs
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from operator import attrgetter
@@ -33,6 +34,7 @@ from postbox.queues.worker.status import DatabaseStatus
 
 sql = Queries(__file__)
 log = logging.getLogger("postbox.job")
+COMPLETED_GATHER_FOR = 0.005
 LONGEST_TIMEOUT = 2_000_000  # seconds that PostgreSQL accepts
 _lane_of = attrgetter("claim.lane")
 
@@ -179,6 +181,8 @@ class Recorder:
     async def _write_completed(self, runs: list[Context], db: EngineDatabase) -> None:
         claims, had_flows = await db.run(_succeed, runs, sql.succeed_if_completed)
         self._count_successes(claims, had_flows)
+        if len(runs) > 1:  # these are durable already, so more of them can gather
+            await asyncio.sleep(COMPLETED_GATHER_FOR)
 
     async def _write_with_writes(self, calls: list[Context], db: EngineDatabase) -> None:
         is_patient = db.timeouts is not BRIEF

@@ -207,7 +207,9 @@ class SlotPool:
         while track := self.tracks.pop(now):
             is_ahead = self._ahead.room > 0 and _suits_lookahead(track)
             wanted = free + self._ahead.room if is_ahead else min(free, track.lane.slots.free)
-            calls, opens_at = admission.room(track, int(min(wanted, self._most_calls)), self.size)
+            calls, opens_at = admission.room(
+                track, int(min(wanted, self._most_calls)), self.size, is_ahead=is_ahead
+            )
             if calls > 0:
                 choice = self._complete(Choice([track], calls, is_ahead), now)
                 break
@@ -314,4 +316,4 @@ class SlotPool:
 
 def _suits_lookahead(track: Track) -> bool:
     """A limit would be charged too early, and a long job would keep others from a free worker."""
-    return track.plain and track.lane.is_brief and not track.lane.spec.cls.process
+    return track.plain and track.lane.is_brief

@@ -29,6 +29,8 @@ PARTS = 8  # into which a group is split
 WRITES_APART = 3  # at once, and as many again for single items that may take long
 LOST_CONNECTIONS = 3  # in a row, after which the group itself is suspected
 RETRY_AFTER = 0.25
+LINGER_STEP = 0.001
+MOST_LINGER_STEPS = 5
 
 
 class WriteBreaksConnections(Exception):
@@ -36,7 +38,9 @@ class WriteBreaksConnections(Exception):
 
 
 class Gatherer(Generic[Item]):
-    """Writes at once when idle, and gathers while a write is under way. No timer adds delay.
+    """Writes at once when idle, and gathers while a write is under way.
+
+    It waits only for a group of the size that `worth_waiting_for()` gives, and for 5 ms at most.
 
     `write(items, db)` must store all of them or none. A group that fails, meets a lock or runs long
     is set apart and split, first by `key`, until the item that is the cause stands alone.
@@ -53,6 +57,7 @@ class Gatherer(Generic[Item]):
         give_up: Callable[[list[Item], Exception], bool],
         key: Callable[[Item], Hashable],
         moved_on: Callable[[], None] = lambda: None,
+        worth_waiting_for: Callable[[], int] = lambda: 0,
     ) -> None:
         self.waiting: list[Item] = []
         """Once this has an item, a write is on its way, and small ones may be appended directly."""
@@ -65,6 +70,7 @@ class Gatherer(Generic[Item]):
         self._give_up = give_up
         self._key = key
         self._moved_on = moved_on
+        self._worth_waiting_for = worth_waiting_for
         self._alarm = Alarm()
         self._started = False
         self._bytes = 0
@@ -78,7 +84,8 @@ class Gatherer(Generic[Item]):
     @property
     def pending(self) -> int:
         """Items that have yet to commit, without those set apart."""
-        return len(self.waiting) + len(self._writing) + sum(map(len, self._full))
+        pending = len(self.waiting) + len(self._writing)
+        return pending + sum(map(len, self._full)) if self._full else pending
 
     def __iter__(self) -> Iterator[Item]:
         """All items that have yet to commit."""
@@ -110,6 +117,7 @@ class Gatherer(Generic[Item]):
             if not self._full and not self.waiting:
                 await self._alarm.sleep()
                 continue
+            await self._linger()
             group = self._full.popleft() if self._full else self._take_waiting()
             if self._apart:
                 group = self._without_keys_apart(group)
@@ -120,6 +128,12 @@ class Gatherer(Generic[Item]):
                 self.set_apart.update(map(self._key, group))
                 self._split(group, error)
             self._moved_on()
+
+    async def _linger(self) -> None:
+        for _ in range(MOST_LINGER_STEPS):
+            if self._full or len(self.waiting) >= self._worth_waiting_for():
+                return
+            await asyncio.sleep(LINGER_STEP)
 
     def _without_keys_apart(self, group: list[Item]) -> list[Item]:
         """What has the key of a group that is being split may well have its trouble too."""

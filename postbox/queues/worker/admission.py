@@ -48,7 +48,7 @@ class Admission:
             return False
         if self._recorder.pending > OUTCOMES_PER_SLOT * self.slots:
             return False
-        return not any(halting in queues for halting in self._recorder.halting_queues())
+        return not self._recorder.may_halt_flow(queues)
 
     def room(
         self, track: Track, wanted: int, pool_size: int, *, is_ahead: bool

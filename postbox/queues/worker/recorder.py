@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import asyncio
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from operator import attrgetter
 from time import monotonic
 from typing import Any
@@ -34,7 +33,6 @@ from postbox.queues.worker.status import DatabaseStatus
 
 sql = Queries(__file__)
 log = logging.getLogger("postbox.job")
-COMPLETED_GATHER_FOR = 0.005
 LONGEST_TIMEOUT = 2_000_000  # seconds that PostgreSQL accepts
 _lane_of = attrgetter("claim.lane")
 
@@ -49,6 +47,7 @@ class Recorder:
         *,
         recorded: Callable[[Iterable[Lane], bool], None],
         moved_on: Callable[[], None],
+        worth_waiting_for: Callable[[], int],
     ) -> None:
         """`recorded` gets the lanes whose outcomes have committed, and whether that queued more."""
         self._gates = services.limiter.gates
@@ -65,6 +64,7 @@ class Recorder:
                 give_up=give_up,
                 key=_lane_of,
                 moved_on=moved_on,
+                worth_waiting_for=worth_waiting_for,
             )
 
         self.successes: Gatherer[Context] = gatherer(self._write_successes, self._keep_trying)
@@ -85,10 +85,13 @@ class Recorder:
     def held_up(self, lane: Lane) -> int:
         return sum([each.set_apart[lane] for each in self._gatherers if each.set_apart])
 
-    def halting_queues(self) -> set[QueueSlots]:
-        """Where a failure is about to commit, and may cancel members of a flow."""
-        lanes = (outcome.claim.lane for outcome in self._halting.values())
-        return {lane.slots for lane in lanes if lane not in self._others.set_apart}
+    def may_halt_flow(self, queues: Collection[QueueSlots]) -> bool:
+        """Whether a failure on these queues is about to commit, and may cancel members of a flow."""
+        for outcome in self._halting.values():
+            lane = outcome.claim.lane
+            if lane.slots in queues and lane not in self._others.set_apart:
+                return True
+        return False
 
     def claims(self) -> Iterator[ClaimKey]:
         for ctx in (*self.successes, *self._completed, *self._with_writes):
@@ -181,8 +184,6 @@ class Recorder:
     async def _write_completed(self, runs: list[Context], db: EngineDatabase) -> None:
         claims, had_flows = await db.run(_succeed, runs, sql.succeed_if_completed)
         self._count_successes(claims, had_flows)
-        if len(runs) > 1:  # these are durable already, so more of them can gather
-            await asyncio.sleep(COMPLETED_GATHER_FOR)
 
     async def _write_with_writes(self, calls: list[Context], db: EngineDatabase) -> None:
         is_patient = db.timeouts is not BRIEF

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -79,6 +80,7 @@ class SlotPool:
         self._most_calls = math.inf
         self._most_tracks = FEWEST_TRACKS
         self._released_at = 0.0
+        self._is_waking = False
 
     @property
     def size(self) -> int:
@@ -87,6 +89,10 @@ class SlotPool:
     @property
     def held(self) -> int:
         return self.slots.held + self._ahead.count
+
+    @property
+    def has_jobs_ahead(self) -> bool:
+        return self._ahead.count > 0
 
     def __iter__(self) -> Iterator[Context]:
         yield from self._ahead
@@ -172,7 +178,7 @@ class SlotPool:
             for track in choice.tracks:
                 self.tracks.put(track, now)
 
-    def start_claimed(self) -> None:
+    def _start_claimed(self) -> None:
         """Gives free slots to the jobs that were claimed ahead."""
         if not self._ahead.count:
             return
@@ -183,8 +189,17 @@ class SlotPool:
             self.slots.start(self._ahead.take(self.size - self.slots.held))
 
     def _wake(self) -> None:
-        self.start_claimed()
-        self.alarm.ring()
+        if not self._ahead.count:
+            self.alarm.ring()
+        elif not self._is_waking:  # once for all the slots that this turn of the loop frees
+            self._is_waking = True
+            asyncio.get_running_loop().call_soon(self._start_and_refill)
+
+    def _start_and_refill(self) -> None:
+        self._is_waking = False
+        self._start_claimed()
+        if self._ahead.room or not self._ahead.count:
+            self.alarm.ring()
 
     def _choose(self) -> tuple[Choice | None, float]:
         """The next claim, or else when to think again. Its tracks leave the line."""
@@ -255,7 +270,7 @@ class SlotPool:
             self._start(track, row, now, choice.is_ahead)
             track.follow_claim(row, began, now, lingers=self.is_hot)
         self._most_tracks = min(max(FEWEST_TRACKS, 2 * len(rows)), MOST_TRACKS)
-        self.start_claimed()
+        self._start_claimed()
 
     async def _claim_limited(self, choice: Choice) -> None:
         parts = self._parts

@@ -147,6 +147,7 @@ class Worker:
             self._status,
             recorded=self._note_recorded,
             moved_on=lambda: self._admission.note_change(),
+            worth_waiting_for=self._outcomes_worth_waiting_for,
         )
         self._suspects = Suspects(self._held, self._is_busy)
         self._admission: Admission = Admission(
@@ -373,6 +374,12 @@ class Worker:
     def _allow_for_timeout(self, seconds: float) -> None:
         self._longest_timeout = seconds
         self._lease.allow_for_timeout(seconds)
+
+    def _outcomes_worth_waiting_for(self) -> int:
+        """While jobs are claimed ahead, none waits for an outcome, and larger writes cost less."""
+        if not self._surveyor.any_hot:
+            return 0
+        return max((pool.size // 2 for pool in self._pools if pool.has_jobs_ahead), default=0)
 
     def _room_in_children(self, spec: JobSpec) -> int:
         return self._equipment.children.room(spec, sum(ctx.job.process for ctx in self._held()))

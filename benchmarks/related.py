@@ -8,9 +8,9 @@ from pathlib import Path
 import uvloop
 
 import postbox
-from postbox.config.discovery import DiscoverySettings
 from postbox.database import Database, Queries, connect, migrate
 from postbox.database.private import PrivateServer
+from postbox.handlers.discovery.settings import DiscoverySettings
 from postbox.handlers.discovery.store.relations import find_related
 
 sql = Queries(__file__)

@@ -53,10 +53,10 @@ def doctor(try_keys: bool, as_json: bool) -> None:
 async def _examine(settings: Settings, try_keys: bool) -> AsyncIterator[Finding]:
     from contextlib import aclosing
 
-    from postbox.handlers.deps import Deps
     from postbox.monitoring.doctor.database import check_database
     from postbox.monitoring.doctor.jobs import check_job_modules
     from postbox.monitoring.doctor.services import check_services
+    from postbox.outbound.deps import Deps
 
     for finding in check_job_modules(settings):
         yield finding

@@ -6,13 +6,8 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 
 from postbox.config.alerts import AlertSettings
-from postbox.config.collectors import CollectorSettings
-from postbox.config.discovery import DiscoverySettings
-from postbox.config.gemini import GeminiSettings
 from postbox.config.http import HttpSettings
 from postbox.config.mail import MailSettings
-from postbox.config.matomo import MatomoSettings
-from postbox.config.pipeline import PipelineSettings
 from postbox.config.queues import (
     LimitSettings,
     QueueSettings,
@@ -21,7 +16,12 @@ from postbox.config.queues import (
     WorkerSettings,
 )
 from postbox.config.section import Secret, Section
-from postbox.config.youtube import YouTubeSettings
+from postbox.handlers.ai.settings import GeminiSettings
+from postbox.handlers.discovery.settings import DiscoverySettings
+from postbox.handlers.instagram.settings import CollectorSettings
+from postbox.handlers.matomo.settings import MatomoSettings
+from postbox.handlers.pipeline.settings import PipelineSettings
+from postbox.handlers.youtube.settings import YouTubeSettings
 
 
 class DatabaseSettings(Section):

@@ -17,11 +17,11 @@ from aiohttp.http import HttpProcessingError
 from postbox.access.tokens import TokenChecker
 from postbox.config import ConfigError
 from postbox.config.http import HttpSettings
-from postbox.handlers.deps import Deps
 from postbox.http.call import BACKEND, Backend
 from postbox.http.endpoint import endpoint
 from postbox.http.problems import answer_problems
 from postbox.http.routing import Routes
+from postbox.outbound.deps import Deps
 from postbox.service.modules import import_all, import_built_in
 
 if TYPE_CHECKING:

@@ -17,10 +17,10 @@ from postbox.access.tokens import Token, TokenChecker
 from postbox.config import Settings
 from postbox.config.http import PATH_PREFIX
 from postbox.database import Database
-from postbox.handlers.deps import Deps
 from postbox.http.bodies import MIB, Form, read_body, read_form
 from postbox.http.problems import Problem
 from postbox.http.uploads import Uploads
+from postbox.outbound.deps import Deps
 
 if TYPE_CHECKING:
     from postbox import Postbox

@@ -11,8 +11,8 @@ from postbox.config.errors import suggestion
 from postbox.database import UNREACHABLE, clean_text
 from postbox.http.call import CALL
 from postbox.http.guard import authorize
-from postbox.http.kinds import fields_of
 from postbox.http.routing import Call, Problem, Route
+from postbox.http.struct_fields import fields_of
 
 log = logging.getLogger(__name__)
 

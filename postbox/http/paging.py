@@ -9,8 +9,8 @@ from asyncpg import Record
 from msgspec.inspect import AnyType, CollectionType, DictType, StructType
 
 from postbox.database import clean_text
-from postbox.http.kinds import fields_of
 from postbox.http.problems import Problem
+from postbox.http.struct_fields import fields_of
 
 T = TypeVar("T")
 

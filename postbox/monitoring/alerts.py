@@ -12,10 +12,10 @@ from functools import partial
 from aiohttp import web
 
 from postbox.database import UNREACHABLE, Queries
-from postbox.handlers.deps import Deps
 from postbox.http.call import BACKEND
 from postbox.http.routing import Routes
 from postbox.monitoring.attention import Alert, survey
+from postbox.outbound.deps import Deps
 from postbox.outbound.errors import ClientError, Retryable
 from postbox.outbound.smtp import Smtp
 from postbox.outbound.transport import exchange

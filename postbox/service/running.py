@@ -20,8 +20,8 @@ from postbox.config.keys import secrets_of
 from postbox.database import Database, DatabaseSetupError
 from postbox.database.migrations import KnownMigrations
 from postbox.database.private import PrivateServer
-from postbox.handlers.deps import Deps
 from postbox.masking import Masker
+from postbox.outbound.deps import Deps
 from postbox.queues.box import Postbox
 from postbox.queues.job import Job
 from postbox.queues.options import Group, WorkOptions

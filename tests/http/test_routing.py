@@ -11,12 +11,12 @@ from postbox.access.audit import list_audit
 from postbox.access.tokens import create_token
 from postbox.config import build_settings
 from postbox.config.http import HttpSettings
-from postbox.handlers.deps import Deps
 from postbox.http import uploads
 from postbox.http.app import create_app, listen, serving
 from postbox.http.openapi import describe
 from postbox.http.paging import Page, PageQuery, page
 from postbox.http.routing import Call, Id, Routes
+from postbox.outbound.deps import Deps
 
 routes = Routes()
 LIMIT = 2**18

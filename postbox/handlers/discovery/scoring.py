@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from postbox.config.discovery import DiscoverySettings
+from postbox.handlers.discovery.settings import DiscoverySettings
 from postbox.handlers.discovery.words import name_key
 
 Signal = Literal[

@@ -4,11 +4,11 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from postbox import Context, Job, Limit, Release
-from postbox.handlers.deps import Deps
 from postbox.handlers.mail import store as outbox
 from postbox.handlers.mail.message import to_bytes
 from postbox.handlers.refusals import holding
 from postbox.handlers.youtube.jobs.videos import FetchNewYouTubeVideo
+from postbox.outbound.deps import Deps
 from postbox.outbound.smtp import Smtp
 
 SMTP = "smtp"

@@ -7,9 +7,9 @@ import msgspec
 
 from postbox import Context, Fail, Job, Postbox
 from postbox.config import Settings
-from postbox.handlers.deps import Deps
 from postbox.handlers.matomo.client import Matomo
 from postbox.handlers.unconfigured import say_once
+from postbox.outbound.deps import Deps
 from postbox.outbound.errors import Permanent
 
 NotBlank = Annotated[str, msgspec.Meta(pattern=r"\S")]

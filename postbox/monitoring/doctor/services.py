@@ -10,10 +10,10 @@ from postbox.handlers.ai import tasks
 from postbox.handlers.ai.client import Gemini
 from postbox.handlers.ai.jobs.asking import send
 from postbox.handlers.ai.prompts import Prompt
-from postbox.handlers.deps import Deps
 from postbox.handlers.previews.typeset import CJK_FONT, EMOJI_FONT, TEXT_FONT
 from postbox.handlers.youtube.client.api import YouTubeApi
 from postbox.monitoring.doctor.findings import Finding
+from postbox.outbound.deps import Deps
 from postbox.outbound.errors import ClientError
 from postbox.outbound.smtp import connection_options
 

@@ -1,6 +1,6 @@
 import pytest
 
-from postbox.config.discovery import DiscoverySettings
+from postbox.handlers.discovery.settings import DiscoverySettings
 from postbox.handlers.discovery.store.digest import digest_profiles
 from postbox.handlers.discovery.store.keywords import keyword_rarities
 from postbox.handlers.discovery.store.links import list_links

@@ -1,7 +1,7 @@
 import pytest
 
-from postbox.config.discovery import DiscoverySettings
 from postbox.handlers.discovery.jobs.sanitizing import SanitizeProfiles, batches_of
+from postbox.handlers.discovery.settings import DiscoverySettings
 from postbox.handlers.discovery.store.sanitizing import low_value_profiles
 from postbox.handlers.owners.store.watchers import watch
 from postbox.handlers.profiles.store.videos import VideoSnapshot, store_videos

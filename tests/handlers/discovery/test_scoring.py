@@ -1,7 +1,7 @@
 import pytest
 
-from postbox.config.discovery import DiscoverySettings
 from postbox.handlers.discovery.scoring import Pair, Traits, score_pair
+from postbox.handlers.discovery.settings import DiscoverySettings
 
 DEFAULTS = DiscoverySettings()
 NOBODY = Traits()

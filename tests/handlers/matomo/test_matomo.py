@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from aiohttp import web
 
-from postbox.handlers.matomo import page_views
+from postbox.handlers.matomo import routes as page_views
 from postbox.handlers.matomo.jobs import TrackMatomoEvent, track_event
 from postbox.handlers.matomo.standin import MatomoStandIn
 from postbox.handlers.unconfigured import say_once

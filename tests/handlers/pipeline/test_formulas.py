@@ -2,7 +2,7 @@ from statistics import mean, median
 
 import pytest
 
-from postbox.config.pipeline import PipelineSettings
+from postbox.handlers.pipeline.settings import PipelineSettings
 from postbox.handlers.pipeline.store import figures, leaderboards, publishing, rollups
 from tests.handlers.pipeline import formulas, seeded
 from tests.handlers.pipeline.seeded import DAY, Profile, ago

@@ -20,8 +20,8 @@ from postbox.handlers.ai.client import (
 from postbox.handlers.ai.prompts import Prompt, Subject, Swayed
 from postbox.handlers.ai.store import insights
 from postbox.handlers.ai.tasks import Finding, Task
-from postbox.handlers.deps import Deps
 from postbox.handlers.refusals import holding
+from postbox.outbound.deps import Deps
 from postbox.outbound.errors import Retryable
 
 AI_LIMIT = "ai-detection"

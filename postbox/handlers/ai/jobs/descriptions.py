@@ -2,7 +2,7 @@
 
 from postbox.handlers.ai import tasks
 from postbox.handlers.ai.jobs.asking import ProfileQuestion, SeveralAtOnce
-from postbox.handlers.deps import Deps
+from postbox.outbound.deps import Deps
 
 
 class AssessDescriptionQuality(SeveralAtOnce, ProfileQuestion):

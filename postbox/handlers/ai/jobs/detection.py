@@ -5,7 +5,7 @@ from datetime import timedelta
 from postbox import Context
 from postbox.handlers.ai import tasks
 from postbox.handlers.ai.jobs.asking import AI_LIMIT, GeminiJob, ProfileQuestion, SeveralAtOnce
-from postbox.handlers.deps import Deps
+from postbox.outbound.deps import Deps
 
 PERIOD = 15 * 60
 REST_AFTER_FAILURE = timedelta(days=7)

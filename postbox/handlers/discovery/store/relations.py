@@ -7,9 +7,9 @@ from datetime import datetime
 import msgspec
 from asyncpg import Record
 
-from postbox.config.discovery import DiscoverySettings
 from postbox.database import Database, Queries, to_json
 from postbox.handlers.discovery.scoring import Pair, Reason, Score, Traits, score_pair
+from postbox.handlers.discovery.settings import DiscoverySettings
 from postbox.handlers.discovery.store.keywords import keyword_rarities, read_texts, similar_profiles
 from postbox.handlers.profiles.urls import Platform
 

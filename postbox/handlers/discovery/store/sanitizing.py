@@ -5,8 +5,8 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from postbox.config.discovery import DiscoverySettings
 from postbox.database import Database, Queries
+from postbox.handlers.discovery.settings import DiscoverySettings
 from postbox.handlers.profiles.store.profiles import deactivate
 
 sql = Queries(__file__)

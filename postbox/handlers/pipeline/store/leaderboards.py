@@ -4,8 +4,8 @@ from datetime import date
 
 import msgspec
 
-from postbox.config.pipeline import PipelineSettings
 from postbox.database import Database, Queries
+from postbox.handlers.pipeline.settings import PipelineSettings
 
 sql = Queries(__file__)
 

@@ -2,8 +2,8 @@
 
 from datetime import date
 
-from postbox.config.pipeline import PipelineSettings
 from postbox.database import Database, Queries
+from postbox.handlers.pipeline.settings import PipelineSettings
 
 sql = Queries(__file__)
 

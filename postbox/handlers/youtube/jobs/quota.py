@@ -5,10 +5,10 @@ from contextlib import asynccontextmanager
 from typing import TypeVar
 
 from postbox import Context, Job, Limit
-from postbox.handlers.deps import Deps
 from postbox.handlers.refusals import holding
 from postbox.handlers.youtube.client.api import IDS_PER_CALL, YouTubeApi
 from postbox.handlers.youtube.store.planning import QUOTA_TIMEZONE
+from postbox.outbound.deps import Deps
 
 T = TypeVar("T")
 

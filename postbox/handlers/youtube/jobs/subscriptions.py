@@ -1,7 +1,6 @@
 """Asking the hub to start, renew and end subscriptions."""
 
 from postbox import Context, Job
-from postbox.handlers.deps import Deps
 from postbox.handlers.refusals import holding
 from postbox.handlers.youtube.client.hub import Hub
 from postbox.handlers.youtube.jobs.quota import WEBSUB
@@ -11,6 +10,7 @@ from postbox.handlers.youtube.store.subscriptions import (
     record_answer,
     record_request,
 )
+from postbox.outbound.deps import Deps
 from postbox.outbound.errors import Permanent, Retryable
 
 

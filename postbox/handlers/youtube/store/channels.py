@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from postbox.config.youtube import YouTubeSettings
 from postbox.database import Database, Queries
+from postbox.handlers.youtube.settings import YouTubeSettings
 from postbox.handlers.youtube.store.planning import Work
 
 sql = Queries(__file__)

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from postbox.app import App as App
     from postbox.queues.admin.jobs import JobFilter as JobFilter
     from postbox.queues.blocking import BlockingPostbox as BlockingPostbox
     from postbox.queues.blocking_context import BlockingContext as BlockingContext
@@ -48,6 +49,7 @@ else:
         for module, names in _NAMES.items()
         for name in names.split()
     }
+    _MODULES["App"] = "postbox.app"
     __all__ = sorted(_MODULES)
 
     def __getattr__(name):

@@ -9,12 +9,14 @@ from pathlib import Path
 import click
 
 from postbox.cli.main import build_commands
-from postbox.config import Settings
+from postbox.config import Settings, build_settings
 from postbox.config.keys import Key, keys_of
-from postbox.config.queues import BUILT_IN_QUEUES
-from postbox.http.app import find_routes
+from postbox.handlers.queues import QUEUES
+from postbox.http.tables import find_routes
 
 ROOT = Path(__file__).parent.parent
+DEFAULTS = build_settings({})
+KEYS = keys_of(type(DEFAULTS)).values()
 MARK = "<!-- `make reference` writes the rest of this page from the code. -->"
 EXAMPLES = {
     "queues": ("emails", {"concurrency": 20, "tries": 5, "timeout": 30}),
@@ -27,6 +29,7 @@ EXAMPLES = {
 def generated_files() -> dict[Path, str]:
     pages = {"settings": _settings_page(), "commands": _commands_page(), "api": _api_page()}
     files = {ROOT / "config.toml": "\n".join(_config_lines()) + "\n"}
+    files[ROOT / "postbox/handlers/keys.txt"] = "\n".join(_built_in_keys()) + "\n"
     for name, blocks in pages.items():
         path = ROOT / "docs" / f"{name}.md"
         files[path] = "\n\n".join([path.read_text().partition(MARK)[0] + MARK, *blocks]) + "\n"
@@ -36,7 +39,7 @@ def generated_files() -> dict[Path, str]:
 def _config_lines() -> Iterator[str]:
     yield "# Postbox's settings, each shown with its default. To change one, remove the # before it."
     yield "# The environment wins over this file, as in POSTBOX_HTTP__PORT=9000. See docs/settings.md."
-    for key in keys_of(Settings).values():
+    for key in KEYS:
         yield ""
         if key.table:
             yield f"[{key.name}]"
@@ -49,6 +52,19 @@ def _config_lines() -> Iterator[str]:
             yield from (f"# {name} = {_toml(value)}" for name, value in values.items())
         else:
             yield from _commented(key)
+
+
+def _built_in_keys() -> Iterator[str]:
+    yield "# This app's settings, which are passed over while it is off. `make reference` writes them."
+    own = keys_of(Settings)
+    for key in KEYS:
+        if key.name not in own:
+            yield key.name
+        elif key.table:
+            added = [
+                name for name in keys_of(key.table) if name not in keys_of(own[key.name].table)
+            ]
+            yield from (f"{key.name}.{name}" for name in added)
 
 
 def _commented(key: Key) -> Iterator[str]:
@@ -85,24 +101,28 @@ def _settings_page() -> Iterator[str]:
         return _table(("Key", "Default", "Meaning"), rows)
 
     yield "## Top level"
-    yield table(key for key in keys_of(Settings).values() if not (key.table or key.named_tables))
-    for key in keys_of(Settings).values():
+    yield table(key for key in KEYS if not (key.table or key.named_tables))
+    for key in KEYS:
         if section := key.table or key.named_tables:
             yield f"## `[{key.name}{'.NAME' if key.named_tables else ''}]`"
-            if section.__doc__:
-                yield " ".join(section.__doc__.split())
+            described = keys_of(Settings).get(key.name, key)  # not the subclass that adds keys
+            yield " ".join((described.table or described.named_tables).__doc__.split())
             yield table(keys_of(section).values())
         if key.name == "queues":
             yield "The built-in queues below have defaults of their own. Every other has 3 tries and 60 seconds."
-            rows = [
-                (f"`{name}`", str(its.tries), str(its.timeout))
-                for name, its in BUILT_IN_QUEUES.items()
-            ]
+            rows = [(f"`{name}`", str(its.tries), str(its.timeout)) for name, its in QUEUES.items()]
             yield _table(("Queue", "Tries", "Timeout"), rows)
 
 
+def load_commands() -> dict[str, click.Command]:
+    """Every command that the settings of the working folder bring, by name."""
+    group = build_commands()
+    context = click.Context(group)
+    return {name: group.get_command(context, name) for name in group.list_commands(context)}
+
+
 def _commands_page() -> Iterator[str]:
-    for name, command in sorted(build_commands().commands.items()):
+    for name, command in load_commands().items():
         if command.hidden:
             continue
         context = click.Context(command, info_name=name)
@@ -119,7 +139,12 @@ def _commands_page() -> Iterator[str]:
 
 
 def _api_page() -> Iterator[str]:
-    table = [route for routes in find_routes() for route in routes.table if not route.page]
+    table = [
+        route
+        for routes in find_routes(DEFAULTS.installed)
+        for route in routes.table
+        if not route.page
+    ]
     table.sort(
         key=lambda route: (
             not route.path.startswith("/api/"),

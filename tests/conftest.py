@@ -12,9 +12,9 @@ import pytest
 
 from postbox.database import connect, create_pool, migrate
 from postbox.database.private import PrivateServer
-from postbox.service.storage import SCHEMA_FOLDERS
 from tests import pooler
 from tests.project import Project
+from tests.schemas import SCHEMA_FOLDERS
 
 
 def pytest_addoption(parser):

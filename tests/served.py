@@ -64,7 +64,7 @@ async def run_service(database_url, stop, *, jobs=(), work=False, task_status, *
         )
         await service.box.record()
         await stack.enter_async_context(service.lifespan())
-        await stack.enter_async_context(service.http(listener))
+        await stack.enter_async_context(service.http(listener, service.web_application()))
         running = RunningService(service, url, stack)
         running.client = await running.client_with("admin")
         async with anyio.create_task_group() as tasks:

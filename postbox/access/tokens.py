@@ -5,7 +5,6 @@ import hashlib
 import secrets
 import time
 from datetime import datetime
-from typing import Literal
 
 import msgspec
 
@@ -13,7 +12,7 @@ from postbox.database import Database, Queries
 
 sql = Queries(__file__)
 
-Scope = Literal["admin", "read", "dispatch", "collector"]
+SCOPES = ("admin", "read", "dispatch")  # apps add theirs
 PREFIX = "pbx_"
 REMEMBERED_FOR = 0.5
 
@@ -21,7 +20,7 @@ REMEMBERED_FOR = 0.5
 class Token(msgspec.Struct, frozen=True):
     id: int
     name: str
-    scope: Scope
+    scope: str
 
 
 class TokenRecord(Token, frozen=True):
@@ -38,7 +37,7 @@ def digest(secret: str) -> bytes:
     return hashlib.sha256(secret.encode(errors="replace")).digest()
 
 
-async def create_token(db: Database, scope: Scope, name: str = "") -> tuple[Token, str]:
+async def create_token(db: Database, scope: str, name: str = "") -> tuple[Token, str]:
     """The new token and its secret, which cannot be had again."""
     secret, name = new_secret(), name or scope
     return Token(await db.fetchval(sql.create, name, scope, digest(secret)), name, scope), secret

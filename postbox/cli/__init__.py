@@ -1,1 +1,1 @@
-"""The command line. Every click command in a module here is found at start-up."""
+"""The command line. index.py lists the commands."""

@@ -1,24 +1,26 @@
 """migrate, and the database: commands."""
 
-from __future__ import annotations
-
+import asyncio
 import os
+import signal
 import sys
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from subprocess import CompletedProcess
+from typing import IO, Any
 
 import click
 
-from postbox.cli.support import load_settings, run
-
-if TYPE_CHECKING:
-    from subprocess import CompletedProcess
+from postbox.cli.settings import load_settings
+from postbox.cli.support import run
+from postbox.database.clients import run_client
+from postbox.database.programs import find_client
+from postbox.database.reaching import server_version
+from postbox.service.storage import locate_database, open_storage
 
 
 @click.command("migrate")
 def migrate() -> None:
     """Create the tables, or bring them up to date. `serve` does this too."""
-    from postbox.service.storage import open_storage
 
     async def apply() -> list[str]:
         async with open_storage(load_settings(), migrate=True) as storage:
@@ -31,8 +33,6 @@ def migrate() -> None:
 @click.command("database:url")
 def database_url() -> None:
     """Print the database's URL, for your own programs. A private database answers only while a command is running."""
-    from postbox.service.storage import locate_database
-
     with locate_database(load_settings()) as (url, server):
         click.echo(url)
     if server and server.has_died():
@@ -94,8 +94,6 @@ def restore(file: str) -> None:
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 def shell(arguments: tuple[str, ...]) -> None:
     """Open psql on the database. ARGUMENTS go to psql."""
-    import signal
-
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is psql's, to cancel a query
     raise click.exceptions.Exit(_run_client("psql", list(arguments)).returncode)
 
@@ -109,13 +107,6 @@ def _dump_to(output: IO[bytes] | None) -> None:
 def _run_client(
     name: str, arguments: list[str], *, create: bool = False, **options: Any
 ) -> CompletedProcess[Any]:
-    import asyncio
-
-    from postbox.database.clients import run_client
-    from postbox.database.programs import find_client
-    from postbox.database.reaching import server_version
-    from postbox.service.storage import locate_database
-
     with locate_database(load_settings(), create=create) as (url, _):
         program = find_client(name, asyncio.run(server_version(url)))
         return run_client(program, url, arguments, **options)

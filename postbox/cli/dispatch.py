@@ -1,20 +1,24 @@
 """dispatch and job:list."""
 
-from __future__ import annotations
-
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from postbox.cli.listing import json_option, print_listing
 from postbox.cli.queue_support import warn_of_unknown
-from postbox.cli.support import load_settings, run
-
-if TYPE_CHECKING:
-    from postbox.config import Settings
-    from postbox.queues.definition.registry import Registry
-    from postbox.queues.job import Job
+from postbox.cli.settings import load_settings
+from postbox.cli.support import run
+from postbox.config import Settings
+from postbox.config.composing import without_built_in
+from postbox.queues.definition.registry import Registry
+from postbox.queues.dispatch.arguments import MAX_BYTES
+from postbox.queues.errors import DispatchError
+from postbox.queues.job import Job
+from postbox.service.inventory import take_inventory
+from postbox.service.running import open_service
+from postbox.spelling import nearest
 
 
 @click.command("dispatch")
@@ -25,9 +29,6 @@ if TYPE_CHECKING:
 @click.option("--priority", type=int, help="Higher runs first.")
 def dispatch(name: str, arguments: str, **options: Any) -> None:
     """Queue the job NAME, and print its id. JSON holds its arguments; - reads them from standard input."""
-    from postbox.queues.dispatch.arguments import MAX_BYTES
-    from postbox.service.running import open_service
-
     text = sys.stdin.buffer.read(2 * MAX_BYTES + 1) if arguments == "-" else arguments
     if len(text) > 2 * MAX_BYTES:
         raise click.ClickException("Job arguments are limited to 1 MiB.")
@@ -48,35 +49,25 @@ def dispatch(name: str, arguments: str, **options: Any) -> None:
 @json_option
 def list_jobs(as_json: bool) -> None:
     """List the known jobs, with their effective settings. Times are in seconds."""
-    from postbox.service.inventory import take_inventory
-
     print_listing(take_inventory(load_settings()).registry().describe(), as_json)
 
 
 def _enough_for(name: str, settings: Settings) -> Settings:
-    """Your own job is queued without the built-in ones, whose import would take a quarter of the time."""
-    from msgspec.structs import replace
-
-    from postbox.config.settings import CreatorSettings
-    from postbox.service.inventory import take_inventory
-
-    plain = replace(settings, creators=CreatorSettings(enabled=False), limits={}, schedules={})
-    return (
-        plain
-        if any(job.__jobspec__.name == name for job in take_inventory(plain).own)
-        else settings
-    )
+    """Your own job is queued without the built-in ones, whose import takes a quarter of the time."""
+    plain = replace(without_built_in(settings), limits={}, schedules={})
+    is_own = any(job.__jobspec__.name == name for job in take_inventory(plain).jobs)
+    return plain if is_own else settings
 
 
 def _build(registry: Registry, name: str, text: str | bytes) -> Job:
-    from postbox.queues.errors import DispatchError
-
     try:
         return registry.build(name, text)
     except DispatchError as error:
-        if name not in registry.by_any_name and "Did you mean" not in str(error):
-            where = "A job is a Job class with a handle method, in a module that `jobs` in the settings names."
-            raise click.ClickException(f"{error} {where}") from None
+        if name not in registry.by_any_name and not nearest(name, registry.specs):
+            raise click.ClickException(
+                f"{error} A job is a Job class with a handle method, "
+                "in a module that `jobs` in the settings names."
+            ) from None
         if "JSON is malformed" not in str(error):
             raise
         raise click.ClickException(

@@ -1,18 +1,21 @@
-"""doctor and health."""
-
-from __future__ import annotations
+"""doctor."""
 
 from collections.abc import AsyncIterator
-from typing import TYPE_CHECKING
+from contextlib import aclosing
 
 import click
 
 from postbox.cli.listing import json_option, print_listing
-from postbox.cli.support import load_settings, run
-
-if TYPE_CHECKING:
-    from postbox.config import Settings
-    from postbox.monitoring.doctor.findings import Finding
+from postbox.cli.settings import load_settings
+from postbox.cli.support import run
+from postbox.config import Settings
+from postbox.config.keys import secrets_of
+from postbox.masking import Masker
+from postbox.monitoring.doctor.database import check_database
+from postbox.monitoring.doctor.findings import Finding
+from postbox.monitoring.doctor.jobs import check_job_modules
+from postbox.monitoring.doctor.services import check_services
+from postbox.outbound.deps import Deps
 
 _COLOURS = {"ok": "green", "off": None, "warning": "yellow", "error": "red"}
 
@@ -21,14 +24,11 @@ _COLOURS = {"ok": "green", "off": None, "warning": "yellow", "error": "red"}
 @click.option(
     "--try-keys",
     is_flag=True,
-    help="Try each API key: one request to YouTube, and four to Gemini.",
+    help="Try each API key, with a few requests to its service.",
 )
 @json_option
 def doctor(try_keys: bool, as_json: bool) -> None:
     """Check the installation, and say how to mend what is wrong. Exits with 1 on an error."""
-    from postbox.config.keys import secrets_of
-    from postbox.masking import Masker
-
     settings = load_settings()
     mask = Masker(secrets_of(settings))
 
@@ -51,13 +51,6 @@ def doctor(try_keys: bool, as_json: bool) -> None:
 
 
 async def _examine(settings: Settings, try_keys: bool) -> AsyncIterator[Finding]:
-    from contextlib import aclosing
-
-    from postbox.monitoring.doctor.database import check_database
-    from postbox.monitoring.doctor.jobs import check_job_modules
-    from postbox.monitoring.doctor.services import check_services
-    from postbox.outbound.deps import Deps
-
     for finding in check_job_modules(settings):
         yield finding
     async for finding in check_database(settings):
@@ -65,21 +58,3 @@ async def _examine(settings: Settings, try_keys: bool) -> AsyncIterator[Finding]
     async with aclosing(Deps(settings)) as deps:
         async for finding in check_services(deps, try_keys=try_keys):
             yield finding
-
-
-@click.command("health")
-def health() -> None:
-    """Exit with 0 if `serve` on this machine is ready. For a container's health check."""
-    from http.client import HTTPConnection, HTTPException
-
-    http = load_settings().http
-    url = http.local_url(http.port)
-    try:
-        connection = HTTPConnection(url.removeprefix("http://"), timeout=4)
-        connection.request("GET", "/readyz")
-        status = connection.getresponse().status
-    except (OSError, HTTPException) as error:
-        raise click.ClickException(f"{url} does not answer: {error}") from None
-    if status != 200:
-        raise click.ClickException(f"{url} is not ready ({status}).")
-    click.echo("ready")

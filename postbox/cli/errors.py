@@ -3,7 +3,7 @@
 import asyncpg
 import click
 
-from postbox.cli.support import SETTINGS
+from postbox.cli.settings import SETTINGS
 from postbox.config import ConfigError
 from postbox.config.keys import secrets_of
 from postbox.database import UNREACHABLE, DatabaseSetupError
@@ -25,11 +25,8 @@ def _describe(error: BaseException) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     if isinstance(error, asyncpg.InsufficientPrivilegeError):
-        return f"The database refused: {error}. The role needs CREATE on the database, and must own Postbox's schemas."
-    if isinstance(
-        error, asyncpg.UndefinedTableError | asyncpg.InvalidSchemaNameError
-    ) and "creators" in str(error):
-        return "This command needs the creators' tables. Set creators.enabled = true, and run `postbox migrate`."
+        needs = "The role needs CREATE on the database, and must own Postbox's schemas."
+        return f"The database refused: {error}. {needs}"
     if isinstance(error, UNREACHABLE):
         return f"The database went away: {str(error) or type(error).__name__}"
     if type(error).__module__.startswith("postbox."):  # ours are written for people

@@ -1,18 +1,13 @@
 """Horizon's commands, and those of Laravel's that have nothing to do here. `horizon` itself is in queue_work."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import click
 
 from postbox.cli import queue_control, queue_failed, queue_jobs
 from postbox.cli.listing import json_option, print_listing
 from postbox.cli.queue_support import counted, force_option
 from postbox.cli.support import ID, with_service
-
-if TYPE_CHECKING:
-    from postbox.service.running import Service
+from postbox.queues.definition.checks import unknown
+from postbox.service.running import Service
 
 EXIT_STATUS = {"running": 0, "paused": 1, "inactive": 2}  # Horizon's
 
@@ -103,8 +98,6 @@ async def forget(service: Service, ids: tuple[int, ...], every: bool, force: boo
 
 
 def _queues_of(service: Service, name: str) -> list[str]:
-    from postbox.queues.definition.checks import unknown
-
     if name not in service.settings.supervisors:
         raise click.ClickException(unknown("supervisor", name, service.settings.supervisors))
     return list(service.settings.supervisors[name].queues)

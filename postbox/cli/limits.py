@@ -1,17 +1,15 @@
 """Looking at limits, and changing them while workers run."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from postbox.cli.listing import json_option, print_listing
 from postbox.cli.support import audit, with_service
-
-if TYPE_CHECKING:
-    from postbox.queues.admin.limits import LimitInfo
-    from postbox.service.running import Service
+from postbox.queues.admin.limits import LimitInfo
+from postbox.queues.definition.checks import unknown
+from postbox.queues.options import Limit
+from postbox.service.running import Service
 
 BOUNDS = ("rate", "concurrency", "daily", "failures")
 
@@ -70,8 +68,6 @@ async def lift(service: Service, name: str) -> None:
 @with_service
 async def set_limit(service: Service, name: str, without: tuple[str, ...], **given: Any) -> None:
     """Change parts of a limit on every host. The change outlasts restarts and deployments, until limit:reset."""
-    from postbox.queues.options import Limit
-
     changes = {key: value for key, value in given.items() if value is not None} | dict.fromkeys(
         without
     )
@@ -98,8 +94,6 @@ async def reset(service: Service, name: str) -> None:
 
 
 async def _find(service: Service, name: str) -> LimitInfo:
-    from postbox.queues.definition.checks import unknown
-
     limits = {limit.name: limit for limit in await service.box.limits.list()}
     if name in limits:
         return limits[name]

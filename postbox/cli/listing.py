@@ -5,14 +5,14 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import click
+import msgspec
+from rich.cells import cell_len
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 def print_listing(rows: Iterable[Any], as_json: bool, columns: Sequence[str] | None = None) -> None:
     """Rows (structs, dicts or database records) as one JSON array, or as a table of `columns`."""
-    import msgspec
-
     records = msgspec.to_builtins(
         [dict(row.items()) if hasattr(row, "items") else row for row in rows]
     )
@@ -25,8 +25,6 @@ def print_listing(rows: Iterable[Any], as_json: bool, columns: Sequence[str] | N
 
 
 def _print_table(columns: list[str], records: list[dict[str, Any]]) -> None:
-    from rich.cells import cell_len
-
     lines = [
         [name.upper() for name in columns],
         *([_cell(record[name]) for name in columns] for record in records),

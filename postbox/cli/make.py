@@ -1,15 +1,17 @@
 """make:job."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+import json
+import keyword
+import re
+import tomllib
+from pathlib import Path
 
 import click
 
-from postbox.cli.support import CONFIG_FILE, load_settings
-
-if TYPE_CHECKING:
-    from pathlib import Path
+from postbox.cli.options import config_file
+from postbox.cli.settings import load_settings
+from postbox.config.sources import DEFAULT_FILE
+from postbox.queues.definition.checks import check_name
 
 TEMPLATE = """\
 from postbox import Context, Job
@@ -33,13 +35,6 @@ class {name}(Job):
 @click.option("--queue", default="default", help="Its queue.")
 def make_job(name: str, queue: str) -> None:
     """Write a job class into your jobs package, or else into ./jobs, and add that package to the settings."""
-    import json
-    import keyword
-    import re
-    from pathlib import Path
-
-    from postbox.queues.definition.checks import check_name
-
     module = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name).lower()
     if (
         not name.isidentifier()
@@ -69,7 +64,7 @@ def make_job(name: str, queue: str) -> None:
     click.echo(f"Wrote {file}")
 
     if package not in modules:
-        settings = Path(click.get_current_context().meta.get(CONFIG_FILE, "config.toml"))
+        settings = config_file(click.get_current_context()) or DEFAULT_FILE
         line = f"jobs = {json.dumps([*modules, package])}"
         added = _set_jobs(settings, line)
         click.echo(
@@ -81,9 +76,6 @@ def make_job(name: str, queue: str) -> None:
 
 def _set_jobs(settings: Path, line: str) -> bool:
     """Leaves the file alone unless `jobs` is all that would change."""
-    import re
-    import tomllib
-
     before = settings.read_text(encoding="utf-8-sig") if settings.exists() else ""
     wanted = tomllib.loads(before) | tomllib.loads(line)
     if "jobs" in tomllib.loads(before):

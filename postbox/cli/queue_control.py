@@ -1,19 +1,15 @@
 """Looking at queues and workers, and steering them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import click
+from msgspec.structs import asdict
 
 from postbox.cli.listing import json_option, print_listing
 from postbox.cli.queue_support import counted, queue_names, warn_of_unknown
 from postbox.cli.support import audit, with_service
-
-if TYPE_CHECKING:
-    from postbox.queues.admin.queues import QueueStatus
-    from postbox.service.running import Service
+from postbox.queues.admin.queues import QueueStatus
+from postbox.service.running import Service
 
 queues_argument = click.argument("queues", metavar="[QUEUE,...]", nargs=-1, callback=queue_names)
 all_option = click.option("--all", "every", is_flag=True, help="Every known queue.")
@@ -42,8 +38,6 @@ async def status(service: Service, as_json: bool) -> None:
 @with_service
 async def monitor(service: Service, queues: list[str], most: int, as_json: bool) -> None:
     """Show the size of these queues, or of all, and exit with 1 if one has reached --max. For cron and probes."""
-    from postbox.queues.admin.queues import QueueStatus
-
     found = {queue.name: queue for queue in await service.box.queues.status()}
     warn_of_unknown(queues, list(found))
     rows = []
@@ -62,8 +56,6 @@ async def monitor(service: Service, queues: list[str], most: int, as_json: bool)
 @with_service
 async def workers(service: Service, as_json: bool) -> None:
     """List the live worker processes of every host."""
-    from msgspec.structs import asdict
-
     processes = await service.box.queues.processes()
     rows = [
         asdict(process) | {"slots": process.slots, "running": process.running}

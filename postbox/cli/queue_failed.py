@@ -1,18 +1,16 @@
 """Failed jobs: listing, retrying and removing them."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from datetime import timedelta
 
 import click
+from msgspec.structs import replace
 
 from postbox.cli.listing import json_option, print_listing
 from postbox.cli.queue_support import confirmed, counted, force_option, refuse
 from postbox.cli.support import ID, audit, with_service
-
-if TYPE_CHECKING:
-    from postbox.queues.admin.jobs import Retried
-    from postbox.service.running import Service
+from postbox.queues.admin.jobs import JobFilter, Retried
+from postbox.queues.errors import UnknownId
+from postbox.service.running import Service
 
 HOURS = click.FloatRange(0, 876_000)
 queue_option = click.option("--queue", help="Only this queue's.")
@@ -41,8 +39,6 @@ async def failed(
     service: Service, queue: str | None, name: str | None, limit: int | None, as_json: bool
 ) -> None:
     """List the jobs that have failed for good, newest first. queue:show gives one's tracebacks."""
-    from postbox.queues.admin.jobs import JobFilter
-
     jobs = await service.box.jobs.find(
         JobFilter(states=["failed"], queue=queue, name=name), limit=limit or 2**62
     )
@@ -72,10 +68,6 @@ async def retry(
     ranges: list[tuple[int, int]],
 ) -> None:
     """Queue failed jobs again, with their ids and all their tries. An ID may also be a cancelled job's."""
-    from msgspec.structs import replace
-
-    from postbox.queues.admin.jobs import JobFilter
-
     if not (words or ranges or queue or name):
         raise click.UsageError("Give ids, all, --queue, --name or --range.")
     ids = list(dict.fromkeys(ID(word) for word in words if word != "all"))
@@ -143,8 +135,6 @@ async def prune_failed(service: Service, hours: float, queue: str | None, force:
 
 
 async def forget_jobs(service: Service, ids: tuple[int, ...]) -> None:
-    from postbox.queues.admin.jobs import JobFilter
-
     for job in [await service.box.jobs.get(job_id) for job_id in ids]:
         if job.state != "failed":
             raise click.ClickException(
@@ -156,10 +146,6 @@ async def forget_jobs(service: Service, ids: tuple[int, ...]) -> None:
 
 
 async def delete_failed(service: Service, hours: float, queue: str | None, force: bool) -> None:
-    from datetime import timedelta
-
-    from postbox.queues.admin.jobs import JobFilter
-
     before = await service.now() - timedelta(hours=hours)
     old = JobFilter(states=["failed"], queue=queue, finished_before=before)
     deleted = 0
@@ -170,8 +156,6 @@ async def delete_failed(service: Service, hours: float, queue: str | None, force
 
 
 async def _not_retried(service: Service, job_id: int) -> str:
-    from postbox.queues.errors import UnknownId
-
     try:
         job = await service.box.jobs.get(job_id)
     except UnknownId as error:

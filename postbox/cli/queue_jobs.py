@@ -1,10 +1,9 @@
 """Jobs, chains and batches: why they wait, and cancelling or clearing them."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from contextlib import suppress
 
 import click
+import msgspec
 
 from postbox.cli.queue_support import (
     confirm,
@@ -18,11 +17,10 @@ from postbox.cli.queue_support import (
     warn_of_unknown,
 )
 from postbox.cli.support import ID, audit, with_service
-
-if TYPE_CHECKING:
-    from postbox.queues.admin.flows import FlowInfo
-    from postbox.queues.admin.jobs import JobInfo
-    from postbox.service.running import Service
+from postbox.queues.admin.flows import FlowInfo
+from postbox.queues.admin.jobs import LIVE, JobFilter, JobInfo
+from postbox.queues.errors import UnknownId
+from postbox.service.running import Service
 
 SHOWN_MEMBERS = 10
 
@@ -32,8 +30,6 @@ SHOWN_MEMBERS = 10
 @with_service
 async def why(service: Service, subject: int) -> None:
     """Say why a job is not running. For a chain or batch, say it of the members that are next."""
-    from postbox.queues.admin.jobs import JobFilter, JobInfo
-
     jobs, found = service.box.jobs, await _find(service, subject)
     if isinstance(found, JobInfo):
         members = [found]
@@ -53,8 +49,6 @@ async def why(service: Service, subject: int) -> None:
 @with_service
 async def show(service: Service, subject: int, as_json: bool) -> None:
     """Show a job with the traceback of each failure, or a chain or batch with its counts."""
-    import msgspec
-
     fields = msgspec.to_builtins(await _find(service, subject))
     failures = await service.box.jobs.attempts(subject)
     if as_json:
@@ -90,8 +84,6 @@ async def cancel(
     force: bool,
 ) -> None:
     """Cancel jobs, chains or batches. Running jobs are interrupted. queue:retry ID brings a job back."""
-    from postbox.queues.admin.jobs import LIVE, JobFilter
-
     if bool(ids) == bool(queue or name or tag):
         raise click.UsageError("Give either ids, or any of --queue, --name and --tag.")
     if ids:
@@ -120,8 +112,6 @@ async def cancel(
 @with_service
 async def clear(service: Service, queues: list[str], force: bool) -> None:
     """Delete a queue's jobs, delayed ones too. Running and failed jobs stay."""
-    from postbox.queues.admin.jobs import JobFilter
-
     warn_of_unknown(queues, await service.box.queues.known())
     filters = [JobFilter(states=["waiting", "scheduled", "ready"], queue=queue) for queue in queues]
     names, deleted = ", ".join(queues), 0
@@ -132,18 +122,12 @@ async def clear(service: Service, queues: list[str], force: bool) -> None:
 
 
 async def _find(service: Service, subject: int) -> JobInfo | FlowInfo:
-    from contextlib import suppress
-
-    from postbox.queues.errors import UnknownId
-
     with suppress(UnknownId):
         return await service.box.flows.get(subject)
     return await service.box.jobs.get(subject)
 
 
 async def _cancel_each(service: Service, subjects: list[JobInfo | FlowInfo], force: bool) -> None:
-    from postbox.queues.admin.jobs import JobFilter, JobInfo
-
     box, problems = service.box, []
     for flow in subjects:
         if not (force or isinstance(flow, JobInfo) or flow.finished_at):

@@ -1,15 +1,13 @@
 """What the queue commands share."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import click
+from msgspec.structs import replace
 
-if TYPE_CHECKING:
-    from postbox.queues.admin.jobs import JobFilter
-    from postbox.service.running import Service
+from postbox.queues.admin.jobs import JobFilter
+from postbox.queues.definition.checks import unknown
+from postbox.service.running import Service
 
 OTHER_CONNECTIONS = ("redis", "sqs", "beanstalkd", "sync")
 
@@ -53,8 +51,6 @@ def queue_names(
 
 def warn_of_unknown(queues: Sequence[str], known: Sequence[str]) -> None:
     """No error, since a queue may be set up ahead of the release that brings it."""
-    from postbox.queues.definition.checks import unknown
-
     for queue in queues:
         if queue not in known:
             click.echo(f"Warning: {unknown('queue', queue, known)}", err=True)
@@ -83,8 +79,6 @@ async def confirmed(
     service: Service, filters: list[JobFilter], question: str, force: bool
 ) -> list[JobFilter]:
     """Asks, with the count for the {} in `question`. The filters that it returns leave out jobs newer than that."""
-    from msgspec.structs import replace
-
     jobs, bounded = service.box.jobs, []
     for matching in filters:
         bounded += [replace(matching, last_id=job.id) for job in await jobs.find(matching, limit=1)]

@@ -1,20 +1,23 @@
-"""queue:work, queue:listen and horizon: the commands that run jobs."""
+"""queue:work and horizon: the commands that run jobs."""
 
-from __future__ import annotations
-
+import asyncio
+import gc
+import logging
+import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
 import click
 
 from postbox.cli.queue_support import connection_argument, queue_names
-from postbox.cli.support import load_settings, run, stop_on_signals, with_service
-
-if TYPE_CHECKING:
-    from postbox.queues.box import Postbox
-    from postbox.queues.events import Event
-    from postbox.queues.options import Group, QueueDefaults, WorkOptions
-    from postbox.service.running import Service
+from postbox.cli.support import stop_on_signals, with_service
+from postbox.queues.box import Postbox
+from postbox.queues.definition.checks import unknown
+from postbox.queues.events import Event
+from postbox.queues.options import Group, QueueDefaults, WorkOptions
+from postbox.service.running import Service
+from postbox.spelling import nearest
 
 OUT_OF_MEMORY = 12  # Laravel's exit status
 SHORTEST_SLEEP = 0.05
@@ -97,10 +100,6 @@ async def work(
     service: Service, once: bool, stop_when_empty: bool, quiet: bool, **flags: Any
 ) -> None:
     """Run jobs, without HTTP. On SIGTERM or Ctrl-C, running jobs get worker.grace seconds to finish."""
-    from dataclasses import replace
-
-    from postbox.queues.options import QueueDefaults
-
     if flags["queues"]:
         _log_near_misses(flags["queues"], await service.box.queues.known())
     configured, brief = service.inventory.work_options(), once or stop_when_empty
@@ -144,47 +143,10 @@ def horizon(environment: str | None, quiet: bool) -> None:
     supervise()
 
 
-@click.command("queue:listen")
-@worker_options
-def listen(**_: object) -> None:
-    """queue:work, started afresh whenever a Python or TOML file in the working folder changes. For development."""
-    _reload("queue:work")
-
-
-@click.command("horizon:listen")
-@quiet_option
-def listen_with_supervisors(**_: object) -> None:
-    """horizon, started afresh whenever a Python or TOML file in the working folder changes. For development."""
-    _reload("horizon")
-
-
-def _reload(command: str) -> None:
-    import sys
-
-    from postbox.service.reloading import rerun_on_change
-    from postbox.service.storage import locate_database
-
-    own_name = click.get_current_context().info_name
-    arguments = [command if word == own_name else word for word in sys.argv[1:]]
-
-    async def watch() -> None:
-        await rerun_on_change(
-            [sys.executable, "-m", "postbox", *arguments], stop_on_signals(), (0, OUT_OF_MEMORY)
-        )
-
-    with locate_database(load_settings()):  # keeps a private server up between workers
-        run(watch())
-
-
 def _log_near_misses(queues: list[str], known: list[str]) -> None:
     """Any other new name is how a queue gets its first worker."""
-    import logging
-    from difflib import get_close_matches
-
-    from postbox.queues.definition.checks import unknown
-
     for queue in queues:
-        if queue not in known and get_close_matches(queue, known):
+        if queue not in known and nearest(queue, known):
             logging.getLogger("postbox").warning(unknown("queue", queue, known))
 
 
@@ -195,10 +157,6 @@ def _groups(
     name: str | None,
     defaults: QueueDefaults,
 ) -> list[Group]:
-    from dataclasses import replace
-
-    from postbox.queues.options import Group
-
     known = service.box.registry.queues
     configured = service.inventory.groups(dict.fromkeys([*known, *queues]))
     if queues:
@@ -215,9 +173,6 @@ def _groups(
 
 
 async def _work(service: Service, groups: list[Group], options: WorkOptions, quiet: bool) -> None:
-    import gc
-    import logging
-
     log, stop = logging.getLogger("postbox"), stop_on_signals()
     if quiet:
         logging.getLogger().setLevel(max(logging.WARNING, logging.getLogger().level))
@@ -234,9 +189,6 @@ async def _work(service: Service, groups: list[Group], options: WorkOptions, qui
 
 def _print_outcomes(box: Postbox) -> None:
     """A line for each job, written together with the others of its turn of the loop."""
-    import asyncio
-    import time
-
     lines: list[str] = []
 
     async def tell(event: Event) -> None:

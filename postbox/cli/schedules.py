@@ -1,16 +1,13 @@
 """Listing schedules, and steering them."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from datetime import UTC
 
 import click
 
 from postbox.cli.listing import json_option, print_listing
 from postbox.cli.support import audit, with_service
-
-if TYPE_CHECKING:
-    from postbox.service.running import Service
+from postbox.queues.admin.schedules import ScheduleInfo
+from postbox.service.running import Service
 
 
 @click.command("schedule:list")
@@ -18,10 +15,6 @@ if TYPE_CHECKING:
 @with_service
 async def list_schedules(service: Service, as_json: bool) -> None:
     """List the schedules with their next and last times: those that workers follow, and any new in this folder."""
-    from datetime import UTC
-
-    from postbox.queues.admin.schedules import ScheduleInfo
-
     now = await service.now()
     schedules = {
         name: ScheduleInfo(

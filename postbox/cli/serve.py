@@ -1,16 +1,17 @@
 """serve."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+import gc
+import logging
+import sys
 
 import click
 
-from postbox.cli.support import audit, load_settings, run, stop_on_signals
-
-if TYPE_CHECKING:
-    from postbox.config import Settings
-    from postbox.service.running import Service
+from postbox.access.tokens import create_token, has_admin_token
+from postbox.cli.settings import load_settings
+from postbox.cli.support import audit, run, stop_on_signals
+from postbox.config import Settings
+from postbox.http.app import listen
+from postbox.service.running import Service, open_service
 
 
 @click.command("serve")
@@ -25,12 +26,6 @@ def serve(host: str | None, port: int | None) -> None:
 
 
 async def _serve(settings: Settings) -> None:
-    import gc
-    import logging
-
-    from postbox.http.app import listen
-    from postbox.service.running import open_service
-
     log = logging.getLogger("postbox")
     with listen(settings.http) as listener:
         settings.http.port = listener.getsockname()[1]
@@ -50,11 +45,6 @@ async def _serve(settings: Settings) -> None:
 
 
 async def _offer_first_token(service: Service) -> None:
-    import logging
-    import sys
-
-    from postbox.access.tokens import create_token, has_admin_token
-
     if await has_admin_token(service.db):
         return
     if not sys.stdout.isatty():

@@ -34,18 +34,6 @@ class AlertSettings(Section):
         float,
         Meta(ge=0, le=100, description="They must also be this share of its runs in that time."),
     ] = 10
-    collector_silence: Annotated[
-        Seconds, Meta(description="The longest that a collector should stay away. 0: no alert.")
-    ] = 1800
-    collector_failures: Annotated[
-        int,
-        Meta(
-            ge=0,
-            le=20,
-            description="A collector's failures in a row, or unreadable pages in its last 20. "
-            "0: no alert.",
-        ),
-    ] = 5
     every: Annotated[float, Meta(gt=0, le=86_400, description="Time between two checks.")] = 30
     repeat: Annotated[
         float, Meta(ge=1, le=10**9, description="Time before the same alert is sent again.")

@@ -1,14 +1,19 @@
 """Mistakes in the settings, told in one line."""
 
-from collections.abc import Iterable
-from difflib import get_close_matches
-
 
 class ConfigError(Exception):
     """The settings cannot be used. The message names the key."""
 
 
-def suggestion(word: str, choices: Iterable[str]) -> str:
-    """A sentence to append to an error, or nothing when no choice is near."""
-    nearest = get_close_matches(word, list(choices), n=1)
-    return f" Did you mean {nearest[0]}?" if nearest else ""
+class Owners:
+    """Records who has each name of one kind, and refuses a second owner."""
+
+    def __init__(self, kind: str) -> None:
+        self._kind = kind
+        self._owners: dict[str, object] = {}
+
+    def add(self, name: str, owner: object) -> None:
+        if name in self._owners:
+            first = self._owners[name]
+            raise ConfigError(f"Both {first} and {owner} have the {self._kind} {name}. Rename one.")
+        self._owners[name] = owner

@@ -13,7 +13,7 @@ PATH_PREFIX = re.compile(r"(/[\w~-][\w.~-]*)*", re.ASCII)
 
 
 class HttpSettings(Section):
-    """The API, the dashboard, WebSub callbacks and collectors."""
+    """The API, the dashboard and the apps' routes."""
 
     host: Annotated[
         str, Meta(min_length=1, description="The address to listen on. 0.0.0.0 is every one.")
@@ -22,7 +22,7 @@ class HttpSettings(Section):
     public_url: Annotated[
         str,
         Meta(
-            description="Where others reach Postbox; it may have a path. Empty: no WebSub, and feeds are polled."
+            description="Where others reach Postbox; it may have a path. Empty: no service can call back."
         ),
     ] = ""
     trusted_proxies: Annotated[

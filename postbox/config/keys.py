@@ -1,7 +1,6 @@
 """The keys that a table of settings has, read from its type."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple, get_args, get_origin
 
@@ -65,17 +64,8 @@ def secrets_of(settings: Section) -> Iterator[str]:
         value = getattr(settings, key.name)
         if key.table:
             yield from secrets_of(value)
+        elif key.named_tables:
+            for table in value.values():
+                yield from secrets_of(table)
         elif key.secret and value:
             yield value
-
-
-def match_name(name: str, known: Iterable[str]) -> str:
-    """The known name that `name` spells, for an environment variable has neither hyphens nor mixed case."""
-    known = list(known)
-    if name in known:
-        return name
-    return next((candidate for candidate in known if _letters(candidate) == _letters(name)), name)
-
-
-def _letters(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).lower()

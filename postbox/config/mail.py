@@ -9,7 +9,7 @@ from postbox.config.section import Secret, Section
 
 
 class MailSettings(Section):
-    """Notifications over SMTP."""
+    """The SMTP server, for alerts and for the apps' mail."""
 
     host: Annotated[str, Meta(description="The SMTP server. Empty: no mail is queued.")] = ""
     port: Annotated[
@@ -26,12 +26,6 @@ class MailSettings(Section):
     sender: Annotated[
         str, Meta(pattern=r"^[^\s@<>]+@[^\s@<>]+\Z", description="The From address.")
     ] = "postbox@localhost"
-    per_hour: Annotated[
-        int,
-        Meta(
-            ge=1, description="Mails to one owner in an hour. The rest are gathered into a digest."
-        ),
-    ] = 10
 
     def __post_init__(self) -> None:
         if self.password and self.security == "none" and self.host and not _is_loopback(self.host):

@@ -121,13 +121,3 @@ class ScheduleSettings(Section):
     args: Annotated[dict[str, object] | None, Meta(description="Its arguments.")] = None
     queue: Annotated[str | None, Meta(description="A queue other than the job's own.")] = None
     enabled: Annotated[bool, Meta(description="false turns it off.")] = True
-
-
-BUILT_IN_QUEUES = {
-    "imports-youtube": QueueSettings(tries=3, timeout=120),
-    "imports-youtube-priority": QueueSettings(tries=3, timeout=120),
-    "imports-youtube-video": QueueSettings(tries=3, timeout=120),
-    "imports-youtube-video-priority": QueueSettings(tries=3, timeout=120),
-    "youtube-related-channels": QueueSettings(tries=2, timeout=300),
-    "ai-detection": QueueSettings(tries=3, timeout=60),
-}

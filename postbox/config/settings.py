@@ -1,10 +1,11 @@
 """The whole of config.toml."""
 
 import re
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta, field
 
+from postbox.app import App
 from postbox.config.alerts import AlertSettings
 from postbox.config.http import HttpSettings
 from postbox.config.mail import MailSettings
@@ -16,12 +17,6 @@ from postbox.config.queues import (
     WorkerSettings,
 )
 from postbox.config.section import Secret, Section
-from postbox.handlers.ai.settings import GeminiSettings
-from postbox.handlers.discovery.settings import DiscoverySettings
-from postbox.handlers.instagram.settings import CollectorSettings
-from postbox.handlers.matomo.settings import MatomoSettings
-from postbox.handlers.pipeline.settings import PipelineSettings
-from postbox.handlers.youtube.settings import YouTubeSettings
 
 
 class DatabaseSettings(Section):
@@ -67,18 +62,16 @@ class LogSettings(Section):
     ] = "auto"
 
 
-class CreatorSettings(Section):
-    """The built-in tracking of YouTube and Instagram creators."""
-
-    enabled: Annotated[
-        bool,
-        Meta(
-            description="false: a plain job system, with none of the built-in jobs, tables or pages."
-        ),
-    ] = True
-
-
 class Settings(Section):
+    """Postbox's own tables. Loaded settings also have those of their apps."""
+
+    installed: ClassVar[tuple[App, ...]] = ()
+    """The apps that are on."""
+
+    apps: Annotated[
+        tuple[str, ...],
+        Meta(description="Modules that define an `app`, found from the working folder."),
+    ] = ()
     jobs: Annotated[
         tuple[str, ...],
         Meta(
@@ -94,14 +87,12 @@ class Settings(Section):
     limits: dict[str, LimitSettings] = {}
     schedules: dict[str, ScheduleSettings] = {}
     alerts: AlertSettings = field(default_factory=AlertSettings)
-    creators: CreatorSettings = field(default_factory=CreatorSettings)
-    youtube: YouTubeSettings = field(default_factory=YouTubeSettings)
-    collectors: CollectorSettings = field(default_factory=CollectorSettings)
-    discovery: DiscoverySettings = field(default_factory=DiscoverySettings)
-    gemini: GeminiSettings = field(default_factory=GeminiSettings)
     mail: MailSettings = field(default_factory=MailSettings)
-    matomo: MatomoSettings = field(default_factory=MatomoSettings)
-    pipeline: PipelineSettings = field(default_factory=PipelineSettings)
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, table: str) -> Any:
+            """An app's table."""
 
     def __post_init__(self) -> None:
         if self.alerts.mail_to and not self.mail.host:

@@ -21,8 +21,8 @@ from postbox.http.call import BACKEND, Backend
 from postbox.http.endpoint import endpoint
 from postbox.http.problems import answer_problems
 from postbox.http.routing import Routes
+from postbox.http.tables import find_routes
 from postbox.outbound.deps import Deps
-from postbox.service.modules import import_all, import_built_in
 
 if TYPE_CHECKING:
     from postbox import Postbox
@@ -62,27 +62,8 @@ def listen(http: HttpSettings) -> socket.socket:
         ) from None
 
 
-def find_routes(*, creators: bool = True) -> list[Routes]:
-    modules = [
-        *import_all("postbox.http"),
-        *import_all("postbox.monitoring.alerts"),
-        *import_all("postbox.monitoring.attention"),
-        *import_all("postbox.monitoring.prometheus"),
-        *import_all("postbox.handlers.matomo.page_views"),
-        *import_built_in("routes"),
-    ]
-    found = dict.fromkeys(vars(module).get("routes") for module in modules)
-    return [
-        routes
-        for routes in found
-        if isinstance(routes, Routes) and (creators or not routes.creators)
-    ]
-
-
 def create_app(box: Postbox, deps: Deps, tables: Iterable[Routes] | None = None) -> web.Application:
-    tables = (
-        find_routes(creators=deps.settings.creators.enabled) if tables is None else list(tables)
-    )
+    tables = find_routes(deps.settings.installed) if tables is None else list(tables)
     table = [route for routes in tables for route in routes.table]
     app = web.Application(
         middlewares=[answer_problems, *(each for routes in tables for each in routes.middlewares)]
@@ -92,12 +73,9 @@ def create_app(box: Postbox, deps: Deps, tables: Iterable[Routes] | None = None)
     # Both with the prefix and without, so that it does not matter whether the proxy strips it.
     for prefix in dict.fromkeys(("", deps.settings.http.prefix)):
         for route in table:
-            paths = (
-                [prefix + route.path, prefix]
-                if prefix and route.path == "/"
-                else [prefix + route.path]
-            )
-            app.add_routes(web.route(route.method, path, endpoint(route)) for path in paths)
+            app.router.add_routes([web.route(route.method, prefix + route.path, endpoint(route))])
+            if prefix and route.path == "/":
+                app.router.add_routes([web.route(route.method, prefix, endpoint(route))])
     for routes in tables:
         for prepare in routes.setups:
             prepare(app)

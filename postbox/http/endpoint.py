@@ -7,12 +7,12 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from postbox.config.errors import suggestion
 from postbox.database import UNREACHABLE, clean_text
 from postbox.http.call import CALL
 from postbox.http.guard import authorize
 from postbox.http.routing import Call, Problem, Route
 from postbox.http.struct_fields import fields_of
+from postbox.spelling import suggestion
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ import msgspec
 
 from postbox.http.routing import Call, Problem, Routes
 
-routes = Routes(creators=False)
+routes = Routes()
 READY_TIMEOUT = 2
 
 

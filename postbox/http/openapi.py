@@ -12,7 +12,7 @@ from aiohttp import web
 from postbox.http.problems import MEDIA_TYPE, ProblemDetails
 from postbox.http.routing import Call, Route, Routes
 
-routes = Routes(creators=False)
+routes = Routes()
 Json = dict[str, Any]
 
 

@@ -10,7 +10,6 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from postbox.database import UNREACHABLE, clean_text
-from postbox.handlers.owners.store.owners import NoSuchRecord, Protected
 from postbox.queues.errors import DefinitionError, DispatchError, UnknownId
 
 log = logging.getLogger(__name__)
@@ -76,10 +75,8 @@ def _as_problem(error: Exception, request: web.Request) -> Problem:
         return Problem(404, "There is no such path. /openapi.json lists them.")
     if isinstance(error, web.HTTPException):
         return Problem(error.status, error.text or error.reason)
-    if isinstance(error, UnknownId | NoSuchRecord):
+    if isinstance(error, UnknownId):
         return Problem(404, str(error))
-    if isinstance(error, Protected):
-        return Problem(409, str(error))
     if isinstance(error, DispatchError | DefinitionError):
         return Problem(422, str(error))
     if isinstance(error, _UNSTORABLE) or type(error) is asyncpg.DataError:

@@ -1,9 +1,9 @@
-"""The route table. A route's signature says what it takes and gives; checks and /openapi.json follow from that.
+"""The route table. The checks of a request, and /openapi.json, follow from a route's signature.
 
     routes = Routes()
 
-    @routes.get("/api/profiles/{id}/videos", scope="read")
-    async def list_videos(call: Call, id: Id, query: VideoQuery) -> Page[Video]: ...
+    @routes.get("/api/orders/{id}/lines", scope="read")
+    async def list_lines(call: Call, id: Id, query: LineQuery) -> Page[Line]: ...
 
 Besides the parts of its path, a route may take `query` (a Struct) and `body` (a Struct, or bytes).
 """
@@ -18,12 +18,12 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Middleware
 
-from postbox.access.tokens import Scope
 from postbox.http.call import DEFAULT_MAX_BODY, Call
 from postbox.http.problems import Problem
 
-__all__ = ["Call", "Id", "Problem", "Route", "Routes"]
+__all__ = ["FOLLOWERS", "Call", "Id", "Problem", "Route", "Routes"]
 
+FOLLOWERS = ("read", "dispatch")  # the scopes that may follow work that was queued
 Id = Annotated[int, msgspec.Meta(ge=1, le=2**63 - 1)]
 Function = TypeVar("Function", bound=Callable[..., Awaitable[Any]])
 
@@ -33,21 +33,18 @@ class Route:
     method: str
     path: str
     function: Callable[..., Awaitable[Any]]
-    scope: Scope | tuple[Scope, ...] | None  # None: open to all. Admin tokens always pass.
+    scope: str | tuple[str, ...] | None  # None: open to all. Admin tokens always pass.
     status: int | None = None  # of success; by default 200, or 204 with no reply
     errors: tuple[int, ...] = ()  # statuses that the function itself raises
     max_body: int = DEFAULT_MAX_BODY
     produces: str | None = None  # the media type, for a function that makes its own response
-    accepts: dict[str, Any] | None = (
-        None  # media type to Struct or JSON Schema, for one that reads its own body
-    )
+    # Media type to Struct or JSON Schema, for a function that reads its own body.
+    accepts: dict[str, Any] | None = None
     page: bool = False  # for browsers: sends strangers to /login, and is not in /openapi.json
-    audit: bool = (
-        True  # whether a change made here enters the audit trail; a collector's never does
-    )
+    audit: bool = True  # whether a change made here enters the audit trail
 
     @cached_property
-    def scopes(self) -> tuple[Scope, ...]:
+    def scopes(self) -> tuple[str, ...]:
         """Every scope that may call it; none for an open route."""
         if self.scope is None:
             return ()
@@ -56,12 +53,7 @@ class Route:
 
     @cached_property
     def is_audited(self) -> bool:
-        return (
-            self.audit
-            and self.method != "GET"
-            and bool(self.scopes)
-            and "collector" not in self.scopes
-        )
+        return self.audit and self.method != "GET" and bool(self.scopes)
 
     @cached_property
     def types(self) -> dict[str, Any]:
@@ -82,23 +74,21 @@ class Route:
 
     @property
     def summary(self) -> str:
-        first_paragraph = (self.function.__doc__ or self.function.__name__.replace("_", " ")).split(
-            "\n\n"
-        )[0]
+        text = self.function.__doc__ or self.function.__name__.replace("_", " ")
+        first_paragraph = text.partition("\n\n")[0]
         return " ".join(first_paragraph.split())
 
 
 class Routes:
-    """A module's routes. They are served only while creators are enabled, unless `creators` is False."""
+    """A module's routes."""
 
-    def __init__(self, *, creators: bool = True) -> None:
-        self.creators = creators
+    def __init__(self) -> None:
         self.table: list[Route] = []
         self.middlewares: list[Middleware] = []
         self.setups: list[Callable[[web.Application], None]] = []
 
     def add(
-        self, method: str, path: str, *, scope: Scope | tuple[Scope, ...] | None, **options: Any
+        self, method: str, path: str, *, scope: str | tuple[str, ...] | None, **options: Any
     ) -> Callable[[Function], Function]:
         """`options` are the fields of Route."""
 

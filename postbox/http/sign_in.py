@@ -10,16 +10,15 @@ import msgspec
 from aiohttp import web
 
 from postbox.access.sign_ins import end_sign_in, start_sign_in
-from postbox.access.tokens import Scope
 from postbox.http.guard import COOKIE
 from postbox.http.routing import Call, Problem, Routes
 
-routes = Routes(creators=False)
+routes = Routes()
 
 
 class Session(msgspec.Struct):
     name: str
-    scope: Scope
+    scope: str
     csrf_token: str | None
 
 

@@ -3,17 +3,13 @@
 import asyncio
 import html
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from email import policy, utils
 from email.message import EmailMessage
 from functools import partial
 
-from aiohttp import web
-
 from postbox.database import UNREACHABLE, Queries
-from postbox.http.call import BACKEND
-from postbox.http.routing import Routes
 from postbox.monitoring.attention import Alert, survey
 from postbox.outbound.deps import Deps
 from postbox.outbound.errors import ClientError, Retryable
@@ -23,15 +19,9 @@ from postbox.queues.box import Postbox
 
 log = logging.getLogger(__name__)
 sql = Queries(__file__)
-routes = Routes(creators=False)
 Sender = Callable[[list[Alert]], Awaitable[None]]
 TRY_AGAIN_AFTER = 60
 SENDING_TIMEOUT = 30
-
-
-@routes.setup
-def add_watch(app: web.Application) -> None:
-    app.cleanup_ctx.append(_watching)
 
 
 async def send_alerts(box: Postbox, deps: Deps) -> None:
@@ -58,14 +48,7 @@ async def send_alerts(box: Postbox, deps: Deps) -> None:
             await box.db.execute(sql.sent, channel, keys, deps.settings.alerts.repeat)
 
 
-async def _watching(app: web.Application) -> AsyncIterator[None]:
-    watch = asyncio.create_task(_watch(app[BACKEND].box, app[BACKEND].deps))
-    yield
-    watch.cancel()
-    await asyncio.wait([watch])
-
-
-async def _watch(box: Postbox, deps: Deps) -> None:
+async def keep_sending_alerts(box: Postbox, deps: Deps) -> None:
     while _channels(deps):
         await asyncio.sleep(deps.settings.alerts.every)
         try:

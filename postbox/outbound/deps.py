@@ -1,9 +1,9 @@
-"""What the built-in jobs find in `ctx.deps`."""
+"""What an app's jobs find in `ctx.deps`, and its routes in `call.deps`."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 if TYPE_CHECKING:
     from aiohttp import ClientSession
@@ -14,10 +14,12 @@ Client = TypeVar("Client")
 
 
 class Deps:
-    """The settings, one HTTP session, and one instance of each client. The last two are made on first use."""
+    """The settings, and one HTTP session and one of each client, which are made on first use."""
 
     def __init__(self, settings: Settings, session: ClientSession | None = None) -> None:
         self.settings = settings
+        self.state: dict[str, Any] = {}
+        """What each app's lifespan yielded, by the app's name."""
         self._session = session
         self._clients: dict[object, object] = {}
 

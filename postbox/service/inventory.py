@@ -1,46 +1,48 @@
-"""What this process runs: the jobs that its modules define, with config.toml laid over their defaults."""
+"""What this process runs: the jobs of its apps and modules, with config.toml laid over them."""
 
-import sys
-import traceback
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec.structs import asdict
 
+from postbox.app import App
 from postbox.config import ConfigError, Settings
-from postbox.config.errors import suggestion
-from postbox.config.keys import match_name
-from postbox.config.queues import BUILT_IN_QUEUES, QueueSettings, ScheduleSettings
+from postbox.config.errors import Owners
+from postbox.config.modules import import_all, resolve
+from postbox.config.queues import QueueSettings, ScheduleSettings, SupervisorSettings
 from postbox.config.section import Section
+from postbox.config.sources import match_name
 from postbox.queues.definition.registry import Registry
 from postbox.queues.errors import DefinitionError
 from postbox.queues.job import Job, JobType
 from postbox.queues.options import Group, Limit, QueueDefaults, Schedule, WorkOptions
-from postbox.service.modules import import_all, import_built_in
+from postbox.spelling import suggestion
 
+T = TypeVar("T")
 PRIORITY = "-priority"
 
 
 @dataclass
 class Inventory:
     settings: Settings
-    built_in: list[type[Job]]
-    own: list[type[Job]]
+    app_jobs: list[type[Job]]
+    own: list[type[Job]]  # of the modules in `jobs`
+    default_queues: dict[str, QueueDefaults]
     default_limits: dict[str, Limit]
-    lifespan: Callable[..., Any] | None
+    default_schedules: dict[str, Schedule]
+    lifespan: Callable[..., Any] | None  # of a module in `jobs`
 
     @property
     def jobs(self) -> list[type[Job]]:
-        return self.built_in + self.own
+        return self.app_jobs + self.own
 
     def registry(self) -> Registry:
-        queues = {
-            name: QueueDefaults(tries=its.tries, timeout=its.timeout)
-            for name, its in self._queues().items()
-        }
+        queues = dict(self.default_queues)
+        for name, table in self._queues().items():
+            given = _given(table, without=["concurrency"])
+            queues[name] = replace(queues.get(name, QueueDefaults()), **given)
         return Registry(
             self.jobs,
             limits=self._limits(),
@@ -50,13 +52,8 @@ class Inventory:
         )
 
     def groups(self, queues: Iterable[str]) -> list[Group]:
-        """A pool for each supervisor, and one for each other queue, which it shares with its priority twin."""
-        groups = [
-            Group(
-                name=name, **{k: v for k, v in asdict(its).items() if k not in ("tries", "timeout")}
-            )
-            for name, its in self.settings.supervisors.items()
-        ]
+        """A pool for each supervisor, and one for each other queue and its priority twin."""
+        groups = [_group(name, table) for name, table in self.settings.supervisors.items()]
         slots = {name: its.concurrency for name, its in self._queues().items() if its.concurrency}
         rest = [queue for queue in queues if not any(queue in group.queues for group in groups)]
         twins = {queue + PRIORITY for queue in rest}.intersection(rest) - slots.keys()
@@ -80,9 +77,8 @@ class Inventory:
         )
 
     def _queues(self) -> dict[str, QueueSettings]:
-        """A queue's own table wins over its supervisor's, and that over the built-in default."""
-        built_in = BUILT_IN_QUEUES if self.settings.creators.enabled else {}
-        values = {name: _given(its) for name, its in built_in.items()}
+        """A queue's own table wins over its supervisor's."""
+        values: dict[str, dict[str, Any]] = {name: {} for name in self.default_queues}
         for supervisor in self.settings.supervisors.values():
             for name in supervisor.queues:
                 inherited = QueueSettings(tries=supervisor.tries, timeout=supervisor.timeout)
@@ -105,55 +101,67 @@ class Inventory:
 
     def _schedules(self) -> dict[str, Schedule]:
         declared = {job.__jobspec__.name: job.__jobspec__.schedule for job in self.jobs}
-        tables = {match_name(name, declared): its for name, its in self.settings.schedules.items()}
-        return {name: _schedule(name, its, declared) for name, its in tables.items()}
+        declared |= self.default_schedules
+        schedules = dict(self.default_schedules)
+        for spelling, table in self.settings.schedules.items():
+            name = match_name(spelling, declared)
+            schedules[name] = _schedule(name, table, declared)
+        return schedules
 
 
 def take_inventory(settings: Settings, jobs: Iterable[type[Job]] = ()) -> Inventory:
-    """`jobs` are served besides those of the modules."""
-    built_in = list(import_built_in("jobs")) if settings.creators.enabled else []
-    own = [module for name in settings.jobs for module in _import_own(name)]
-    lifespans = {
-        vars(module)["lifespan"]: module.__name__ for module in own if "lifespan" in vars(module)
-    }
-    if len(lifespans) > 1:
-        raise ConfigError(
-            f"jobs: only one module may define lifespan(), but {' and '.join(lifespans.values())} do."
-        )
-    limits = {
+    """`jobs` are served besides those of the apps and the modules."""
+    apps = settings.installed
+    app_jobs: list[type[Job]] = []
+    app_limits = {}
+    for app in apps:
+        modules = _import_jobs(part for part in app.jobs if isinstance(part, str))
+        app_jobs += [part for part in app.jobs if not isinstance(part, str)]
+        app_jobs += _jobs_in(modules)
+        app_limits[app] = _limits_in(modules) | dict(app.limits)
+
+    modules = _import_jobs(settings.jobs)
+    return Inventory(
+        settings,
+        app_jobs=list(dict.fromkeys(app_jobs)),
+        own=[job for job in dict.fromkeys([*_jobs_in(modules), *jobs]) if job not in app_jobs],
+        default_queues=_merged("queue", {app: resolve(app.queues, "queue") for app in apps}),
+        default_limits=_merged("limit", app_limits) | _limits_in(modules),
+        default_schedules=_merged("schedule", {app: app.schedules for app in apps}),
+        lifespan=_lifespan_in(modules),
+    )
+
+
+def _import_jobs(names: Iterable[str]) -> list[ModuleType]:
+    return [module for name in names for module in import_all(name, "job")]
+
+
+def _merged(kind: str, by_app: Mapping[App, Mapping[str, T]]) -> dict[str, T]:
+    owners = Owners(kind)
+    merged = {}
+    for app, parts in by_app.items():
+        for name, part in parts.items():
+            owners.add(name, app)
+            merged[name] = part
+    return merged
+
+
+def _limits_in(modules: list[ModuleType]) -> dict[str, Limit]:
+    return {
         name: limit
-        for module in built_in + own
+        for module in modules
         if isinstance(vars(module).get("LIMITS"), Mapping)
         for name, limit in module.LIMITS.items()
         if isinstance(limit, Limit)
     }
-    ours = _jobs_in(built_in)
-    theirs = [job for job in dict.fromkeys([*_jobs_in(own), *jobs]) if job not in ours]
-    return Inventory(settings, ours, theirs, limits, next(iter(lifespans), None))
 
 
-def _import_own(name: str) -> list[ModuleType]:
-    if str(Path.cwd()) not in sys.path:
-        sys.path.insert(0, str(Path.cwd()))
-    if name.endswith(".py") or "/" in name:
-        module = name.removesuffix(".py").replace("/", ".").strip(".")
-        raise ConfigError(f"jobs names modules, not files: write {module!r}.")
-    try:
-        return list(import_all(name))
-    except (Exception, SystemExit) as error:
-        frames = [
-            frame
-            for frame in traceback.extract_tb(error.__traceback__)
-            if not _is_plumbing(frame.filename)
-        ]
-        place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
-        raise ConfigError(
-            f"Cannot import the job module {name}: {type(error).__name__}: {error}{place}"
-        ) from error
-
-
-def _is_plumbing(file: str) -> bool:
-    return "importlib" in file or Path(file).is_relative_to(Path(__file__).parents[1])
+def _lifespan_in(modules: list[ModuleType]) -> Callable[..., Any] | None:
+    found = {module.lifespan: module.__name__ for module in modules if "lifespan" in vars(module)}
+    if len(found) > 1:
+        names = " and ".join(found.values())
+        raise ConfigError(f"jobs: only one module may define lifespan(), but {names} do.")
+    return next(iter(found), None)
 
 
 def _jobs_in(modules: list[ModuleType]) -> list[type[Job]]:
@@ -163,24 +171,29 @@ def _jobs_in(modules: list[ModuleType]) -> list[type[Job]]:
     return [job for job in dict.fromkeys(found) if job is not Job and job.__jobspec__.runnable]
 
 
+def _group(name: str, supervisor: SupervisorSettings) -> Group:
+    return Group(name=name, **_given(supervisor, without=["tries", "timeout"]))
+
+
 def _schedule(
     name: str, table: ScheduleSettings, declared: Mapping[str, Schedule | None]
 ) -> Schedule:
     if name not in declared and not table.job:
-        raise ConfigError(
-            f"schedules.{name} is not named after a job, so it needs `job`.{suggestion(name, declared)}"
-        )
-    if schedule := declared.get(name):
+        advice = suggestion(name, declared)
+        raise ConfigError(f"schedules.{name} is not named after a job, so it needs `job`.{advice}")
+    schedule = declared.get(name)
+    if schedule:
         return replace(schedule, **_given(table))
     if not table.cron:
-        scheduled = (
-            ", ".join(sorted(name for name, schedule in declared.items() if schedule)) or "none"
-        )
+        existing = sorted(other for other in declared if declared[other])
         raise ConfigError(
-            f"schedules.{name} would be a new schedule, so it needs `cron`. Those that exist: {scheduled}."
+            f"schedules.{name} would be a new schedule, so it needs `cron`. "
+            f"Those that exist: {', '.join(existing) or 'none'}."
         )
     return Schedule(**_given(table))
 
 
-def _given(table: Section) -> dict[str, Any]:
-    return {key: value for key, value in asdict(table).items() if value is not None}
+def _given(table: Section, without: Collection[str] = ()) -> dict[str, Any]:
+    """The keys of a table that are set."""
+    values = asdict(table)
+    return {key: values[key] for key in values if values[key] is not None and key not in without}

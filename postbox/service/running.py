@@ -1,4 +1,4 @@
-"""The one place that wires settings, database, engine, built-in jobs and HTTP together."""
+"""The one place that wires settings, database, engine, apps and HTTP together."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ import anyio.to_thread
 
 from postbox.config import ConfigError, Settings
 from postbox.config.keys import secrets_of
+from postbox.config.modules import resolve
 from postbox.database import Database, DatabaseSetupError
 from postbox.database.migrations import KnownMigrations
 from postbox.database.private import PrivateServer
@@ -29,6 +30,8 @@ from postbox.service.inventory import Inventory, take_inventory
 from postbox.service.storage import PRIVATE_FOLDER, Storage, open_storage, schemas_in_use
 
 if TYPE_CHECKING:
+    from aiohttp import web
+
     from postbox.queues.worker.shutdown import Ending
 
 log = logging.getLogger(__name__)
@@ -55,14 +58,14 @@ class Service:
     async def serve(
         self, listener: socket.socket, stop: anyio.Event, *, ready: Callable[[], None]
     ) -> None:
-        """Run HTTP, every queue and the scheduler, until `stop` is set and the running jobs have had their grace."""
-        await (
-            self.box.record()
-        )  # requests need the limits, and may come before the worker has started
+        """Run HTTP, every queue and the scheduler, until `stop` is set and the grace is over."""
+        application = self.web_application()  # first, so that no job starts if routes clash
+        # Requests need the limits, and may come before the worker has started.
+        await self.box.record()
         async with self.lifespan(), anyio.create_task_group() as tasks:
 
             async def answer() -> None:
-                async with self.http(listener, linger=LINGER):
+                async with self.http(listener, application, linger=LINGER):
                     ready()
                     await stop.wait()
 
@@ -85,22 +88,37 @@ class Service:
             tasks.cancel_scope.cancel()
         return ending
 
-    @asynccontextmanager
-    async def http(self, listener: socket.socket, *, linger: float = 0) -> AsyncIterator[None]:
-        from postbox.http.app import create_app, serving
+    def web_application(self) -> web.Application:
+        from postbox.http.app import create_app  # slow to import, and only `serve` needs it
 
-        async with serving(create_app(self.box, self.deps), listener, linger=linger):
+        return create_app(self.box, self.deps)
+
+    @asynccontextmanager
+    async def http(
+        self, listener: socket.socket, application: web.Application, *, linger: float = 0
+    ) -> AsyncIterator[None]:
+        """Answer requests, and send alerts."""
+        from postbox.http.app import serving
+        from postbox.monitoring.alerts import keep_sending_alerts
+
+        async with (
+            serving(application, listener, linger=linger),
+            anyio.create_task_group() as tasks,
+        ):
+            tasks.start_soon(keep_sending_alerts, self.box, self.deps)
             yield
+            tasks.cancel_scope.cancel()
 
     @asynccontextmanager
     async def lifespan(self) -> AsyncIterator[None]:
-        """Enter it before running jobs: it gives the user's own what their module's `lifespan()` yields."""
+        """Enter the lifespans of the apps and of the job modules, before any job runs."""
         async with AsyncExitStack() as stack:
+            for app in self.settings.installed:
+                if app.lifespan:
+                    lifespan = resolve(app.lifespan, "lifespan")
+                    self.deps.state[app.name] = await _enter(lifespan, app, self.box, stack)
             if self.inventory.lifespan:
-                try:
-                    own = await _enter(self.inventory.lifespan, self.box, stack)
-                except Exception as error:
-                    raise ConfigError(f"The job module's lifespan() failed: {error!r}") from error
+                own = await _enter(self.inventory.lifespan, "the job module", self.box, stack)
                 self.box.deps_by_job = dict.fromkeys(self.inventory.own, own)
             yield
 
@@ -115,10 +133,9 @@ async def open_service(
 ) -> AsyncIterator[Service]:
     """With `migrate`, the database is created or brought up to date. `folder` is for a private one."""
     inventory = take_inventory(settings, jobs)
-    registry = (
-        inventory.registry()
-    )  # first, so that a mistake in the jobs shows before a database is made
-    listen_url, pool_size = settings.database.listen_url or None, settings.database.pool_size
+    registry = inventory.registry()  # first, so that a mistake shows before a database is made
+    listen_url = settings.database.listen_url or None
+    pool_size = settings.database.pool_size
     async with (
         open_storage(settings, migrate=migrate, folder=folder) as storage,
         aclosing(Deps(settings)) as deps,
@@ -131,14 +148,19 @@ async def open_service(
         yield Service(settings, inventory, storage, box, deps)
 
 
-async def _enter(lifespan: Callable[..., Any], box: Postbox, stack: AsyncExitStack) -> object:
+async def _enter(
+    lifespan: Callable[..., Any], owner: object, box: Postbox, stack: AsyncExitStack
+) -> object:
     arguments = [box] if inspect.signature(lifespan).parameters else []
-    manager: Any = (
-        asynccontextmanager(lifespan) if inspect.isasyncgenfunction(lifespan) else lifespan
-    )(*arguments)
-    if hasattr(manager, "__aenter__"):
-        return await stack.enter_async_context(manager)
-    return stack.enter_context(manager)
+    if inspect.isasyncgenfunction(lifespan):
+        lifespan = asynccontextmanager(lifespan)
+    try:
+        manager = lifespan(*arguments)
+        if hasattr(manager, "__aenter__"):
+            return await stack.enter_async_context(manager)
+        return stack.enter_context(manager)
+    except Exception as error:
+        raise ConfigError(f"The lifespan() of {owner} failed: {error!r}") from error
 
 
 async def _keep_running(server: PrivateServer) -> None:

@@ -6,17 +6,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from postbox import database
-from postbox.config import Settings
+from postbox.config import ConfigError, Settings
+from postbox.config.modules import PACKAGE
 from postbox.database import Database, DatabaseSetupError
 from postbox.database.private import PrivateServer
 from postbox.database.reaching import reach
 
 PRIVATE_FOLDER = Path(".postbox")
-PACKAGE = Path(__file__).parents[1]
-SCHEMA_FOLDERS = {
+OWN_SCHEMAS = {
     "postbox": PACKAGE / "queues" / "sql",
     "access": PACKAGE / "access",
-    "creators": PACKAGE / "handlers",
 }
 
 
@@ -77,8 +76,11 @@ async def pending_steps(db: Database, settings: Settings) -> list[str]:
 
 
 def schemas_in_use(settings: Settings) -> dict[str, Path]:
-    return {
-        name: path
-        for name, path in SCHEMA_FOLDERS.items()
-        if name != "creators" or settings.creators.enabled
-    }
+    """Each schema with its folder, in the order in which they are migrated."""
+    schemas = dict(OWN_SCHEMAS)
+    for app in settings.installed:
+        if app.migrations:
+            schemas[app.name] = Path(app.migrations)
+            if not Path(app.migrations, "migrations").is_dir():
+                raise ConfigError(f"{app.migrations} has no folder migrations/, which {app} needs.")
+    return schemas

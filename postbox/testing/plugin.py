@@ -53,11 +53,11 @@ def postbox_options(pytestconfig: pytest.Config) -> ConnectOptions:
     from contextlib import chdir
 
     from postbox.config import load_settings
+    from postbox.config.composing import without_built_in
     from postbox.service.inventory import take_inventory
 
     with chdir(pytestconfig.rootpath):
-        settings = load_settings()
-        settings.creators.enabled = False  # the built-in jobs would call outside services
+        settings = without_built_in(load_settings())  # their jobs would call outside services
         return {"jobs": take_inventory(settings).registry()}
 
 

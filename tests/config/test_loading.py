@@ -21,7 +21,7 @@ def test_the_environment_wins_over_the_file_and_keeps_the_rest(load):
         POSTBOX_LIMITS__AI_DETECTION__DAILY="9",
         POSTBOX_CREATORS__ENABLED="false",
     )
-    assert (settings.http.port, settings.http.host, settings.creators.enabled) == (2, "::1", False)
+    assert (settings.http.port, settings.http.host, settings.installed) == (2, "::1", ())
     assert (settings.limits["my_api"].rate, settings.limits["my_api"].per) == (7, 5)
     assert settings.limits["ai-detection"].daily == 9
 

@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from postbox.service.storage import SCHEMA_FOLDERS
 from tests.deploy.releases import RELEASES, check_out
+from tests.schemas import SCHEMA_FOLDERS
 
 RELEASED_FOLDERS = {"postbox": "queues", "access": "access", "creators": "creators"}
 

@@ -6,8 +6,8 @@ import pytest
 from postbox.config import build_settings
 from postbox.database.migrations import Step
 from postbox.service.running import open_service
-from postbox.service.storage import SCHEMA_FOLDERS
 from scripts.store_dump import DUMPS, Stored, sql
+from tests.schemas import SCHEMA_FOLDERS
 
 EDITED = "was edited after the dump. Add a migration instead; if it is unreleased, run `python -m scripts.store_dump`."
 

@@ -11,12 +11,12 @@ import psycopg
 import pytest
 from psycopg.rows import dict_row
 
-from postbox.service.storage import SCHEMA_FOLDERS
 from postbox.testing.servers import serve
 from scripts.store_dump import DUMPS
 from tests.deploy.releases import check_out
 from tests.handlers.youtube.support import UNPACED, Tube
 from tests.project import wait_until
+from tests.schemas import SCHEMA_FOLDERS
 
 JOBS = """select id, name, queue, args, state, attempts, error, created_at, started_at, finished_at
     from postbox.jobs order by id"""

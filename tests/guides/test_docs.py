@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from postbox import Context, Job
-from postbox.cli.main import build_commands
+from scripts.reference import load_commands
 from tests.guides.pages import DOCS, blocks
 
 GUIDES = [
@@ -28,7 +28,7 @@ def test_a_pages_examples_run_and_their_assertions_hold(name, database_url):
 
 
 def test_every_command_that_the_guides_name_exists_and_takes_those_options():
-    commands = build_commands().commands
+    commands = load_commands()
     for page in [*GUIDES, DOCS.parent / "examples" / "README.md"]:
         assert (
             set(re.findall(r"\b(?:queue|horizon|limit|schedule|make):[a-z-]+", page.read_text()))

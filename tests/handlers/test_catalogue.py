@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from postbox.cli.main import build_commands
+from scripts.reference import load_commands
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 USUAL = {"backoff": [10, 60, 300], "retry_for": None, "unique": False, "unique_for": None}
@@ -110,7 +110,7 @@ async def test_the_built_in_schedules_fire_at_their_times(start_service):
 
 
 def test_every_trigger_is_a_command():
-    assert set(COMMANDS.split()) <= build_commands().commands.keys()
+    assert set(COMMANDS.split()) <= load_commands().keys()
 
 
 def test_the_manual_names_every_built_in_job(listed):

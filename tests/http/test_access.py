@@ -3,13 +3,14 @@ import re
 import pytest
 
 from postbox.access.tokens import list_tokens, revoke_token
-from postbox.http.app import find_routes
+from postbox.config import build_settings
+from postbox.http.tables import find_routes
 
 SCOPES = {"admin", "read", "dispatch", "collector"}
 OPEN = re.compile(
     r"/healthz|/readyz|/openapi\.json|/login|/websub/\{token}|/unsubscribe/\{token}|/og/\{\w+}\.png|/assets/\{\w+}"
 )
-ROUTES = [route for routes in find_routes() for route in routes.table]
+ROUTES = [route for routes in find_routes(build_settings({}).installed) for route in routes.table]
 
 
 def may_call(route):

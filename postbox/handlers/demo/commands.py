@@ -3,6 +3,8 @@
 import click
 
 from postbox.cli.support import run, stop_on_signals
+from postbox.config import ConfigError
+from postbox.handlers.demo.run import run_demo
 
 
 @click.command("demo")
@@ -16,8 +18,6 @@ from postbox.cli.support import run, stop_on_signals
 @click.option("--once", is_flag=True, help="Stop when every job has run.")
 def demo(port: int, once: bool) -> None:
     """Run everything on made-up data, with no key and no network."""
-    from postbox.config import ConfigError
-    from postbox.handlers.demo.run import run_demo
 
     async def main() -> None:
         await run_demo(port, stop_on_signals(), click.echo, stay=not once)

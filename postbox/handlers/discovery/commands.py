@@ -1,55 +1,29 @@
-"""Commands for collectors, related profiles, discovery and sanitizing."""
-
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+"""Commands for related profiles, discovery and sanitizing."""
 
 import click
 
 from postbox.cli.listing import json_option, print_listing
-from postbox.cli.support import queue_jobs, with_creators
-
-if TYPE_CHECKING:
-    from postbox.service.running import Service
-
-
-@click.command("collector:list")
-@json_option
-@with_creators
-async def list_collectors(service: Service, as_json: bool) -> None:
-    """List collectors, with their last contact, successes and failures."""
-    from postbox.handlers.instagram.store import fleet
-
-    columns = [name for name in fleet.Collector.__struct_fields__ if name != "recent"]
-    print_listing(await fleet.list_collectors(service.db), as_json, columns)
-
-
-@click.command("instagram:scrape")
-@with_creators
-async def queue_daily_scrapes(service: Service) -> None:
-    """Queue today's outstanding Instagram scrapes now."""
-    from postbox.handlers.instagram.jobs.daily import QueueInstagramDailyScrapes
-
-    await queue_jobs(service, QueueInstagramDailyScrapes())
+from postbox.cli.support import queue_jobs, with_service
+from postbox.handlers.discovery.jobs.links import DiscoverProfilesFromLinks
+from postbox.handlers.discovery.jobs.related import RecalculateRelatedInstagramScores
+from postbox.handlers.discovery.jobs.sanitizing import batches_of
+from postbox.handlers.discovery.store.relations import profiles_with_relations
+from postbox.handlers.discovery.store.sanitizing import low_value_profiles
+from postbox.handlers.youtube.jobs.related import RecalculateRelatedChannelScores
+from postbox.service.running import Service
 
 
 @click.command("social:discover-from-links")
-@with_creators
+@with_service
 async def discover_from_links(service: Service) -> None:
     """Create the profiles that tracked profiles link to."""
-    from postbox.handlers.discovery.jobs.links import DiscoverProfilesFromLinks
-
     await queue_jobs(service, DiscoverProfilesFromLinks())
 
 
 @click.command("related:recalculate")
-@with_creators
+@with_service
 async def recalculate_related(service: Service) -> None:
     """Score every stored relation again, as after changing the weights."""
-    from postbox.handlers.discovery.jobs.related import RecalculateRelatedInstagramScores
-    from postbox.handlers.discovery.store.relations import profiles_with_relations
-    from postbox.handlers.youtube.jobs.related import RecalculateRelatedChannelScores
-
     instagram = await profiles_with_relations(service.db, "instagram")
     youtube = await profiles_with_relations(service.db, "youtube")
     await service.box.dispatch_many(
@@ -64,12 +38,9 @@ async def recalculate_related(service: Service) -> None:
 @click.command("profiles:sanitize")
 @click.option("--dry-run", is_flag=True, help="List the profiles, and change nothing.")
 @json_option
-@with_creators
+@with_service
 async def sanitize_profiles(service: Service, dry_run: bool, as_json: bool) -> None:
     """Deactivate small, silent profiles that nobody watches, and list them."""
-    from postbox.handlers.discovery.jobs.sanitizing import batches_of
-    from postbox.handlers.discovery.store.sanitizing import low_value_profiles
-
     profiles = await low_value_profiles(service.db, service.settings.discovery)
     if not dry_run:
         await service.box.dispatch_many(batches_of(profiles))

@@ -1,19 +1,29 @@
 """Commands that import channels and profiles, and show what became of them."""
 
-from __future__ import annotations
+import json
+import os.path
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
-
+import anyio
 import click
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
 
 from postbox.cli.listing import json_option, print_listing
-from postbox.cli.support import ID, with_creators
-
-if TYPE_CHECKING:
-    from postbox.handlers.imports.files.reading import ImportList
-    from postbox.handlers.imports.store.reports import ImportRun
-    from postbox.handlers.profiles.urls import Platform
-    from postbox.service.running import Service
+from postbox.cli.support import ID, with_service
+from postbox.handlers import unconfigured
+from postbox.handlers.imports.files.reading import (
+    MAX_BYTES,
+    ImportList,
+    combine,
+    read_file,
+    read_urls,
+)
+from postbox.handlers.imports.jobs import start_import
+from postbox.handlers.imports.store import reports
+from postbox.handlers.imports.store.reports import ImportRun
+from postbox.handlers.profiles.urls import Platform
+from postbox.service.running import Service
 
 FILE_ENDINGS = (".csv", ".tsv", ".txt", ".xls", ".xlsx", ".ods")
 ITEM_COLUMNS = ("row", "text", "state", "profile_id", "reason")
@@ -52,11 +62,9 @@ def import_profiles(
 
 @click.command("import:list")
 @json_option
-@with_creators
+@with_service
 async def list_imports(service: Service, as_json: bool) -> None:
     """List imports, newest first."""
-    from postbox.handlers.imports.store import reports
-
     print_listing(
         await reports.list_runs(service.db),
         as_json,
@@ -70,24 +78,17 @@ async def list_imports(service: Service, as_json: bool) -> None:
     "--state", type=click.Choice(["pending", "done", "failed", "skipped"]), help="Only these items."
 )
 @json_option
-@with_creators
+@with_service
 async def show_import(service: Service, run_id: int, state: Any, as_json: bool) -> None:
     """List what became of each row of an import."""
-    from postbox.handlers.imports.store import reports
-
     print_listing(await reports.list_items(service.db, run_id, state), as_json, ITEM_COLUMNS)
 
 
 def _read(sources: tuple[str, ...], platform: Platform | None) -> ImportList:
-    from os.path import (
-        exists,
-    )  # unlike Path.exists, content with a URL that is too long for a file name
-
-    from postbox.handlers.imports.files.reading import MAX_BYTES, combine, read_file, read_urls
-
     lists, urls = [], []
     for source in sources:
-        is_file = source == "-" or exists(source)  # noqa: PTH110
+        # Path.exists would raise for a URL that is too long for a file name.
+        is_file = source == "-" or os.path.exists(source)  # noqa: PTH110
         if (
             is_file
             or source.startswith(("/", "./", "../"))
@@ -101,8 +102,6 @@ def _read(sources: tuple[str, ...], platform: Platform | None) -> ImportList:
 
 
 def _preview(found: ImportList, as_json: bool) -> None:
-    import json
-
     problems = [problem._asdict() for problem in found.problems]
     skipped = [row._asdict() for row in found.skipped]
     if as_json:
@@ -125,7 +124,7 @@ def _preview(found: ImportList, as_json: bool) -> None:
     )
 
 
-@with_creators
+@with_service
 async def _start(
     service: Service,
     found: ImportList,
@@ -135,10 +134,6 @@ async def _start(
     wait: bool,
     as_json: bool,
 ) -> None:
-    from postbox.handlers import unconfigured
-    from postbox.handlers.imports.jobs import start_import
-    from postbox.handlers.imports.store import reports
-
     unconfigured.log.setLevel("WARNING")  # once for the service's log, not on every import
     run_id = await start_import(service.box, service.settings, found, source, workspace, watcher)
     if not wait:
@@ -160,12 +155,6 @@ async def _start(
 
 async def _follow(service: Service, run_id: int) -> ImportRun:
     """Until the run ends or stalls: a collector or tomorrow's quota may be hours away."""
-    import anyio
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    from postbox.handlers.imports.store import reports
-
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     run = await reports.get_run(service.db, run_id)
@@ -182,8 +171,6 @@ async def _follow(service: Service, run_id: int) -> ImportRun:
 
 
 async def _why_waiting(service: Service, run: ImportRun) -> str:
-    from postbox.handlers.imports.store import reports
-
     if run.state == "queued":
         return "no worker has started the import, so check that `postbox serve` is running"
     return await reports.wait_reason(service.db, run.id)

@@ -14,9 +14,8 @@ from postbox.handlers.imports.store import reports
 from postbox.handlers.imports.store.reports import ImportItem, ImportRun, ItemState
 from postbox.handlers.owners.store.owners import RecordId
 from postbox.handlers.profiles.urls import Platform
-from postbox.http.api.jobs import FOLLOWERS
 from postbox.http.paging import Page, PageQuery, page
-from postbox.http.routing import Call, Id, Problem, Routes
+from postbox.http.routing import FOLLOWERS, Call, Id, Problem, Routes
 
 routes = Routes()
 

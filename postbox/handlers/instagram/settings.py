@@ -1,9 +1,10 @@
-"""The `[collectors]` table."""
+"""The `[collectors]` table, and the collectors' keys in `[alerts]`."""
 
 from typing import Annotated
 
 from msgspec import Meta
 
+from postbox.config.alerts import AlertSettings, Seconds
 from postbox.config.section import Section
 
 
@@ -26,3 +27,20 @@ class CollectorSettings(Section):
     daily_backlog: Annotated[
         int, Meta(ge=1, description="The most daily scrapes that may be open at once.")
     ] = 50_000
+
+
+class CollectorAlertSettings(AlertSettings):
+    """The keys that collectors add to [alerts]."""
+
+    collector_silence: Annotated[
+        Seconds, Meta(description="The longest that a collector should stay away. 0: no alert.")
+    ] = 1800
+    collector_failures: Annotated[
+        int,
+        Meta(
+            ge=0,
+            le=20,
+            description="A collector's failures in a row, or unreadable pages in its last 20. "
+            "0: no alert.",
+        ),
+    ] = 5

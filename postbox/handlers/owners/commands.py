@@ -1,23 +1,19 @@
 """Commands for owners, workspaces and watchers."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+import msgspec
 
 from postbox.cli.listing import json_option, print_listing
-from postbox.cli.support import ID, audit, with_creators
-
-if TYPE_CHECKING:
-    from postbox.handlers.owners.store.owners import Owner, Removable, Workspace
-    from postbox.handlers.owners.store.watchers import Watcher
-    from postbox.service.running import Service
+from postbox.cli.support import ID, audit, with_service
+from postbox.handlers.owners.store import owners, watchers
+from postbox.handlers.owners.store.owners import Owner, Removable, Workspace
+from postbox.handlers.owners.store.watchers import Watcher
+from postbox.service.running import Service
 
 
 def _checked(value: object, kind: Any) -> Any:
-    import msgspec
-
     try:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError as error:
@@ -32,10 +28,8 @@ async def _announce(service: Service, created: Owner | Workspace | Watcher) -> N
 def _removal(kind: Removable, summary: str) -> click.Command:
     @click.command(f"{kind}:remove", help=f"{summary} Profiles and history stay.")
     @click.argument("record_id", metavar="ID", type=ID)
-    @with_creators
+    @with_service
     async def remove(service: Service, record_id: int) -> None:
-        from postbox.handlers.owners.store import owners
-
         await owners.remove(service.db, kind, record_id)
         await audit(service, id=record_id)
 
@@ -74,11 +68,9 @@ def _owner_fields(quiet: str | None, **given: Any) -> dict[str, Any]:
 
 @click.command("owner:list")
 @json_option
-@with_creators
+@with_service
 async def list_owners(service: Service, as_json: bool) -> None:
     """List owners."""
-    from postbox.handlers.owners.store import owners
-
     print_listing(
         await owners.list_owners(service.db), as_json, ("id", *owners.OwnerFields.__struct_fields__)
     )
@@ -87,11 +79,9 @@ async def list_owners(service: Service, as_json: bool) -> None:
 @click.command("owner:create")
 @click.argument("name")
 @_owner_options
-@with_creators
+@with_service
 async def create_owner(service: Service, **options: Any) -> None:
     """Add an owner, and print the id."""
-    from postbox.handlers.owners.store import owners
-
     await _announce(
         service,
         await owners.create_owner(
@@ -104,11 +94,9 @@ async def create_owner(service: Service, **options: Any) -> None:
 @click.argument("owner_id", metavar="ID", type=ID)
 @click.option("--name")
 @_owner_options
-@with_creators
+@with_service
 async def update_owner(service: Service, owner_id: int, **options: Any) -> None:
     """Change an owner's details."""
-    from postbox.handlers.owners.store import owners
-
     owner = await owners.get_owner(service.db, owner_id)
     fields = {
         name: getattr(owner, name) for name in owners.OwnerFields.__struct_fields__
@@ -120,22 +108,18 @@ async def update_owner(service: Service, owner_id: int, **options: Any) -> None:
 @click.command("workspace:list")
 @click.option("--owner", type=ID)
 @json_option
-@with_creators
+@with_service
 async def list_workspaces(service: Service, owner: int | None, as_json: bool) -> None:
     """List workspaces."""
-    from postbox.handlers.owners.store import owners
-
     print_listing(await owners.list_workspaces(service.db, owner), as_json)
 
 
 @click.command("workspace:create")
 @click.argument("name")
 @click.option("--owner", type=ID, default=1, show_default=True)
-@with_creators
+@with_service
 async def create_workspace(service: Service, name: str, owner: int) -> None:
     """Add a workspace, and print its id."""
-    from postbox.handlers.owners.store import owners
-
     await _announce(
         service, await owners.create_workspace(service.db, owner, _checked(name, owners.Name))
     )
@@ -144,11 +128,9 @@ async def create_workspace(service: Service, name: str, owner: int) -> None:
 @click.command("watcher:list")
 @click.option("--workspace", type=ID)
 @json_option
-@with_creators
+@with_service
 async def list_watchers(service: Service, workspace: int | None, as_json: bool) -> None:
     """List watchers, with the profiles that they link."""
-    from postbox.handlers.owners.store import watchers
-
     print_listing(await watchers.list_watchers(service.db, workspace), as_json)
 
 
@@ -158,13 +140,11 @@ async def list_watchers(service: Service, workspace: int | None, as_json: bool) 
 @click.option(
     "--profile", "profiles", type=ID, multiple=True, help="A stored profile to link; may repeat."
 )
-@with_creators
+@with_service
 async def create_watcher(
     service: Service, name: str, workspace: int, profiles: tuple[int, ...]
 ) -> None:
     """Add a watcher, and print its id."""
-    from postbox.handlers.owners.store import owners, watchers
-
     await _announce(
         service,
         await watchers.create_watcher(service.db, workspace, _checked(name, owners.Name), profiles),
@@ -175,11 +155,9 @@ async def create_watcher(
 @click.argument("watcher_id", metavar="ID", type=ID)
 @click.argument("profile_id", metavar="PROFILE", type=ID)
 @click.option("--undo", is_flag=True, help="Take the profile off the watcher.")
-@with_creators
+@with_service
 async def link_profile(service: Service, watcher_id: int, profile_id: int, undo: bool) -> None:
     """Link a stored profile to a watcher."""
-    from postbox.handlers.owners.store import watchers
-
     if undo:
         await watchers.unwatch(service.db, watcher_id, profile_id)
     else:

@@ -4,6 +4,8 @@ from datetime import datetime
 from typing import Annotated
 
 import msgspec
+from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from postbox.handlers.mail.store import unsubscribed_at
 from postbox.handlers.owners.store import owners, watchers
@@ -18,7 +20,7 @@ from postbox.handlers.owners.store.owners import (
 )
 from postbox.handlers.owners.store.watchers import Watcher
 from postbox.http.paging import Page, PageQuery, page
-from postbox.http.routing import Call, Id, Routes
+from postbox.http.routing import Call, Id, Problem, Routes
 
 routes = Routes()
 
@@ -147,3 +149,14 @@ _serve_removal(
     "workspace", "Remove a workspace, with its watchers and import reports.", errors=(409,)
 )
 _serve_removal("watcher", "Remove a watcher.")
+
+
+@routes.middleware
+async def answer_refusals(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """For the routes of every topic."""
+    try:
+        return await handler(request)
+    except owners.NoSuchRecord as error:
+        raise Problem(404, str(error)) from None
+    except owners.Protected as error:
+        raise Problem(409, str(error)) from None

@@ -1,18 +1,24 @@
 """pipeline:run."""
 
-from __future__ import annotations
+from datetime import date, datetime, timedelta
 
-from typing import TYPE_CHECKING
-
+import anyio
 import click
+from rich.console import Console
+from rich.progress import Progress as Bar
 
-from postbox.cli.support import with_creators
-
-if TYPE_CHECKING:
-    from datetime import date, datetime
-
-    from postbox.handlers.pipeline.jobs.run import Progress
-    from postbox.service.running import Service
+from postbox.cli.support import with_service
+from postbox.handlers.pipeline.jobs.run import (
+    Progress,
+    describe_backlog,
+    failures,
+    progress,
+    resume_run,
+    start_backlog,
+    start_run,
+)
+from postbox.handlers.pipeline.store.publishing import days_owed, days_since
+from postbox.service.running import Service
 
 
 @click.command("pipeline:run")
@@ -31,21 +37,11 @@ if TYPE_CHECKING:
     "--resume", is_flag=True, help="Go on with the day's failed run, instead of starting afresh."
 )
 @click.option("--wait/--no-wait", default=True, help="Show progress until the run ends.")
-@with_creators
+@with_service
 async def run_pipeline(
     service: Service, given: datetime | None, since: datetime | None, resume: bool, wait: bool
 ) -> None:
     """Work out a day's scores, rollups, leaderboards and trends."""
-    from datetime import timedelta
-
-    from postbox.handlers.pipeline.jobs.run import (
-        describe_backlog,
-        resume_run,
-        start_backlog,
-        start_run,
-    )
-    from postbox.handlers.pipeline.store.publishing import days_owed, days_since
-
     today = (await service.now()).date()
     day = given.date() if given else today - timedelta(days=1)
     if day > today:
@@ -84,8 +80,6 @@ async def run_pipeline(
 
 async def _wait_for(service: Service, day: date, flow_id: int) -> int:
     """Follow a run to its end, and return how many jobs it had."""
-    from postbox.handlers.pipeline.jobs.run import failures
-
     ended = await _follow(service, day, flow_id)
     if failed := await failures(service.box, ended):
         raise click.ClickException(
@@ -98,12 +92,6 @@ async def _wait_for(service: Service, day: date, flow_id: int) -> int:
 
 
 async def _follow(service: Service, day: date, flow_id: int) -> Progress:
-    import anyio
-    from rich.console import Console
-    from rich.progress import Progress as Bar
-
-    from postbox.handlers.pipeline.jobs.run import progress
-
     console = Console(stderr=True)
     with Bar(console=console, disable=not console.is_terminal) as bar:
         task = bar.add_task(f"Pipeline {day}")

@@ -4,7 +4,7 @@ from postbox.access.audit import AuditEntry, list_audit
 from postbox.http.paging import Page, PageQuery, page
 from postbox.http.routing import Call, Routes
 
-routes = Routes(creators=False)
+routes = Routes()
 
 
 @routes.get("/api/audit", scope="admin")

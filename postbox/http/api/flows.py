@@ -1,12 +1,11 @@
 """Chains and batches."""
 
 from postbox.http.api.job_actions import Changed
-from postbox.http.api.jobs import FOLLOWERS
 from postbox.http.paging import Page, PageQuery, page
-from postbox.http.routing import Call, Id, Problem, Routes
+from postbox.http.routing import FOLLOWERS, Call, Id, Problem, Routes
 from postbox.queues.admin.flows import FlowInfo, FlowState, FlowTree
 
-routes = Routes(creators=False)
+routes = Routes()
 
 
 class FlowQuery(PageQuery):

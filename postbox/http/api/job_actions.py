@@ -15,7 +15,7 @@ from postbox.queues.admin.editing import EditRefused
 from postbox.queues.admin.jobs import JobFilter, JobInfo, Retried
 from postbox.queues.dispatch.arguments import MAX_BYTES
 
-routes = Routes(creators=False)
+routes = Routes()
 NewArguments = Annotated[
     dict[str, Any] | None,
     Meta(description="New arguments. One that still shows the mask keeps its value."),

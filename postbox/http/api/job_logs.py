@@ -1,11 +1,10 @@
 """What a job's handler logged."""
 
-from postbox.http.api.jobs import FOLLOWERS
 from postbox.http.paging import Page, PageQuery, page
-from postbox.http.routing import Call, Id, Routes
+from postbox.http.routing import FOLLOWERS, Call, Id, Routes
 from postbox.queues.running.job_logs import LogLine
 
-routes = Routes(creators=False)
+routes = Routes()
 
 
 @routes.get("/api/jobs/{id}/logs", scope=FOLLOWERS)

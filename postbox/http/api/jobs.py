@@ -8,14 +8,13 @@ from msgspec import Meta, Raw, Struct, field
 from postbox.http.bodies import KIB
 from postbox.http.endpoint import audit_change
 from postbox.http.paging import Page, PageQuery, cursor_for, page_of
-from postbox.http.routing import Call, Id, Routes
+from postbox.http.routing import FOLLOWERS, Call, Id, Routes
 from postbox.queues.admin.jobs import FailedAttempt, Failures, JobFilter, JobInfo, State
 from postbox.queues.admin.search import Reach
 from postbox.queues.dispatch.arguments import MAX_BYTES
 
-routes = Routes(creators=False)
+routes = Routes()
 _OPTIONS = ("queue", "delay", "at", "priority")
-FOLLOWERS = ("read", "dispatch")
 PageSize = Annotated[int, Meta(ge=1, le=1000)]
 Text = Annotated[str, Meta(max_length=500)]
 Argument = Annotated[str, Meta(pattern="^[^=]+=", max_length=500)]

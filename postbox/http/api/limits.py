@@ -11,7 +11,7 @@ from postbox.http.routing import Call, Routes
 from postbox.queues.admin.limits import LimitInfo
 from postbox.queues.options import Limit
 
-routes = Routes(creators=False)
+routes = Routes()
 Count = Annotated[int, Meta(ge=1, le=10**9)]
 Seconds = Annotated[float, Meta(gt=0, le=366 * 86_400)]
 

@@ -9,7 +9,7 @@ from postbox.http.routing import Call, Routes
 from postbox.queues.admin import marks
 from postbox.queues.admin.marks import Mark, MarkKind, TagCounts
 
-routes = Routes(creators=False)
+routes = Routes()
 
 
 class Marked(Struct):

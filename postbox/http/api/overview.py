@@ -9,13 +9,14 @@ from aiohttp.typedefs import Handler
 from msgspec import Struct
 
 from postbox.http.call import CALL
+from postbox.http.endpoint import json_response
 from postbox.http.paging import Page, PageQuery, page_of
 from postbox.http.routing import Call, Routes
-from postbox.monitoring.attention import Survey, survey
+from postbox.monitoring.attention import Overview, Survey, survey
 from postbox.queues.admin import metrics
 from postbox.queues.admin.metrics import HostRuns, JobRuns, Series, Span, Subject
 
-routes = Routes(creators=False)
+routes = Routes()
 SHARE_OF_TIME = 0.02  # the most that surveys take, unless that would make one older than:
 OLDEST = 10
 
@@ -73,9 +74,13 @@ async def note_changes(request: web.Request, handler: Handler) -> web.StreamResp
 
 
 @routes.get("/api/overview", scope="read")
-async def get_overview(call: Call) -> Survey:
+async def get_overview(call: Call) -> Overview | web.Response:
     """Queues, workers, limits, recent runs and what needs attention, up to 10 seconds old."""
-    return await call.request.app[SURVEY].get(lambda: survey(call.box, call.settings))
+    state = await call.request.app[SURVEY].get(lambda: survey(call.box, call.settings))
+    fields = {name: getattr(state, name) for name in Overview.__struct_fields__}
+    for report in state.reports:
+        fields = {**report.overview, **fields}
+    return json_response(fields)
 
 
 @routes.get("/api/metrics", scope="read")

@@ -12,7 +12,7 @@ from postbox.http.routing import Call, Routes
 from postbox.queues.admin.queues import ProcessInfo, QueueStatus
 from postbox.queues.admin.schedules import ScheduleInfo
 
-routes = Routes(creators=False)
+routes = Routes()
 Name = Annotated[str, Meta(min_length=1, max_length=200)]
 
 

@@ -1,105 +1,109 @@
 """Serves the frame of each page, and the assets."""
 
+from collections.abc import Iterator, Sequence
 from functools import cache
 from html import escape
 from pathlib import Path
 from string import Template
-from typing import NamedTuple
 
 from aiohttp import web
 
+from postbox.app import App, DashboardPage
+from postbox.config.errors import ConfigError, Owners
 from postbox.http.routing import Call, Problem, Routes
 
-routes = Routes(creators=False)
 FOLDER = Path(__file__).parent
 MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
-# With trusted types and no policy, the browser itself refuses to parse any string as markup.
-POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
-    "form-action 'self'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+POLICY = "; ".join(
+    [
+        "default-src 'none'",
+        "script-src 'self'",
+        "style-src 'self'",
+        "img-src 'self'",
+        "connect-src 'self'",
+        "base-uri 'none'",
+        "form-action 'self'",
+        "frame-ancestors 'none'",
+        # With trusted types and no policy, the browser refuses to parse any string as markup.
+        "require-trusted-types-for 'script'",
+        "trusted-types 'none'",
+    ]
 )
 
-
-class Section(NamedTuple):
-    """`path` is drawn by assets/pages/`module`.js, and `path`/7 by the module named in `detail`."""
-
-    path: str
-    title: str
-    module: str
-    detail: str | None = None
-
-
 ENGINE = [
-    Section("/", "Overview", "overview"),
-    Section("/queues", "Queues", "queues"),
-    Section("/jobs", "Jobs", "jobs", "job"),
-    Section("/failures", "Failures", "failures"),
-    Section("/monitoring", "Tags and silences", "monitoring"),
-    Section("/flows", "Batches and chains", "flows", "flow"),
-    Section("/schedules", "Schedules", "schedules"),
-    Section("/limits", "Limits and budgets", "limits"),
-    Section("/charts", "Metrics", "metrics"),
+    DashboardPage("/", "Overview", "overview"),
+    DashboardPage("/queues", "Queues", "queues"),
+    DashboardPage("/jobs", "Jobs", "jobs", "job"),
+    DashboardPage("/failures", "Failures", "failures"),
+    DashboardPage("/monitoring", "Tags and silences", "monitoring"),
+    DashboardPage("/flows", "Batches and chains", "flows", "flow"),
+    DashboardPage("/schedules", "Schedules", "schedules"),
+    DashboardPage("/limits", "Limits and budgets", "limits"),
+    DashboardPage("/charts", "Metrics", "metrics"),
 ]
-CREATORS = [
-    Section("/profiles", "Profiles", "profiles", "profile"),
-    Section("/leaderboards", "Leaderboards", "leaderboards"),
-    Section("/trending", "Trending", "trending"),
-    Section("/links", "Links", "links"),
-    Section("/imports", "Imports", "imports", "import"),
-    Section("/watchers", "Watchers", "watchers", "watcher"),
-    Section("/owners", "Owners", "owners", "owner"),
-    Section("/collectors", "Collectors", "collectors"),
-    Section("/subscriptions", "WebSub", "subscriptions"),
-]
-AUDIT = Section("/audit", "Audit trail", "audit")
+AUDIT = DashboardPage("/audit", "Audit trail", "audit")
 
 
-@routes.get("/assets/{name:.+}", scope=None, page=True)
-async def get_asset(call: Call, name: str) -> web.FileResponse:
-    if (path := _assets().get(name)) is None:
-        raise Problem(404, "There is no such asset.")
-    return web.FileResponse(
-        path, headers={"Content-Type": MEDIA_TYPES[path.suffix], "Cache-Control": "no-cache"}
-    )
+def dashboard_routes(apps: Sequence[App]) -> Iterator[tuple[App | None, Routes]]:
+    """The routes of Postbox's own pages and of all assets, and then those of each app's pages."""
+    assets = _find_assets(apps)
+    own = _page_routes([*ENGINE, AUDIT], "pages", assets)
+
+    @own.get("/assets/{name:.+}", scope=None, page=True)
+    async def get_asset(call: Call, name: str) -> web.FileResponse:
+        if name not in assets:
+            raise Problem(404, "There is no such asset.")
+        headers = {"Content-Type": MEDIA_TYPES[assets[name].suffix], "Cache-Control": "no-cache"}
+        return web.FileResponse(assets[name], headers=headers)
+
+    yield None, own
+    for app in apps:
+        yield app, _page_routes(app.pages, app.name, assets)
 
 
-def serve_sections(table: Routes, sections: list[Section]) -> None:
-    for section in sections:
-        _serve(table, section.path, section, section.module)
-        if section.detail:
-            _serve(table, section.path + "/{id:[0-9]+}", section, section.detail)
+def _page_routes(pages: Sequence[DashboardPage], folder: str, assets: dict[str, Path]) -> Routes:
+    routes = Routes()
+    for page in pages:
+        modules = {page.path: f"{folder}/{page.module}"}
+        if page.detail:
+            modules[page.path + "/{id:[0-9]+}"] = f"{folder}/{page.detail}"
+        for path, module in modules.items():
+            if f"{module}.js" not in assets:
+                raise ConfigError(f"The page {page.path} needs the asset {module}.js.")
+            _add_frame(routes, path, page, module)
+    return routes
 
 
-def _serve(table: Routes, path: str, section: Section, module: str) -> None:
-    @table.get(path, scope="read", page=True)
+def _add_frame(routes: Routes, path: str, page: DashboardPage, module: str) -> None:
+    @routes.get(path, scope="read", page=True)
     async def show_page(call: Call) -> web.Response:
         values = {
             "prefix": call.link(""),
-            "title": section.title,
+            "title": page.title,
             "module": module,
             "id": call.request.match_info.get("id", ""),
             "csrf": call.csrf_token or "",
             "scope": call.token.scope,
             "who": call.token.name,
         }
-        text = _frame().substitute(
-            {name: escape(value) for name, value in values.items()}, menu=_menu(call, section)
-        )
-        return web.Response(
-            text=text, content_type="text/html", headers={"Content-Security-Policy": POLICY}
-        )
+        escaped = {name: escape(value) for name, value in values.items()}
+        text = _frame().substitute(escaped, menu=_menu(call, page))
+        headers = {"Content-Security-Policy": POLICY}
+        return web.Response(text=text, content_type="text/html", headers=headers)
 
 
-def _menu(call: Call, current: Section) -> str:
-    def entry(section: Section) -> str:
-        mark = ' aria-current="page"' if section is current else ""
-        return f'<a href="{escape(call.link(section.path))}"{mark}>{section.title}</a>'
+def _menu(call: Call, current: DashboardPage) -> str:
+    def entry(page: DashboardPage) -> str:
+        mark = ' aria-current="page"' if page is current else ""
+        return f'<a href="{escape(call.link(page.path))}"{mark}>{escape(page.title)}</a>'
 
-    entries = [
-        entry(section) for section in ([*ENGINE, AUDIT] if call.token.scope == "admin" else ENGINE)
-    ]
-    if call.settings.creators.enabled:
-        entries += ["<p>Creators</p>", *map(entry, CREATORS)]
+    entries = [entry(page) for page in ENGINE]
+    if call.token.scope == "admin":
+        entries.append(entry(AUDIT))
+    for app in call.settings.installed:
+        if app.pages:
+            entries.append(f"<p>{app.name.replace('_', ' ').capitalize()}</p>")
+            entries += map(entry, app.pages)
     return "\n".join(entries)
 
 
@@ -108,15 +112,16 @@ def _frame() -> Template:
     return Template((FOLDER / "frame.html").read_text(encoding="utf-8"))
 
 
-@cache
-def _assets() -> dict[str, Path]:
-    root = FOLDER / "assets"
-    topics = FOLDER.parents[1].glob("handlers/*/pages/*.js")
-    return {f"pages/{path.name}": path for path in topics} | {
-        path.relative_to(root).as_posix(): path
-        for path in root.rglob("*")
-        if path.suffix in MEDIA_TYPES
-    }
-
-
-serve_sections(routes, [*ENGINE, AUDIT])
+def _find_assets(apps: Sequence[App]) -> dict[str, Path]:
+    """Each file by its path under /assets/."""
+    folders = [("", FOLDER / "assets")]
+    folders += [(f"{app.name}/", Path(folder)) for app in apps for folder in app.assets]
+    owners = Owners("asset")
+    assets = {}
+    for prefix, folder in folders:
+        for file in folder.rglob("*"):
+            if file.suffix in MEDIA_TYPES:
+                name = prefix + file.relative_to(folder).as_posix()
+                owners.add(name, folder)
+                assets[name] = file
+    return assets

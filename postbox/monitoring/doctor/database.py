@@ -11,21 +11,21 @@ from postbox.database import Connection, DatabaseSetupError, Queries
 from postbox.database.connections import is_pooled
 from postbox.database.reaching import place_of, reach
 from postbox.monitoring.doctor.findings import Finding
-from postbox.service.storage import locate_database, pending_steps
+from postbox.service.storage import locate_database, pending_steps, schemas_in_use
 
 sql = Queries(__file__)
 LONG_TRANSACTION = timedelta(minutes=5)
 
 
 async def check_database(settings: Settings) -> AsyncIterator[Finding]:
+    schemas = list(schemas_in_use(settings))
     async with AsyncExitStack() as stack:
         try:
             url, server = stack.enter_context(locate_database(settings))
             connection = await reach(url)
             stack.push_async_callback(connection.close)
-            async for finding in _check_server(
-                connection, str(server.data) if server else place_of(url)
-            ):
+            place = str(server.data) if server else place_of(url)
+            async for finding in _check_server(connection, place, schemas):
                 yield finding
             yield await _check_wake_ups(connection, settings.database.listen_url or url)
             yield await _check_transactions(connection)
@@ -41,13 +41,15 @@ async def check_database(settings: Settings) -> AsyncIterator[Finding]:
             )
             return
         yield Finding("schema", "ok", "up to date")
-        async for finding in _check_leftovers(connection):
+        async for finding in _check_leftovers(connection, schemas):
             yield finding
         async for finding in _check_jobs(connection):
             yield finding
 
 
-async def _check_server(connection: Connection, place: str) -> AsyncIterator[Finding]:
+async def _check_server(
+    connection: Connection, place: str, schemas: list[str]
+) -> AsyncIterator[Finding]:
     (server,) = await connection.fetch(sql.server)
     if server["read_only"]:
         yield Finding(
@@ -68,7 +70,7 @@ async def _check_server(connection: Connection, place: str) -> AsyncIterator[Fin
         yield Finding(
             "vacuum", "error", "autovacuum is off", "Set autovacuum = on and track_counts = on."
         )
-    elif bloated := await connection.fetchrow(sql.bloated):
+    elif bloated := await connection.fetchrow(sql.bloated, schemas):
         dead = f"{bloated['name']} has {bloated['dead']:,} dead rows"
         yield Finding(
             "vacuum",
@@ -115,7 +117,7 @@ async def _check_wake_ups(sender: Connection, url: str) -> Finding:
     return Finding("wake-ups", "ok", "NOTIFY is heard")
 
 
-async def _check_leftovers(connection: Connection) -> AsyncIterator[Finding]:
+async def _check_leftovers(connection: Connection, schemas: list[str]) -> AsyncIterator[Finding]:
     ahead = await connection.fetchval(sql.clock_ahead)
     if ahead:
         yield Finding(
@@ -124,7 +126,7 @@ async def _check_leftovers(connection: Connection) -> AsyncIterator[Finding]:
             f"travel() has moved the jobs' clock {ahead} ahead",
             f"Run this, after which waiting jobs are due that much later: {sql.reset_clock}",
         )
-    schema = await connection.fetchval(sql.shared_schema)
+    schema = await connection.fetchval(sql.shared_schema, schemas)
     if schema:
         yield Finding(
             "search path",

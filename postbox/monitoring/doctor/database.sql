@@ -9,7 +9,8 @@ select current_setting('server_version') as version,
 
 -- name: bloated
 select relid::regclass::text as name, n_dead_tup as dead from pg_stat_user_tables
-where schemaname in ('postbox', 'creators') and n_dead_tup > greatest(1000000, n_live_tup) order by n_dead_tup desc;
+where schemaname = any($1::text[]) and n_dead_tup > greatest(1000000, n_live_tup)
+order by n_dead_tup desc;
 
 -- name: vacuum_blockers
 -- Another role's start time is hidden from us, but not how many transactions it lags behind.
@@ -55,4 +56,4 @@ from (select postbox.now() - clock_timestamp() as ahead) clocks;
 create or replace function postbox.now() returns timestamptz return clock_timestamp();
 
 -- name: shared_schema
-select current_schema() where current_schema() in ('postbox', 'access', 'creators');
+select current_schema() where current_schema() = any($1::text[]);

@@ -1,8 +1,11 @@
 """What a check has to say."""
 
+from collections.abc import AsyncIterator, Callable
 from typing import Literal
 
 import msgspec
+
+from postbox.outbound.deps import Deps
 
 
 class Finding(msgspec.Struct):
@@ -10,3 +13,7 @@ class Finding(msgspec.Struct):
     status: Literal["ok", "off", "warning", "error"]
     detail: str
     remedy: str | None = None
+
+
+Check = Callable[[Deps, bool], AsyncIterator[Finding]]
+"""`async def check(deps, try_keys)`. Only with `try_keys` may it spend anything on a service."""

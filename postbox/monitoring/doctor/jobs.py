@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from postbox.config import ConfigError, Settings
-from postbox.config.errors import suggestion
 from postbox.monitoring.doctor.findings import Finding
 from postbox.queues.errors import DefinitionError
 from postbox.service.inventory import take_inventory
+from postbox.spelling import suggestion
 
 
 def check_job_modules(settings: Settings) -> Iterator[Finding]:

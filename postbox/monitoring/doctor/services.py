@@ -1,74 +1,33 @@
-"""Checks of the outside services, and of this machine's fonts."""
+"""Checks of the outside services, and the apps' own checks."""
 
 from collections.abc import AsyncIterator
 from urllib.parse import urlsplit
 
 import aiohttp
+import aiosmtplib
 
 from postbox.config.mail import MailSettings
-from postbox.handlers.ai import tasks
-from postbox.handlers.ai.client import Gemini
-from postbox.handlers.ai.jobs.asking import send
-from postbox.handlers.ai.prompts import Prompt
-from postbox.handlers.previews.typeset import CJK_FONT, EMOJI_FONT, TEXT_FONT
-from postbox.handlers.youtube.client.api import YouTubeApi
+from postbox.config.modules import resolve
 from postbox.monitoring.doctor.findings import Finding
 from postbox.outbound.deps import Deps
-from postbox.outbound.errors import ClientError
 from postbox.outbound.smtp import connection_options
 
 PATIENCE = 10
-_FONTS = {
-    "fonts-noto-core": (TEXT_FONT, "A"),
-    "fonts-noto-cjk": (CJK_FONT, "語"),
-    "fonts-noto-color-emoji": (EMOJI_FONT, "🙂"),
-}
 
 
 async def check_services(deps: Deps, *, try_keys: bool) -> AsyncIterator[Finding]:
     yield await _check_public_url(deps)
-    if not deps.settings.creators.enabled:
-        return
-    for name, key in (
-        ("YouTube", deps.settings.youtube.api_key),
-        ("Gemini", deps.settings.gemini.api_key),
-    ):
-        check, variable = f"{name} key", f"{name.upper()}_API_KEY"
-        if not key:
-            yield Finding(
-                check, "warning", "none is set, so the jobs that need it wait", f"Set {variable}."
-            )
-        elif not try_keys:
-            yield Finding(check, "ok", "set; --try-keys tries it")
-        else:
-            try:
-                await _try_key(deps, name)
-                yield Finding(check, "ok", "accepted")
-            except ClientError as error:
-                yield Finding(
-                    check,
-                    "error",
-                    str(error),
-                    f"Check {variable}, and that its project may use the API.",
-                )
     yield await _check_smtp(deps.settings.mail)
-    yield _check_fonts()
-
-
-async def _try_key(deps: Deps, service: str) -> None:
-    if service == "YouTube":
-        await deps.client(YouTubeApi).channel_with_handle("youtube")
-        return
-    # Each task has its own schema, and Gemini may reject any one of them.
-    translation = tasks.translation(deps.settings.gemini.languages)
-    for task in (tasks.DETECTION, tasks.QUALITY, translation, tasks.MERGING):
-        await send(deps.client(Gemini), Prompt(task, {}))
+    for app in deps.settings.installed:
+        for check in app.checks:
+            async for finding in resolve(check, "check")(deps, try_keys):
+                yield finding
 
 
 async def _check_public_url(deps: Deps) -> Finding:
     url = deps.settings.http.public_url.rstrip("/")
     if not url:
-        return Finding("public URL", "off", "http.public_url is empty, so no WebSub pushes arrive")
+        return Finding("public URL", "off", "http.public_url is empty, so no service can call back")
     remedy = "Start `postbox serve`, and make your proxy pass that address on to it."
     try:
         async with deps.session.get(
@@ -93,8 +52,6 @@ async def _check_public_url(deps: Deps) -> Finding:
 
 
 async def _check_smtp(mail: MailSettings) -> Finding:
-    import aiosmtplib
-
     if not mail.host:
         return Finding("SMTP", "off", "mail.host is empty, so no mail is sent")
     try:
@@ -110,21 +67,3 @@ async def _check_smtp(mail: MailSettings) -> Finding:
     except (aiosmtplib.SMTPException, OSError) as error:
         return Finding("SMTP", "error", str(error), "Check mail.host, mail.port and mail.security.")
     return Finding("SMTP", "ok", f"{mail.host} answers")
-
-
-def _check_fonts() -> Finding:
-    # The renderer draws nothing for a family that it cannot find.
-    if lacking := [
-        package for package, (font, text) in _FONTS.items() if _draw(font, text) == _draw(font, "")
-    ]:
-        remedy = f"Run `sudo apt-get install {' '.join(lacking)}`."
-        return Finding("fonts", "warning", "preview images will lack some scripts", remedy)
-    return Finding("fonts", "ok", "Noto's text, CJK and emoji fonts are installed")
-
-
-def _draw(font: str, text: str) -> bytes:
-    import resvg_py
-
-    drawing = f'<text y="20" font-size="20" font-family="{font}">{text}</text>'
-    svg = f'<svg xmlns="http://www.w3.org/2000/svg" width="30" height="30">{drawing}</svg>'
-    return bytes(resvg_py.svg_to_bytes(svg_string=svg, serif_family=font))

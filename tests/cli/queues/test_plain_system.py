@@ -8,7 +8,9 @@ import pytest
 from click.testing import CliRunner
 
 from postbox.cli.main import build_commands
-from postbox.http.app import find_routes
+from postbox.config import build_settings
+from postbox.http.tables import find_routes
+from scripts.reference import load_commands
 from tests.cli.queues.shop import Say
 
 # These run until they are stopped, or start other programs.
@@ -42,22 +44,24 @@ def test_there_are_no_built_in_tables_jobs_queues_limits_or_schedules(run, box):
     )
 
 
-def test_every_command_works_or_says_in_plain_words_why_not(run, project):
-    commands, unplanned = build_commands(), {}
+def test_every_command_works_or_says_in_plain_words_why_not(run, project, monkeypatch):
+    monkeypatch.setenv("POSTBOX_CREATORS__ENABLED", "false")
+    commands = load_commands()
+    unplanned = {}
     environ = project.environ | {"POSTBOX_JOBS": Say.__module__}
-    for name in sorted(commands.commands.keys() - LASTING):
+    for name in sorted(commands.keys() - LASTING):
         arguments = [name]
-        for parameter in commands.commands[name].params:
+        for parameter in commands[name].params:
             value = str(getattr(parameter.type, "choices", ["1"])[0])
             if parameter.required:
                 arguments += (
                     [value] if isinstance(parameter, click.Argument) else [parameter.opts[0], value]
                 )
-        output = CliRunner().invoke(commands, arguments, env=environ).output
+        output = CliRunner().invoke(build_commands(), arguments, env=environ).output
         if re.search("traceback|does not exist", output, re.IGNORECASE):
             unplanned[name] = output
     assert unplanned == {}
-    assert "creators" in run("profiles:list", status=1)
+    assert "creators.enabled is false" in run("profiles:list", status=2)
 
 
 async def test_the_job_pages_answer_and_the_creators_pages_are_gone(start_service):
@@ -70,14 +74,15 @@ async def test_the_job_pages_answer_and_the_creators_pages_are_gone(start_servic
     assert await service.box.result(job) == "hi"
 
     expected, found, links = {}, {}, set()
-    for routes in find_routes():
+    own = {route.path for routes in find_routes(()) for route in routes.table}
+    for routes in find_routes(build_settings({}).installed):
         for path in (
             route.plain_path
             for route in routes.table
             if route.method == "GET" and "{" not in route.path
         ):
             async with service.client.get(path) as reply:
-                expected[path], found[path] = 404 if routes.creators else 200, reply.status
+                expected[path], found[path] = 200 if path in own else 404, reply.status
                 links |= set(re.findall(r'href="(/[^"?#]*)', await reply.text()))
     assert found == expected and (found["/"], found["/api/profiles"]) == (200, 404)
     assert "/queues" in links and not [link for link in links if found.get(link) == 404]

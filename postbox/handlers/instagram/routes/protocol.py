@@ -103,7 +103,7 @@ def share_the_pool(app: web.Application) -> None:
     app[STORING] = anyio.Semaphore(max(1, app[BACKEND].deps.settings.database.pool_size // 2))
 
 
-@routes.post("/api/collector/jobs/lease", scope="collector")
+@routes.post("/api/collector/jobs/lease", scope="collector", audit=False)
 async def lease_jobs(call: Call, body: LeaseRequest) -> Leases:
     """Lease Instagram profiles to read, waiting for some if there are none."""
     assignments, turn = await call.request.app[POLLS].poll(
@@ -129,6 +129,7 @@ async def lease_jobs(call: Call, body: LeaseRequest) -> Leases:
 @routes.post(
     "/api/collector/jobs/{id}/complete",
     scope="collector",
+    audit=False,
     max_body=MAX_RESULT_BYTES,
     accepts={"application/json": Completion},
     errors=(409,),
@@ -152,6 +153,7 @@ async def complete_job(call: Call, id: Id) -> Receipt:
 @routes.post(
     "/api/collector/jobs/{id}/fail",
     scope="collector",
+    audit=False,
     accepts={"application/json": Failure},
     errors=(409,),
 )
@@ -202,7 +204,7 @@ async def _handle_refusal(call: Call, handle: str, code: str) -> Release | None:
     return Release(delay, reason=code)
 
 
-@routes.post("/api/collector/jobs/{id}/extend", scope="collector", errors=(409,))
+@routes.post("/api/collector/jobs/{id}/extend", scope="collector", audit=False, errors=(409,))
 async def extend_lease(call: Call, id: Id, body: Held) -> Extension:
     """Start a lease's time afresh."""
     with _protocol_errors(id):

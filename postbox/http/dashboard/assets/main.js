@@ -5,7 +5,7 @@ import { empty, heading } from "./lib/parts.js";
 
 const byId = (id) => document.getElementById(id);
 const main = byId("page");
-const page = await import(`./pages/${document.body.dataset.module}.js`);
+const page = await import(`./${document.body.dataset.module}.js`);
 const isPressed = (id, state = "aria-pressed") => byId(id).getAttribute(state) === "true";
 let timer;
 let latest;

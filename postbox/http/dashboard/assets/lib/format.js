@@ -11,7 +11,7 @@ export const number = numbers({ maximumFractionDigits: 1 });
 export const compact = numbers({ notation: "compact", maximumSignificantDigits: 3 });
 export const signed = numbers({ signDisplay: "exceptZero", maximumFractionDigits: 0 });
 export const percent = numbers({ style: "percent", maximumFractionDigits: 1 });
-// The pipeline's figures are percentages already.
+// For figures that are percentages already.
 export const percentage = numbers({ style: "unit", unit: "percent", maximumFractionDigits: 1 });
 export const growth = numbers({
   style: "unit",

@@ -1,0 +1,102 @@
+"""Postbox's own commands: for each module, their names and their lines in `postbox --help`."""
+
+COMMANDS = {
+    "postbox.cli.database": {
+        "migrate": "Create the tables, or bring them up to date.",
+        "database:url": "Print the database's URL.",
+        "database:dump": "Back the database up.",
+        "database:restore": "Restore a backup into an empty database.",
+        "database:shell": "Open psql on the database.",
+    },
+    "postbox.cli.dispatch": {
+        "dispatch": "Queue a job, and print its id.",
+        "job:list": "List the known jobs, with their settings.",
+    },
+    "postbox.cli.doctor": {"doctor": "Check the installation."},
+    "postbox.cli.health": {"health": "Exit with 0 if `serve` is ready."},
+    "postbox.cli.horizon": {
+        "horizon:status": "Say whether workers are running.",
+        "horizon:supervisor-status": "horizon:status, for one supervisor.",
+        "horizon:supervisors": "List the pools of every live worker.",
+        "horizon:pause": "The same as queue:pause --all.",
+        "horizon:continue": "The same as queue:resume --all.",
+        "horizon:pause-supervisor": "Pause a supervisor's queues.",
+        "horizon:continue-supervisor": "Resume a supervisor's queues.",
+        "horizon:forget": "The same as queue:forget.",
+        "horizon:terminate": "The same as queue:restart.",
+        "horizon:list": "The same as queue:workers.",
+        "horizon:clear": "The same as queue:clear.",
+        "horizon:install": "",
+        "horizon:snapshot": "",
+        "horizon:purge": "",
+        "queue:table": "",
+        "queue:failed-table": "",
+        "queue:batches-table": "",
+        "queue:prune-batches": "",
+        "schedule:run": "",
+        "schedule:work": "",
+    },
+    "postbox.cli.limits": {
+        "limit:list": "List the limits, with their use and any hold.",
+        "limit:hold": "Start no job under a limit.",
+        "limit:lift": "End a hold now.",
+        "limit:set": "Change a limit on every host.",
+        "limit:reset": "Undo limit:set.",
+    },
+    "postbox.cli.make": {"make:job": "Write a new job class."},
+    "postbox.cli.queue_control": {
+        "queue:status": "Show each queue's jobs, wait and slots.",
+        "queue:monitor": "Exit with 1 if a queue is too long.",
+        "queue:workers": "List the live workers of every host.",
+        "queue:pause": "Start no more jobs from some queues.",
+        "queue:resume": "Undo queue:pause.",
+        "queue:resize": "Set a queue's slots in each process.",
+        "queue:restart": "Have every worker exit after its running jobs.",
+    },
+    "postbox.cli.queue_failed": {
+        "queue:failed": "List the jobs that have failed for good.",
+        "queue:retry": "Queue failed jobs again.",
+        "queue:retry-batch": "Retry the failed members of a batch or chain.",
+        "queue:forget": "Delete some failed jobs.",
+        "queue:flush": "Delete all failed jobs.",
+        "queue:prune-failed": "Delete old failed jobs.",
+    },
+    "postbox.cli.queue_jobs": {
+        "queue:why": "Say why a job is not running.",
+        "queue:show": "Show a job, chain or batch.",
+        "queue:cancel": "Cancel jobs, chains or batches.",
+        "queue:clear": "Delete a queue's jobs.",
+    },
+    "postbox.cli.queue_listen": {
+        "queue:listen": "queue:work, restarted when the code changes.",
+        "horizon:listen": "horizon, restarted when the code changes.",
+    },
+    "postbox.cli.queue_work": {
+        "queue:work": "Run jobs, without HTTP.",
+        "horizon": "Run the supervisors, without HTTP.",
+    },
+    "postbox.cli.schedules": {
+        "schedule:list": "List the schedules.",
+        "schedule:trigger": "Queue a schedule's job now.",
+        "schedule:pause": "Stop a schedule on every host.",
+        "schedule:resume": "Undo schedule:pause.",
+    },
+    "postbox.cli.serve": {"serve": "Migrate, then run jobs, schedules and HTTP."},
+    "postbox.cli.tokens": {
+        "token:create": "Make a token and print it.",
+        "token:list": "List the tokens, without their secrets.",
+        "token:revoke": "End a token and its sign-ins.",
+    },
+}
+
+# What other job systems call these. The nearest spelling would do something else.
+SYNONYMS = {
+    "worker": "queue:work",
+    "work": "queue:work",
+    "run": "serve",
+    "start": "serve",
+    "version": "--version",
+    "backup": "database:dump",
+    "database:backup": "database:dump",
+    "restore": "database:restore",
+}

@@ -1,0 +1,18 @@
+"""The `[creators]` table."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from postbox.config.section import Section
+
+
+class CreatorSettings(Section):
+    """The built-in tracking of YouTube and Instagram creators."""
+
+    enabled: Annotated[
+        bool,
+        Meta(
+            description="false: a plain job system, with no built-in job, table, command or page."
+        ),
+    ] = True

@@ -1,4 +1,7 @@
-"""Background jobs on PostgreSQL. Names are imported on first use, so that the command line starts quickly."""
+"""Background jobs on PostgreSQL.
+
+Names are imported on first use, so that the command line starts quickly.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -6,10 +9,12 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from postbox.app import App as App
     from postbox.queues.admin.jobs import JobFilter as JobFilter
+    from postbox.queues.admin.jobs import JobInfo as JobInfo
     from postbox.queues.blocking import BlockingPostbox as BlockingPostbox
     from postbox.queues.blocking_context import BlockingContext as BlockingContext
     from postbox.queues.box import Postbox as Postbox
     from postbox.queues.context import Context as Context
+    from postbox.queues.errors import AlreadyCompleted as AlreadyCompleted
     from postbox.queues.errors import DatabaseAway as DatabaseAway
     from postbox.queues.errors import DefinitionError as DefinitionError
     from postbox.queues.errors import DispatchConflict as DispatchConflict
@@ -22,6 +27,7 @@ if TYPE_CHECKING:
     from postbox.queues.errors import Release as Release
     from postbox.queues.errors import UnknownId as UnknownId
     from postbox.queues.events import Event as Event
+    from postbox.queues.flows import Flow as Flow
     from postbox.queues.flows import batch as batch
     from postbox.queues.flows import chain as chain
     from postbox.queues.job import Job as Job
@@ -30,26 +36,36 @@ if TYPE_CHECKING:
     from postbox.queues.options import QueueDefaults as QueueDefaults
     from postbox.queues.options import Schedule as Schedule
     from postbox.queues.options import WorkOptions as WorkOptions
+    from postbox.queues.remote.leases import Lease as Lease
 else:
     _NAMES = {
-        "admin.jobs": "JobFilter",
-        "blocking": "BlockingPostbox",
-        "blocking_context": "BlockingContext",
-        "box": "Postbox",
-        "context": "Context",
-        "errors": "DatabaseAway DefinitionError DispatchConflict DispatchError Fail Held Hold "
-        "JobFailed LeaseLost Release UnknownId",
-        "events": "Event",
-        "flows": "batch chain",
-        "job": "Job",
-        "options": "Group Limit QueueDefaults Schedule WorkOptions",
+        "app": ["App"],
+        "queues.admin.jobs": ["JobFilter", "JobInfo"],
+        "queues.blocking": ["BlockingPostbox"],
+        "queues.blocking_context": ["BlockingContext"],
+        "queues.box": ["Postbox"],
+        "queues.context": ["Context"],
+        "queues.errors": [
+            "AlreadyCompleted",
+            "DatabaseAway",
+            "DefinitionError",
+            "DispatchConflict",
+            "DispatchError",
+            "Fail",
+            "Held",
+            "Hold",
+            "JobFailed",
+            "LeaseLost",
+            "Release",
+            "UnknownId",
+        ],
+        "queues.events": ["Event"],
+        "queues.flows": ["Flow", "batch", "chain"],
+        "queues.job": ["Job"],
+        "queues.options": ["Group", "Limit", "QueueDefaults", "Schedule", "WorkOptions"],
+        "queues.remote.leases": ["Lease"],
     }
-    _MODULES = {
-        name: f"postbox.queues.{module}"
-        for module, names in _NAMES.items()
-        for name in names.split()
-    }
-    _MODULES["App"] = "postbox.app"
+    _MODULES = {name: f"postbox.{module}" for module, names in _NAMES.items() for name in names}
     __all__ = sorted(_MODULES)
 
     def __getattr__(name):

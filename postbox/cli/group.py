@@ -28,6 +28,7 @@ class Entry(NamedTuple):
 class Catalogue(NamedTuple):
     """The commands that the settings bring."""
 
+    apps: Sequence[App]
     entries: dict[str, Entry]
     apps_off: Sequence[str] = ()
     error: ConfigError | None = None  # why the apps that the settings name are missing
@@ -69,6 +70,10 @@ class LazyGroup(click.Group):
         return super().resolve_command(ctx, args)
 
 
+def apps_in_use(context: click.Context) -> Sequence[App]:
+    return _catalogue(context).apps
+
+
 def _catalogue(context: click.Context) -> Catalogue:
     if CATALOGUE not in context.meta:
         context.meta[CATALOGUE] = _read_catalogue(context)
@@ -81,8 +86,9 @@ def _read_catalogue(context: click.Context) -> Catalogue:
         values = read_values(config_file(context), os.environ)
         apps = find_apps(values)
     except ConfigError as error:  # --help still works, and so do commands that need no settings
-        return Catalogue(_entries(find_apps({})), error=error)
-    return Catalogue(_entries(apps), turned_off(values))
+        apps = find_apps({})
+        return Catalogue(apps, _entries(apps), error=error)
+    return Catalogue(apps, _entries(apps), turned_off(values))
 
 
 def _entries(apps: Sequence[App]) -> dict[str, Entry]:

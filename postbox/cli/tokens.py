@@ -3,26 +3,42 @@
 import click
 
 from postbox.access.tokens import SCOPES, create_token, list_tokens, revoke_token
+from postbox.cli.group import apps_in_use
 from postbox.cli.listing import json_option, print_listing
 from postbox.cli.support import ID, audit, with_service
 from postbox.service.running import Service
 
 
+class ScopeChoice(click.ParamType):  # type: ignore[type-arg]  # not generic in click 8.2
+    """A choice among Postbox's scopes and those of the apps that are on."""
+
+    name = "scope"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return self._choice(ctx).convert(value, param, ctx)
+
+    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str | None:
+        return self._choice(ctx).get_metavar(param, ctx)
+
+    def get_missing_message(self, param: click.Parameter, ctx: click.Context | None) -> str:
+        return self._choice(ctx).get_missing_message(param, ctx)
+
+    def _choice(self, context: click.Context | None) -> click.Choice[str]:
+        apps = apps_in_use(context) if context else ()
+        return click.Choice([*SCOPES, *(scope for app in apps for scope in app.scopes)])
+
+
 @click.command("token:create")
 @click.option(
     "--scope",
-    metavar="SCOPE",
+    type=ScopeChoice(),
     required=True,
-    help="admin; read, which only looks; dispatch, which queues work; or a scope of an app's.",
+    help="read only looks; dispatch queues work; an app's scope opens only its own routes.",
 )
 @click.option("--name", default="", help="What to call it in lists and in the audit trail.")
 @with_service
 async def create(service: Service, scope: str, name: str) -> None:
     """Make a token and print it. It cannot be shown again."""
-    scopes = [*SCOPES, *(own for app in service.settings.installed for own in app.scopes)]
-    if scope not in scopes:
-        listed = ", ".join(map(repr, scopes))
-        raise click.BadParameter(f"{scope!r} is not one of {listed}.", param_hint="'--scope'")
     token, secret = await create_token(service.db, scope, name)
     await audit(service, id=token.id, scope=scope)
     click.echo(secret)

@@ -51,20 +51,35 @@ async def open_storage(
 ) -> AsyncIterator[Storage]:
     """A database that this release can use. Only with `migrate` is anything created or changed."""
     with locate_database(settings, create=migrate, folder=folder) as (url, server):
-        connection = await reach(url)
-        try:
-            applied = []
-            if migrate:
-                for schema, source in schemas_in_use(settings).items():
-                    applied += [
-                        f"{schema}/{step}"
-                        for step in await database.migrate(connection, schema, source)
-                    ]
-            elif pending := await pending_steps(connection, settings):
-                raise DatabaseSetupError(f"The database lacks {pending[0]}. Run `postbox migrate`.")
-        finally:
-            await connection.close()
+        applied = []
+        if migrate:
+            applied = await migrate_database(url, settings)
+        else:
+            await _require_current(url, settings)
         yield Storage(url, server, applied)
+
+
+async def migrate_database(url: str, settings: Settings) -> list[str]:
+    """Brings every schema in use up to date, and returns the steps that ran."""
+    connection = await reach(url)
+    try:
+        return [
+            f"{schema}/{step}"
+            for schema, folder in schemas_in_use(settings).items()
+            for step in await database.migrate(connection, schema, folder)
+        ]
+    finally:
+        await connection.close()
+
+
+async def _require_current(url: str, settings: Settings) -> None:
+    connection = await reach(url)
+    try:
+        pending = await pending_steps(connection, settings)
+    finally:
+        await connection.close()
+    if pending:
+        raise DatabaseSetupError(f"The database lacks {pending[0]}. Run `postbox migrate`.")
 
 
 async def pending_steps(db: Database, settings: Settings) -> list[str]:

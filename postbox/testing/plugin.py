@@ -54,19 +54,30 @@ def postbox_options(pytestconfig: pytest.Config) -> ConnectOptions:
 
     from postbox.config import load_settings
     from postbox.config.composing import without_built_in
+    from postbox.outbound.deps import Deps
     from postbox.service.inventory import take_inventory
 
     with chdir(pytestconfig.rootpath):
         settings = without_built_in(load_settings())  # their jobs would call outside services
-        return {"jobs": take_inventory(settings).registry()}
+        options: ConnectOptions = {"jobs": take_inventory(settings).registry()}
+    if settings.installed:
+        options["deps"] = Deps(settings)
+    return options
 
 
 @pytest.fixture
 def postbox(postbox_url: str, postbox_options: ConnectOptions) -> Iterator[Harness]:
     """A blocking client on a throwaway database, which can also drain, move time and check what was dispatched."""
+    from postbox.outbound.deps import Deps
+    from postbox.service.storage import migrate_database
     from postbox.testing.harness import Harness
 
+    deps = postbox_options.get("deps")
     with Harness(postbox_url, **postbox_options) as harness:
         harness.migrate()
+        if isinstance(deps, Deps):
+            harness.call(lambda _: migrate_database(postbox_url, deps.settings))
         harness.call(lambda box: box.record())
         yield harness
+        if isinstance(deps, Deps):
+            harness.call(lambda _: deps.aclose())

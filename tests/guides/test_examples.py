@@ -8,7 +8,7 @@ import pytest
 
 from postbox.testing.mailbox import serve_mailbox
 from tests.guides.pages import DOCS, blocks
-from tests.project import COMMAND
+from tests.project import COMMAND, wait_until
 
 
 @pytest.fixture
@@ -120,3 +120,28 @@ def test_the_tests_of_the_ebook_example_and_of_the_testing_guide_pass_on_a_priva
         PYTEST_DISABLE_PLUGIN_AUTOLOAD="1",
     )
     assert "7 passed" in output
+
+
+def test_the_payments_app_records_signed_payments_only(example, project):
+    example("payments")
+    project.environ["POSTBOX_PAYMENTS__WEBHOOK_SECRET"] = "change-me"
+    assert "payments:total" in project.output("--help")
+    host = project.serve()
+    project.environ["POSTBOX_HTTP__PORT"] = str(host.port)
+
+    with pytest.raises(AssertionError, match="403: Forbidden"):
+        python(project, "pay.py", "A-1000", "9", POSTBOX_PAYMENTS__WEBHOOK_SECRET="another")
+    assert python(project, "pay.py", "A-1001", "1250") == "202"
+    wait_until(lambda: project.output("payments:total") == "12.50 EUR")
+
+    plugins = ["-p", "postbox", "-p", "anyio"]
+    output = python(project, "-m", "pytest", "-q", *plugins, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
+    assert "1 passed" in output
+
+
+def test_the_apps_guide_shows_the_payments_example_as_it_is():
+    folder = DOCS.parent / "examples" / "payments"
+    for language, suffix in {"python": "py", "sql": "sql", "js": "js", "toml": "toml"}.items():
+        files = {file.read_text() for file in folder.rglob(f"*.{suffix}")}
+        shown = {block.lstrip("\n") for block in blocks(DOCS / "apps.md", language)}
+        assert shown and shown <= files

@@ -5,6 +5,7 @@ import psycopg
 import pytest
 
 from postbox.config import build_settings
+from postbox.handlers.previews.checks import FONTS
 from postbox.monitoring.doctor import database, services
 from postbox.monitoring.doctor.jobs import check_job_modules
 from tests.project import free_port, wait_until
@@ -58,7 +59,7 @@ async def test_it_names_a_database_that_is_unmigrated_or_away(database_url):
 
 
 async def test_it_tries_the_public_url_keys_smtp_and_fonts(start_service, monkeypatch):
-    monkeypatch.setitem(services._FONTS, "fonts-unheard-of", ("Unheard Of", "A"))
+    monkeypatch.setitem(FONTS, "fonts-unheard-of", ("Unheard Of", "A"))
     mail = {"host": "127.0.0.1", "port": free_port(), "security": "none"}
     service = await start_service(
         http={"public_url": "{url}/under"}, mail=mail, youtube={"api_key": "a-youtube-key"}

@@ -23,8 +23,9 @@ async def scrape(service):
 
 
 async def test_metrics_pass_promtool_and_include_all_that_the_example_rules_use(
-    service, require_program
+    start_service, require_program
 ):
+    service = await start_service(**PLAIN | {"creators": {}})  # one rule is about collectors
     await service.box.dispatch_many([Greet(who="Ada"), Flaky(), Metered()])
     await service.drain()
     await service.box.dispatch(Charge(order=1), queue='odd "name"\\')

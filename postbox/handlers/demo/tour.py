@@ -34,7 +34,6 @@ from postbox.handlers.youtube.jobs.channels import RefreshSocialProfile
 from postbox.handlers.youtube.jobs.related import ProcessPendingYouTubeImports
 from postbox.handlers.youtube.jobs.statistics import SyncYouTubeVideoStats
 from postbox.handlers.youtube.jobs.subscriptions import ScheduleYouTubeSubscriptions
-from postbox.queues.admin.marks import add_mark
 from postbox.service.running import Service
 
 sql = Queries(__file__)
@@ -158,7 +157,7 @@ class Tour:
 
     async def sell(self) -> None:
         """Running a shop's own jobs, two of which fail on purpose"""
-        await add_mark(self.service.db, "monitored-tag", "customer:mira")
+        await self._call("PUT", "/api/marks/monitored-tag?value=customer:mira")
         cards = [
             ("mira", "valid-4242"),
             ("jonas", "expired-0069"),
@@ -179,7 +178,7 @@ class Tour:
 
     async def _call(self, method: str, path: str, body: object = None) -> Any:
         async with self.admin.request(method, path, json=body, raise_for_status=True) as response:
-            return await response.json()
+            return await response.json() if response.status != 204 else None
 
     async def _settle(self) -> None:
         while await self.service.db.fetchval(sql.busy):

@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 import anyio
 
-from postbox import Postbox, Release
+from postbox import Lease, Postbox, Release
 from postbox.handlers.instagram.jobs.scrape import InstagramScrape, JobType
 from postbox.handlers.instagram.settings import CollectorSettings
 from postbox.handlers.instagram.store import fleet
-from postbox.queues.remote.leases import Lease
 
 
 class Assignment(NamedTuple):

@@ -10,7 +10,7 @@ import anyio
 from aiohttp import web
 from msgspec import Meta, Struct, ValidationError, convert
 
-from postbox import Release
+from postbox import AlreadyCompleted, LeaseLost, Release
 from postbox.database import clean_text, to_json
 from postbox.handlers.instagram.jobs.scrape import InstagramScrape, JobType
 from postbox.handlers.instagram.leasing import LongPolls
@@ -19,7 +19,6 @@ from postbox.handlers.instagram.results import BadResult, ScrapedProfile, is_sig
 from postbox.handlers.instagram.store import fleet
 from postbox.http.call import BACKEND
 from postbox.http.routing import Call, Id, Problem, Routes
-from postbox.queues.errors import AlreadyCompleted, LeaseLost
 
 routes = Routes()
 POLLS = web.AppKey("polls", LongPolls)

@@ -5,13 +5,11 @@ from datetime import date, timedelta
 
 import msgspec
 
-from postbox import Context, Job, JobFilter, Postbox, batch, chain
+from postbox import Context, Flow, Job, JobFilter, JobInfo, Postbox, batch, chain
 from postbox.config import Settings
 from postbox.database import Database, Queries
 from postbox.handlers.pipeline.jobs import phases
 from postbox.handlers.pipeline.store import figures, publishing, rollups
-from postbox.queues.admin.jobs import JobInfo
-from postbox.queues.flows import Flow
 
 sql = Queries(__file__)
 

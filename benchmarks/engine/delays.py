@@ -47,9 +47,32 @@ async def producers(server, with_worker):
         return 10_000 / (time.monotonic() - began)
 
 
+class Long(Noop):
+    async def handle(self, ctx):
+        ctx.deps.append(time.monotonic())
+        if self.n < 0:
+            await asyncio.sleep(60)
+
+
+async def behind_long_jobs(server):
+    """A worker that has claimed ahead turns to long jobs. How long until an idle one has the rest?"""
+    async with fresh_box(server, Long) as box:
+        await box.dispatch_many(Long(n=n) for n in [*range(20_000), *range(-20, 100)])
+        busy = asyncio.create_task(box.work(concurrency=20))
+        while len(box.deps) < 20_020:
+            await asyncio.sleep(0.001)
+        async with working(box):
+            while len(box.deps) < 20_120:
+                await asyncio.sleep(0.001)
+        busy.cancel()
+        await asyncio.wait([busy])
+        return 1_000 * (box.deps[-1] - box.deps[20_019])
+
+
 DELAYS = {
     "pickup, ms": pickup,
     "a chain's next link, ms": next_link,
+    "short jobs behind long ones, ms": behind_long_jobs,
     "50 producers, no worker": partial(producers, with_worker=False),
     "50 producers and a worker": partial(producers, with_worker=True),
 }

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 LINES_KEPT = 200  # of each attempt
 MOST_WAITING = 100 * 2**20  # roughly in bytes, for all jobs together
 LINES_AT_ONCE = 5_000
-_LINE_OVERHEAD = 300
+_LINE_OVERHEAD = 500
 _Row = tuple[int, int, float, str, str]  # job, attempt, time, level, message
 _Attempt = tuple[int, int]  # job, attempt
 

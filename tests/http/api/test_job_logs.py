@@ -106,9 +106,13 @@ async def test_lines_go_when_their_job_does(service):
     assert await stored_lines(service) == 0
 
 
+def running_job(**fields):
+    return SimpleNamespace(lines_logged=0, claim=SimpleNamespace(earlier_runs={}), **fields)
+
+
 async def test_lines_outlast_an_outage_while_they_are_stored(service, monkeypatch):
     job = await service.box.dispatch(Greet(who="Ada"))
-    ctx = SimpleNamespace(id=job, attempt=1, members=(), job=Greet(who="Ada"), box=service.box)
+    ctx = running_job(id=job, attempt=1)
     service.box.logs.add(ctx, "info", "before")
     with monkeypatch.context() as patch, socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
@@ -124,7 +128,7 @@ async def test_lines_outlast_an_outage_while_they_are_stored(service, monkeypatc
 async def test_the_lines_that_wait_are_bounded_for_all_jobs_together(service, monkeypatch, caplog):
     monkeypatch.setattr(job_logs, "MOST_WAITING", 10_000)
     for job in range(100):
-        ctx = SimpleNamespace(id=job, attempt=1, members=(), job=Greet(who="Ada"), box=service.box)
+        ctx = running_job(id=job, attempt=1)
         service.box.logs.add(ctx, "info", "x" * 500)
     await service.box.logs.store()
     assert await stored_lines(service) == 10

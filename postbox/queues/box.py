@@ -155,8 +155,15 @@ class Postbox(Dispatcher):
 
         `write(connection, items)` runs in a transaction, and returns a result for each item.
         """
+
+        async def checked(connection: Any, items: list[Item]) -> Sequence[Result]:
+            results = await write(connection, items)
+            if results is None or len(results) != len(items):
+                raise TypeError("the write of shared_commits must return a result for each item")
+            return results
+
         return SharedCommits(
-            self._engine, self._background, lambda items, db: db.run(write, items, atomic=True)
+            self._engine, self._background, lambda items, db: db.run(checked, items, atomic=True)
         )
 
     async def dispatch_sync(self, work: Work) -> Any:

@@ -32,6 +32,21 @@ async def settled(box, patience=20):
     await until(lambda: box.db.fetchval("select not exists (select from postbox.live)"), patience)
 
 
+async def waits_for_lock(box):
+    """Returns once some session of this database does."""
+    query = """
+        select count(*) from pg_stat_activity
+        where datname = current_database() and wait_event_type = 'Lock'
+    """
+    await until(lambda: box.db.fetchval(query))
+
+
+async def set_default(box, setting, value):
+    """For the connections that are opened from now on."""
+    name = await box.db.fetchval("select current_database()")
+    await box.db.execute(f"alter database {name} set {setting} = '{value}'")
+
+
 async def travel_to(box, moment):
     await box.travel(moment - await box.db.fetchval("select postbox.now()"))
 
@@ -40,11 +55,11 @@ class Workers:
     def __init__(self):
         self.processes = []
 
-    def start(self, url, **options):
+    def start(self, url, module="tests.queues.process_jobs", **options):
         command = [
             sys.executable,
             "-m",
-            "tests.queues.process_jobs",
+            module,
             url,
             json.dumps({"lease": 1, "poll": 0.1} | options),
         ]

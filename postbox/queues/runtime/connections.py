@@ -73,6 +73,17 @@ def is_server_away(error: BaseException) -> bool:
     return isinstance(error, BROKEN)
 
 
+def _is_own_doing(error: Exception, raw: RawConnection) -> bool:
+    """Whether an error that looks like an outage concerns only the statement that met it."""
+    if isinstance(error, asyncpg.ReadOnlySQLTransactionError):
+        return not is_read_only(raw)
+    if isinstance(error, asyncpg.PostgresConnectionError):
+        # The server is there, and could not reach another. A pooler names no source file.
+        fields = error.as_dict()
+        return fields.get("severity_en") == "ERROR" and "server_source_filename" in fields
+    return isinstance(error, asyncpg.OutOfMemoryError)
+
+
 @dataclass(slots=True, eq=False)
 class EngineConnection:
     raw: RawConnection
@@ -156,10 +167,7 @@ class EnginePool:
         if raw.is_closed():
             self.note_trouble()
             raise away(error, ConnectionLost) from error
-        is_own_doing = isinstance(error, asyncpg.ReadOnlySQLTransactionError) and (
-            not is_read_only(raw)
-        )
-        if is_server_away(error) and not is_own_doing:
+        if is_server_away(error) and not _is_own_doing(error, raw):
             self.note_trouble()
             raw.terminate()
             raise away(error) from error

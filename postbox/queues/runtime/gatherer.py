@@ -34,7 +34,7 @@ MOST_LINGER_STEPS = 5
 
 
 class WriteBreaksConnections(Exception):
-    """A write lost its connection again and again, while the server took new ones."""
+    """A write lost its connection again and again, while the server answered on new ones."""
 
 
 class Gatherer(Generic[Item]):
@@ -178,7 +178,7 @@ class Gatherer(Generic[Item]):
         del self._apart[key]
 
     async def _write_alone(self, item: Item, first_error: Exception) -> None:
-        ran_long = isinstance(first_error, asyncpg.QueryCanceledError)
+        ran_long = isinstance(first_error, asyncpg.QueryCanceledError | TimeoutError)
         error: Exception | None = None if ran_long else first_error
         while not (error and self._give_up([item], error)):
             if error and not isinstance(error, CONTENTION):
@@ -205,7 +205,8 @@ class Gatherer(Generic[Item]):
             except DatabaseAway as error:
                 if self._give_up(group, error):
                     return None
-                lost = lost + 1 if isinstance(error, ConnectionLost) else 0
+                is_suspect = isinstance(error, ConnectionLost) and await _answers(db)
+                lost = lost + 1 if is_suspect else 0
                 if lost == LOST_CONNECTIONS:
                     return WriteBreaksConnections(f"its connection broke {lost} times in a row")
                 await asyncio.sleep(RETRY_AFTER)
@@ -213,6 +214,15 @@ class Gatherer(Generic[Item]):
                 return error
             else:
                 return None
+
+
+async def _answers(db: EngineDatabase) -> bool:
+    """That a connection opens says nothing: a pooler takes them while its server is down."""
+    try:
+        await db.execute("select")
+    except (DatabaseAway, asyncpg.PostgresError):
+        return False
+    return True
 
 
 class SharedCommits(Generic[Item, Result]):

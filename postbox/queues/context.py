@@ -121,6 +121,9 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
             if is_committing and isinstance(error, CONTENTION):
                 self.conflict = error
             raise
+        finally:
+            if complete and is_committing:
+                self._guard_writes()
         if complete:
             self.completed = True
             self.writes = None
@@ -247,6 +250,11 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
             complete=complete,
             result=result,
         )
+
+    def _guard_writes(self) -> None:
+        """If a completing commit ran them but its answer was lost, they must not run again."""
+        if self.writes and self.claim.process is not None:
+            self.writes.insert(0, Statement(self._fence(complete=False), ()))
 
     async def _apply_additions(self) -> None:
         """This only saves time: the next member to end would do it too."""

@@ -55,13 +55,13 @@ def encode_lines(spec: JobSpec, jobs: Sequence[Job]) -> str:
     return lines[:-1].decode()
 
 
-def encode_result(result: object) -> msgspec.Raw:
+def encode_result(result: object) -> bytes:
     encoded = _encoder.encode(result)
     if len(encoded) > MAX_BYTES:
         raise ValueError("a job's result is limited to 1 MiB")
     if fault := _fault(result, 1):
         raise ValueError(f"the result {fault}")
-    return msgspec.Raw(encoded)
+    return encoded
 
 
 def _change(given: Any, stored: Any) -> str | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from copy import copy
 from functools import lru_cache
 from itertools import count
 from typing import Any, NamedTuple
@@ -18,6 +19,9 @@ _STEERS_SESSION = re.compile(
     r"|rollback|savepoint|set|start)\b",
     re.IGNORECASE | re.DOTALL,
 )
+_CHANGES_SETTING = re.compile(r"\b(set_config)\s*\(", re.IGNORECASE)
+_TEXTS = (str, bytes)
+_CONTAINERS = (list, tuple, dict, set, bytearray)
 
 
 class Statement(NamedTuple):
@@ -33,13 +37,30 @@ class Statement(NamedTuple):
 def users_statement(query: str, params: tuple[Any, ...]) -> Statement:
     """It will share a transaction with other jobs' statements, and so must not steer it."""
     _refuse_steering(query)
-    size = sum([len(param) for param in params if isinstance(param, str | bytes)])
-    return Statement(query, params, "", size)
+    size = 0
+    may_change = False
+    for param in params:
+        if isinstance(param, _TEXTS):
+            size += len(param)
+        elif isinstance(param, _CONTAINERS):
+            may_change = True
+    return Statement(query, _copy_of(params) if may_change else params, "", size)
+
+
+def _copy_of(value: Any) -> Any:
+    """The handler may go on to change a list that it has passed."""
+    if isinstance(value, list):
+        return list(map(_copy_of, value))
+    if isinstance(value, tuple):
+        return tuple(map(_copy_of, value))
+    if isinstance(value, dict):
+        return {key: _copy_of(item) for key, item in value.items()}
+    return copy(value) if isinstance(value, _CONTAINERS) else value
 
 
 @lru_cache(maxsize=1024)
 def _refuse_steering(query: str) -> None:
-    if found := _STEERS_SESSION.match(query):
+    if found := _STEERS_SESSION.match(query) or _CHANGES_SETTING.search(query):
         raise DispatchError(f"on_success cannot run {found[1].upper()}. Use ctx.transaction().")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
 from collections.abc import Callable, Collection, Iterable, Iterator
 from operator import attrgetter
@@ -34,6 +35,7 @@ from postbox.queues.worker.status import DatabaseStatus
 sql = Queries(__file__)
 log = logging.getLogger("postbox.job")
 LONGEST_TIMEOUT = 2_000_000  # seconds that PostgreSQL accepts
+SHARED_WRITES_TIMEOUT = 1  # seconds for all the statements of a group, before it is split
 _lane_of = attrgetter("claim.lane")
 
 
@@ -150,9 +152,8 @@ class Recorder:
                 self._add_completed(member, its_error)
             elif its_error is not None:
                 self._add_outcome(outcome_of(member, its_error, seconds - ctx.paused_seconds))
-            elif (
-                ctx.writes
-            ):  # they are the whole chunk's, so this job runs again without the failed
+            elif ctx.writes:
+                # They are the whole chunk's, so this job runs again without those that failed.
                 self.put_back(member)
             else:
                 self.successes.add(member)
@@ -262,10 +263,15 @@ async def _succeed_with_writes(
     connection: Connection, calls: list[Context], is_patient: bool
 ) -> dict[Claim, list[Context]]:
     """The writes go first: they may be slow, and a success locks its flow."""
+    seconds: float = SHARED_WRITES_TIMEOUT
     if is_patient:
         seconds = min(calls[0].claim.lane.timeout, LONGEST_TIMEOUT)
         await connection.execute(sql.bound_statements, max(1, round(seconds * 1000)))
-    await run_in_rounds(connection, [ctx.writes or () for ctx in calls])
+    try:
+        async with asyncio.timeout(seconds):  # the server bounds each statement, but not their sum
+            await run_in_rounds(connection, [ctx.writes or () for ctx in calls])
+    except TimeoutError:
+        raise TimeoutError(f"its on_success passed the timeout of {seconds:g} s") from None
     if is_patient:
         await connection.execute(sql.bound_statements, 0)
     runs = [member for ctx in calls for member in ctx.members or (ctx,)]

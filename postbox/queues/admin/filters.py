@@ -1,7 +1,7 @@
 """Which jobs an operator means, and that as SQL."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
@@ -48,6 +48,20 @@ class JobFilter(msgspec.Struct, kw_only=True, frozen=True):
     @property
     def is_indexed(self) -> bool:
         return any(condition is not None for condition in (self.ids, self.tag, self.flow))
+
+
+Selection = JobFilter | int | Iterable[int]
+
+
+def as_filter(selection: Selection) -> JobFilter:
+    if isinstance(selection, JobFilter):
+        return selection
+    ids: list[Any] = [selection]
+    if isinstance(selection, Iterable) and not isinstance(selection, str | bytes):
+        ids = list(selection)
+    if any(type(job_id) is not int for job_id in ids):
+        raise TypeError("Choose jobs by an id, ids or a JobFilter")
+    return JobFilter(ids=[job_id for job_id in ids if 0 < job_id < 2**63])
 
 
 _CONDITIONS = {

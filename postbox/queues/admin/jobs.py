@@ -13,7 +13,7 @@ from postbox.database import Database, Pool, Queries
 from postbox.masking import Masker
 from postbox.queues.admin import search as searching
 from postbox.queues.admin.editing import edit_queued, retry_edited
-from postbox.queues.admin.filters import LIVE, JobFilter, State, statement
+from postbox.queues.admin.filters import LIVE, JobFilter, Selection, State, as_filter, statement
 from postbox.queues.admin.rows import records
 from postbox.queues.definition.registry import Registry
 from postbox.queues.dispatch.arguments import encode_lines
@@ -186,7 +186,7 @@ class Jobs:
             raise UnknownId(f"There is no job {job_id}.")
         raise TimeoutError(f"Job {job_id} did not end in time.")
 
-    async def retry(self, matching: JobFilter) -> Retried:
+    async def retry(self, matching: Selection) -> Retried:
         """Queue failed or cancelled jobs afresh, under their ids."""
         retried = Retried()
         async for ids in self._slices(matching, ("failed", "cancelled")):
@@ -212,14 +212,14 @@ class Jobs:
         changes = Plan(at=at, queue=queue, priority=priority)
         await edit_queued(self._db, self._registry, job_id, args, changes)
 
-    async def cancel(self, matching: JobFilter) -> list[int]:
+    async def cancel(self, matching: Selection) -> list[int]:
         """A running job is interrupted, and shows as cancelled once it has stopped."""
         return await self._act_on_all(sql.cancel, matching, LIVE)
 
-    async def run_now(self, matching: JobFilter) -> list[int]:
+    async def run_now(self, matching: Selection) -> list[int]:
         return await self._act_on_all(sql.run_now, matching, ("scheduled", "ready"))
 
-    async def delete(self, matching: JobFilter) -> list[int]:
+    async def delete(self, matching: Selection) -> list[int]:
         """Delete jobs, but not running ones.
 
         Those that have not started are cancelled first, so that their flows settle.
@@ -233,7 +233,7 @@ class Jobs:
         return deleted
 
     async def _act_on_all(
-        self, query: str, matching: JobFilter, states: Sequence[State]
+        self, query: str, matching: Selection, states: Sequence[State]
     ) -> list[int]:
         return [
             job
@@ -242,10 +242,12 @@ class Jobs:
         ]
 
     async def _slices(
-        self, matching: JobFilter, states: Sequence[State]
+        self, selection: Selection, states: Sequence[State]
     ) -> AsyncIterator[list[int]]:
+        matching = as_filter(selection)
         wanted = [state for state in states if matching.states is None or state in matching.states]
-        matching, before = msgspec.structs.replace(matching, states=wanted), None
+        matching = msgspec.structs.replace(matching, states=wanted)
+        before = None
         while ids := await self._db.fetchval(
             *statement(searching.sql.ids, matching, SLICE, before)
         ):

@@ -7,13 +7,15 @@ declare
     _asked bigint[];
 begin
     perform postbox.lock_roots(array(select distinct flow from postbox.live where id = any(_ids)));
+    -- An outcome that is committing would miss the request to stop, so it goes first.
+    perform from postbox.live where id = any(_ids) order by id for update;
     _stopped := postbox.stop(
         array(
             select id from postbox.live j
             where id = any(_ids) and (
                 process is null
                 or _running_too and (select remote from postbox.processes p where p.id = j.process))
-            order by id for update),
+            order by id),
         'cancelled', 'cancelled by an operator');
     with asked as (
         insert into postbox.cancellations

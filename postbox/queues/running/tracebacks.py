@@ -64,7 +64,7 @@ def _message(error: BaseException) -> str:
     try:
         return str(error)
     except Exception:
-        return "(its message cannot be printed)"
+        return "<exception str() failed>"
 
 
 def _last_line(error: BaseException) -> str:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractContextManager, asynccontextmanager, nullcontext, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from time import monotonic
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, Self
 
 import anyio
 import asyncpg
@@ -26,13 +25,70 @@ ASK_AGAIN_AFTER = 0.2
 _OWN_TIMEOUTS = ("25P03", "25P04")
 
 
-@dataclass
-class Transaction:
-    owner: JobDatabase | None  # None once it has ended
+Isolation = Literal["read_committed"] | None
+
+
+class Loan(NamedTuple):
+    """A connection from the pool, or a turn on that of the open transaction."""
+
     connection: Any
-    last_statement: str = "select"
-    """Sent with the commit, which after a swallowed error would roll back in silence."""
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    last_message: LastMessage | None
+    turn: asyncio.Lock | None
+
+
+class Transaction:
+    def __init__(self, database: JobDatabase, isolation: Isolation) -> None:
+        self.owner: JobDatabase | None = None  # while it is open
+        self.last_statement = "select"
+        """Sent with the commit, which after a swallowed error would roll back in silence."""
+        self.turn = asyncio.Lock()
+        self._database = database
+        self._isolation = isolation
+
+    @property
+    def connection(self) -> Any:
+        return self._loan.connection
+
+    async def __aenter__(self) -> Self:
+        self._loan = await self._database.take_connection()
+        try:
+            self._block = self.connection.transaction(isolation=self._isolation)
+            await self._block.start()
+        except BaseException as error:
+            await self._database.give_back(self._loan, error)
+            raise
+        self.owner = self._database
+        self._token = _innermost.set(self)
+        return self
+
+    async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
+        try:
+            await (self._roll_back(error) if error else self._commit())
+        except BaseException as later_error:
+            error = later_error
+            raise
+        finally:
+            self.owner = None
+            _innermost.reset(self._token)
+            await self._database.give_back(self._loan, error)
+
+    async def _commit(self) -> None:
+        try:
+            if self._loan.turn:
+                await self.connection.execute(self.last_statement)
+                await self._block.commit()
+            else:
+                await self.connection.commit_after(self.last_statement)
+        except BaseException as error:
+            await self._roll_back(error)
+            raise
+
+    async def _roll_back(self, error: BaseException) -> None:
+        with suppress(*BROKEN):
+            if self._loan.turn:
+                await self._block.rollback()
+            elif isinstance(error, Exception):  # an interrupted connection is closed instead
+                await self.connection.roll_back()
 
 
 # Tasks started inside a transaction join it. Their siblings outside it do not.
@@ -75,62 +131,42 @@ class JobDatabase:
     async def fetchval(self, query: str, /, *args: Any, **options: Any) -> Any:
         return await self._call("fetchval", query, *args, **options)
 
-    @asynccontextmanager
-    async def transaction(
-        self, isolation: Literal["read_committed"] | None = None
-    ) -> AsyncIterator[Transaction]:
-        """Inside another, it is a savepoint."""
-        nested = self.in_transaction
-        async with self._connection() as connection:
-            block = connection.transaction(isolation=isolation)
-            await block.start()
-            opened = Transaction(self, connection)
-            token = _innermost.set(opened)
-            try:
-                yield opened
-                if nested:
-                    await connection.execute(opened.last_statement)
-                    await block.commit()
-                else:
-                    await connection.commit_after(opened.last_statement)
-            except BaseException as error:
-                with suppress(*BROKEN):
-                    if nested:
-                        await block.rollback()
-                    elif isinstance(error, Exception):  # an interrupted one is closed instead
-                        await connection.roll_back()
-                raise
-            finally:
-                opened.owner = None
-                _innermost.reset(token)
+    def transaction(self, isolation: Isolation = None) -> Transaction:
+        """For `async with`. Inside another, it is a savepoint."""
+        return Transaction(self, isolation)
 
-    async def _call(self, method: str, *args: Any, **options: Any) -> Any:
-        async with self._connection() as connection:
-            return await getattr(connection, method)(*args, **options)
-
-    @asynccontextmanager
-    async def _connection(self) -> AsyncIterator[Any]:
+    async def take_connection(self) -> Loan:
+        """Pair it with `give_back`."""
         transaction = _innermost.get()
         if transaction and transaction.owner is self:
-            async with transaction.turn:
-                yield transaction.connection
-            return
+            await transaction.turn.acquire()
+            return Loan(transaction.connection, None, transaction.turn)
         connection = await self._acquire()
-        last_message = connection.last_message
+        return Loan(connection, connection.last_message, None)
+
+    async def give_back(self, loan: Loan, error: BaseException | None) -> None:
+        """Raises the true cause of `error`, if that is trouble with the database."""
+        if loan.turn:
+            loan.turn.release()
+            return
         try:
-            yield connection
-        except DatabaseAway:
-            raise
-        except Exception as error:
-            if cause := self._true_cause(error, connection, last_message):
+            if error and not isinstance(error, Exception):
+                await _hang_up(loan.connection)
+            elif error and (cause := self._true_cause(error, loan)):
                 raise cause from error
-            raise
-        except BaseException:
-            await _hang_up(connection)
-            raise
         finally:
             with suppress(*BROKEN):  # asyncpg shields this from cancellation
-                await self._pool.release(connection, timeout=ROLLBACK_PATIENCE)
+                await self._pool.release(loan.connection, timeout=ROLLBACK_PATIENCE)
+
+    async def _call(self, method: str, *args: Any, **options: Any) -> Any:
+        loan = await self.take_connection()
+        try:
+            result = await getattr(loan.connection, method)(*args, **options)
+        except BaseException as error:
+            await self.give_back(loan, error)
+            raise
+        await self.give_back(loan, None)
+        return result
 
     async def _acquire(self) -> Any:
         """At the server's connection limit, it waits for a connection that the process has."""
@@ -147,12 +183,13 @@ class JobDatabase:
                 self._engine.give_back_spare()
                 await asyncio.sleep(ASK_AGAIN_AFTER)
 
-    def _true_cause(
-        self, error: Exception, connection: Any, last_message: LastMessage
-    ) -> Exception | None:
+    def _true_cause(self, error: BaseException, loan: Loan) -> Exception | None:
         """What to raise in place of an error that only follows from trouble with the database."""
+        connection = loan.connection
+        if isinstance(error, DatabaseAway):
+            return None
         if _is_lost(connection):
-            fatal = last_message.fatal_error
+            fatal = loan.last_message.fatal_error if loan.last_message else None
             if getattr(fatal, "sqlstate", None) in _OWN_TIMEOUTS:
                 return None if type(error) is type(fatal) else fatal
             return away(fatal or error)

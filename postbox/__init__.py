@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from postbox.queues.errors import Fail as Fail
     from postbox.queues.errors import Held as Held
     from postbox.queues.errors import Hold as Hold
+    from postbox.queues.errors import JobEnded as JobEnded
     from postbox.queues.errors import JobFailed as JobFailed
     from postbox.queues.errors import LeaseLost as LeaseLost
     from postbox.queues.errors import Release as Release
@@ -54,6 +55,7 @@ else:
             "Fail",
             "Held",
             "Hold",
+            "JobEnded",
             "JobFailed",
             "LeaseLost",
             "Release",

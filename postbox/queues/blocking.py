@@ -18,6 +18,7 @@ from postbox.queues.flows import Work
 from postbox.queues.job import Job, Middleware
 from postbox.queues.options import Limit, QueueDefaults, Schedule
 from postbox.queues.runtime.portal import Portal
+from postbox.queues.steps.messages import Message, check_sent
 
 Result = TypeVar("Result")
 _clients: WeakSet[BlockingPostbox] = WeakSet()
@@ -83,7 +84,7 @@ class BlockingPostbox:
         statement = Plan(**options).statement(items)
         if connection is None:
             return self.call(lambda box: box._store(statement, items, None))
-        return run_on(connection, statement)
+        return list(run_on(connection, statement))
 
     def dispatch_if(
         self, condition: object, work: Work, *, connection: Any = None, **options: Unpack[Options]
@@ -106,6 +107,13 @@ class BlockingPostbox:
         It runs in another thread, outside the caller's transaction.
         """
         return self.call(lambda box: box.dispatch_sync(work))
+
+    def send(self, job_id: int, topic: str, body: object = None, *, connection: Any = None) -> None:
+        """Send a message to a job. `connection` is as for `dispatch`."""
+        if connection is None:
+            self.call(lambda box: box.send(job_id, topic, body))
+        else:
+            check_sent(run_on(connection, Message.checked(job_id, topic, body).statement()))
 
     def result(self, job_id: int, *, timeout: Duration | None = None) -> Any:
         """Wait for a job's return value. Raises JobFailed, TimeoutError or UnknownId."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AbstractContextManager
 from datetime import datetime
@@ -15,6 +15,7 @@ from postbox.queues.dispatch.dispatcher import holds
 from postbox.queues.dispatch.plans import Options
 from postbox.queues.errors import Duration
 from postbox.queues.flows import Work
+from postbox.queues.steps.blocking import BlockingSteps
 
 Params = ParamSpec("Params")
 Result = TypeVar("Result")
@@ -43,17 +44,13 @@ class BlockingDatabase:
         return self._run(self.raw.fetchval, query, *args, **options)
 
 
-class BlockingContext(ABC):
+class BlockingContext(BlockingSteps):
     """`Context`, with methods that block and need no `await`.
 
     A child process has no `db`, `transaction()`, `deps` or `box`.
     """
 
     __slots__ = ()
-
-    @property
-    @abstractmethod
-    def id(self) -> int: ...
 
     @property
     @abstractmethod
@@ -156,11 +153,11 @@ class BlockingContext(ABC):
 
     def on_success(self, effect: str | Work, /, *params: Any, **options: Unpack[Options]) -> None:
         """Collect a statement, job or flow that commits with the job's success."""
-        self._call("on_success", effect, *params, **options)
+        self._call_outside_step("on_success", effect, *params, **options)
 
     def set_result(self, result: object) -> None:
         """Give the job's result ahead of returning, so that `complete=True` commits it too."""
-        self._call("set_result", result)
+        self._call_outside_step("set_result", result)
 
     def progress(self, done: int, total: int) -> None:
         return cast(None, self._call("progress", done, total))
@@ -191,13 +188,3 @@ class BlockingContext(ABC):
     def add(self, *work: Work) -> list[int]:
         """Add members to the nearest batch around this job, or else to the end of its chain."""
         return cast("list[int]", self._call("add", *work))
-
-    @abstractmethod
-    def _call(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
-        """Call this method of the job's `Context`.
-
-        Async code that `wait` runs gets the coroutine, so the methods above pass on even a None.
-        """
-
-    @abstractmethod
-    def _wait(self, call: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any: ...

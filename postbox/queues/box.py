@@ -41,6 +41,8 @@ from postbox.queues.runtime.connections import PATIENT, EngineDatabase, EnginePo
 from postbox.queues.runtime.gatherer import SharedCommits
 from postbox.queues.runtime.handler_pool import create_handler_pool
 from postbox.queues.runtime.listener import Listener
+from postbox.queues.steps.messages import Message, check_sent
+from postbox.queues.steps.store import StepStore
 
 if TYPE_CHECKING:
     from postbox.queues.admin.flows import Flows
@@ -89,6 +91,7 @@ class Postbox(Dispatcher):
             pool=pool,
             engine=self._engine,
             store=Store(self._engine, background),
+            steps=StepStore(self._engine, background),
             limiter=Limiter(self._engine, lambda: self.registry),
             logger_for=self.logs.logger_for,
         )
@@ -175,6 +178,19 @@ class Postbox(Dispatcher):
     async def result(self, job_id: int, *, timeout: Duration | None = None) -> Any:
         """Wait for a job's return value. Raises JobFailed, TimeoutError or UnknownId."""
         return await self.jobs.result(job_id, timeout=timeout)
+
+    async def send(
+        self, job_id: int, topic: str, body: object = None, *, connection: Database | None = None
+    ) -> None:
+        """Send a message for a job's `ctx.receive`. On `connection`, it joins that transaction.
+
+        Raises UnknownId, or JobEnded.
+        """
+        message = Message.checked(job_id, topic, body)
+        if connection is None:
+            check_sent(await self._services.steps.send(message))
+        else:
+            await message.send_on(connection)
 
     def on(self, event: EventName, listener: Callable[[Event], Any]) -> None:
         self.events.on(event, listener)

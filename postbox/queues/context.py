@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, suppress
 from datetime import datetime
 from functools import partial
 from time import monotonic
@@ -16,6 +16,7 @@ import asyncpg
 import msgspec
 
 from postbox.database import Connection, Database, Queries
+from postbox.masking import Masker
 from postbox.queues.dispatch.arguments import encode_result
 from postbox.queues.dispatch.dispatcher import Dispatcher
 from postbox.queues.dispatch.plans import Options, Plan
@@ -26,7 +27,12 @@ from postbox.queues.flows import Work
 from postbox.queues.job import Job
 from postbox.queues.running.claim import FIRST_RUN, Claim
 from postbox.queues.running.job_database import JobDatabase
+from postbox.queues.running.masking import secrets_of
 from postbox.queues.runtime.connections import BRIEF, CONTENTION, EngineDatabase
+from postbox.queues.steps import recording
+from postbox.queues.steps.context import Steps
+from postbox.queues.steps.journal import Journal, Step, refuse_inside_step
+from postbox.queues.steps.store import store_in_transaction
 
 sql = Queries(__file__)
 NO_BOUND = 1e9
@@ -35,7 +41,7 @@ Params = ParamSpec("Params")
 Result = TypeVar("Result")
 
 
-class Context(Dispatcher, msgspec.Struct, eq=False):
+class Context(Dispatcher, Steps, msgspec.Struct, eq=False):
     id: int
     job: Job
     claim: Claim
@@ -48,12 +54,13 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
     """Why the job should stop, for a blocking handler to check: timeout, cancel or put_back."""
     completed: bool = False
     result: bytes | None = None  # as JSON
-    writes: list[Statement] | None = None  # from on_success
+    writes: list[Statement] | None = None  # from on_success; never None once it has a journal
     reported: tuple[int, int] | None = None  # by `progress`
     lines_logged: int = 0
     added_to: int | None = None  # the flow that has yet to take in what `add` noted
     conflict: Exception | None = None  # another transaction got in the way of the engine's SQL
     database: JobDatabase | None = None
+    journal: Journal | None = None
 
     def __repr__(self) -> str:
         return f"<Context of {self.job.__jobspec__.name} {self.id}>"
@@ -91,6 +98,14 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
         return self.claim.services.logger_for(self)
 
     @property
+    def mask(self) -> Masker:
+        """Takes secrets out of text: the client's, and the job's secret arguments."""
+        mask: Masker = self.claim.services.box.mask
+        if not self.job.__jobspec__.owner.__jobspec__.secret:
+            return mask
+        return mask.including([secrets_of(member.job) for member in self.members or (self,)])
+
+    @property
     def db(self) -> Database:
         """The pool, or the open `transaction()`."""
         return self._database()
@@ -99,27 +114,39 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
     async def transaction(self, *, complete: bool = False) -> AsyncIterator[Connection]:
         """Commits only if the claim still stands. With `complete`, the job's success does too."""
         database = self._database()
-        if database.in_transaction:
+        if complete:
+            refuse_inside_step(self.id, "complete=True")
+        if outer := database.innermost:
             if complete:
                 raise RuntimeError("complete=True belongs on the outermost ctx.transaction()")
             async with database.transaction() as savepoint:
-                yield savepoint.connection
+                try:
+                    yield savepoint.connection
+                except BaseException as error:
+                    recording.roll_back(self, savepoint.steps, error)
+                    raise
+            outer.steps += savepoint.steps
             return
 
         is_committing = False
+        steps: list[Step] = []
         try:
             async with database.transaction() as transaction:
+                steps = transaction.steps
                 yield transaction.connection
                 if complete and self.writes:
                     await run_in_rounds(transaction.connection, [self.writes])
                 if self.claim.process is not None:
+                    if steps:
+                        await store_in_transaction(transaction.connection, steps)
                     transaction.last_statement = self._fence(complete)
                 is_committing = True
-        except asyncpg.PostgresError as error:
-            if error.sqlstate == CLAIM_IS_GONE:
-                raise LeaseLost(error.args[0]) from None
+        except BaseException as error:
             if is_committing and isinstance(error, CONTENTION):
                 self.conflict = error
+            recording.roll_back(self, steps, error)
+            if isinstance(error, asyncpg.PostgresError) and error.sqlstate == CLAIM_IS_GONE:
+                raise LeaseLost(error.args[0]) from None
             raise
         finally:
             if complete and is_committing:
@@ -132,12 +159,15 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
 
     def set_result(self, result: object) -> None:
         """Give the job's result ahead of returning, so that `complete=True` commits it too."""
+        refuse_inside_step(self.id, "ctx.set_result")
         self.result = encode_result(result)
 
     def on_success(self, effect: str | Work, /, *params: Any, **options: Unpack[Options]) -> None:
         """Collect a statement, job or flow that commits with the job's success, exactly once."""
         if self.completed:
             raise RuntimeError("on_success comes too late: the job has already completed")
+        if self.journal:
+            refuse_inside_step(self.id, "ctx.on_success")
         if isinstance(effect, str):
             if options:
                 raise DispatchError(f"{min(options)} is for a job or flow, not for a statement")
@@ -221,6 +251,17 @@ class Context(Dispatcher, msgspec.Struct, eq=False):
             pause = partial(timeout_paused, self)
             self.database = JobDatabase(services.pool, services.engine, pause)
         return self.database
+
+    def _journal(self) -> Journal:
+        if self.members:
+            raise RuntimeError("A chunk has no steps, since its jobs may not run together again")
+        if self.journal is None:
+            self.journal = Journal(is_loaded=self.id not in self.claim.earlier_runs)
+            self.writes = self.writes or []  # so that its slot asks the journal for the outcome
+        return self.journal
+
+    def _timeout_paused(self) -> AbstractContextManager[None]:
+        return timeout_paused(self, NO_BOUND)
 
     def _store(
         self, statement: Statement, work: list[Work], connection: Database | None

@@ -25,6 +25,10 @@ class UnknownId(LookupError):
     """No job or flow has this id."""
 
 
+class JobEnded(DispatchError):
+    """The job to which a message was sent has succeeded, failed or been cancelled."""
+
+
 class JobFailed(Exception):
     """The job whose result was awaited failed or was cancelled."""
 
@@ -84,6 +88,10 @@ class Held(Exception):
 
     def __str__(self) -> str:
         return self.reason
+
+
+class Suspended(BaseException):
+    """Unwinds a handler whose run is over, as when it waits. Catching it changes nothing."""
 
 
 def to_seconds(duration: object, what: str, error: type[Exception] = DefinitionError) -> float:

@@ -42,9 +42,7 @@ async def edit_queued(
 ) -> None:
     stored = await _stored(db, job_id)
     if changes.at and stored["state"] == "waiting":
-        raise EditRefused(
-            f"Job {job_id} cannot be given a time: it waits for the jobs ahead of it in its flow."
-        )
+        raise EditRefused(f"Job {job_id} cannot be given a time: it {stored['wait_reason']}.")
     arguments = _Arguments() if args is None else _replaced(registry, stored, args)
     await db.execute(sql.free_expired_key, stored["name"], arguments.line, arguments.unique_ignores)
     try:

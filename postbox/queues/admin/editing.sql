@@ -1,5 +1,5 @@
 -- name: stored
-select name, state, args_text as args, tags from postbox.job_details where id = $1
+select name, state, wait_reason, args_text as args, tags from postbox.job_details where id = $1
 
 -- name: free_expired_key
 select postbox.free_expired_keys(array[postbox.unique_key($1, $2, $3::text[])], postbox.now())

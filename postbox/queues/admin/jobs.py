@@ -15,6 +15,7 @@ from postbox.queues.admin import search as searching
 from postbox.queues.admin.editing import edit_queued, retry_edited
 from postbox.queues.admin.filters import LIVE, JobFilter, Selection, State, as_filter, statement
 from postbox.queues.admin.rows import records
+from postbox.queues.admin.steps import StepInfo, count_unread, read_steps, retry_from
 from postbox.queues.definition.registry import Registry
 from postbox.queues.dispatch.arguments import encode_lines
 from postbox.queues.dispatch.plans import Plan
@@ -154,6 +155,14 @@ class Jobs:
     async def attempts(self, job_id: int) -> list[FailedAttempt]:
         return records(await self._pool.fetch(sql.attempts, job_id), FailedAttempt)
 
+    async def steps(self, job_id: int, *, after: int = 0, limit: int = 1000) -> list[StepInfo]:
+        """In the order in which they began. `after` is the last ordinal of the page above."""
+        return await read_steps(self._pool, job_id, after, limit)
+
+    async def unread(self, job_id: int) -> dict[str, int]:
+        """How many messages of each topic the job has yet to receive."""
+        return await count_unread(self._pool, job_id)
+
     async def why(self, job_id: int) -> str:
         """Why the job is not running."""
         job = await self.get(job_id)
@@ -197,6 +206,12 @@ class Jobs:
         """Retry with other arguments. One that still shows the mask keeps its stored value."""
         retried = Retried()
         retried.add(await retry_edited(self._db, self._registry, job_id, args))
+        return retried
+
+    async def retry_from(self, job_id: int, ordinal: int) -> Retried:
+        """Retry a failed or cancelled job, and have it call this step and all later ones again."""
+        retried = Retried()
+        retried.add(await retry_from(self._db, job_id, ordinal))
         return retried
 
     async def edit(

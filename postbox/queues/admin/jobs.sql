@@ -69,7 +69,10 @@ with moved as (
     update postbox.live set ready_at = postbox.now(), held_by = null, wait_reason = null
     where id = any($1::bigint[]) and process is null
         and ready_at > postbox.now() and ready_at < 'infinity'
-    returning id
+    returning id, awaits
+), woken as (
+    update postbox.steps s set until = postbox.now()
+    from moved where s.job = moved.id and s.ordinal = any(moved.awaits) and s.kind = 'sleep'
 )
 select array(select id from moved), pg_notify('postbox', '[]')
 
@@ -79,4 +82,4 @@ with stopped as (delete from postbox.stopped where id = any($1::bigint[]) return
     gone as (select id from stopped union all select id from succeeded),
     errors as (delete from postbox.errors where job in (select id from gone)),
     logs as (delete from postbox.logs where job in (select id from gone))
-select array(select id from gone)
+select array(select id from gone), postbox.forget_steps(array(select id from gone))

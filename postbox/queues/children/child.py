@@ -128,6 +128,9 @@ class ChildContext(BlockingContext):
         result = call(*args, **kwargs)
         return asyncio.run(result) if inspect.iscoroutine(result) else result
 
+    def _portable(self, error: Exception) -> Exception:
+        return messages.portable(error)
+
     def _send(self, *message: Any) -> None:
         with self._line.turn:
             if self._line.user is not self:

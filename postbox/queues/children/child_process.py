@@ -17,6 +17,7 @@ import anyio
 
 from postbox.queues.children import child, messages
 from postbox.queues.context import Context
+from postbox.queues.errors import Suspended
 
 _PROGRAM = (
     "import sys; sys.path[:] = sys.argv[4:]; "
@@ -116,7 +117,7 @@ async def _answer(ctx: Context, method: str, args: Any, kwargs: Any) -> bytes:
         if inspect.isawaitable(result):
             result = await result
         return messages.pack(messages.RETURNED, result)
-    except Exception as error:
+    except (Exception, Suspended) as error:
         return messages.pack_error(error)
 
 

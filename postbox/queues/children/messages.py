@@ -7,7 +7,7 @@ the child answers with RETURNED or RAISED, it may send LOG, and ASK, which gets 
 import pickle
 import struct
 import traceback
-from typing import Any
+from typing import Any, TypeVar
 
 RETURNED = "returned"  # the result
 RAISED = "raised"  # the exception and its traceback
@@ -15,6 +15,7 @@ ASK = "ask"  # a method of the context, its arguments and its keyword arguments
 LOG = "log"  # the level, the text and the extra fields
 HEADER = struct.Struct("!Q")
 Message = tuple[Any, ...]
+Error = TypeVar("Error", bound=BaseException)
 
 
 class ChildError(Exception):
@@ -27,12 +28,16 @@ def pack(*message: Any) -> bytes:
 
 
 def pack_error(error: BaseException) -> bytes:
-    trace = "".join(traceback.format_exception(error))
+    return pack(RAISED, portable(error), "".join(traceback.format_exception(error)))
+
+
+def portable(error: Error) -> Error | ChildError:
+    """The error as it would arrive, or its summary if it cannot be pickled."""
     try:
-        return pack(RAISED, pickle.loads(pickle.dumps(error)), trace)
+        copy: Error = pickle.loads(pickle.dumps(error))
     except Exception:
-        summary = traceback.format_exception_only(error)[0].strip()
-        return pack(RAISED, ChildError(summary), trace)
+        return ChildError(traceback.format_exception_only(error)[0].strip())
+    return copy
 
 
 def result_of(answer: Message) -> Any:

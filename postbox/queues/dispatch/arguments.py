@@ -56,11 +56,15 @@ def encode_lines(spec: JobSpec, jobs: Sequence[Job]) -> str:
 
 
 def encode_result(result: object) -> bytes:
-    encoded = _encoder.encode(result)
+    return encode_json(result, "the result")
+
+
+def encode_json(value: object, what: str) -> bytes:
+    encoded = _encoder.encode(value)
     if len(encoded) > MAX_BYTES:
-        raise ValueError("a job's result is limited to 1 MiB")
-    if fault := _fault(result, 1):
-        raise ValueError(f"the result {fault}")
+        raise ValueError(f"{what} is limited to 1 MiB")
+    if fault := _fault(value, 1):
+        raise ValueError(f"{what} {fault}")
     return encoded
 
 

@@ -14,7 +14,8 @@ from postbox.queues.errors import DispatchError
 
 
 @explaining_deadlocks()
-def run_on(connection: Any, statement: Statement) -> list[int]:
+def run_on(connection: Any, statement: Statement) -> Any:
+    """Gives the statement's one value: an array of ids, or a text."""
     params = {f"p{number}": value for number, value in enumerate(statement.params, 1)}
     if inspect.iscoroutinefunction(getattr(connection, "execute", None)):
         raise DispatchError(
@@ -22,11 +23,11 @@ def run_on(connection: Any, statement: Statement) -> list[int]:
             "Give asyncpg's connections to Postbox, and use SQLAlchemy's through run_sync."
         )
     if hasattr(connection, "scalar"):
-        return list(connection.scalar(_for_sqlalchemy(statement.query), params))
+        return connection.scalar(_for_sqlalchemy(statement.query), params)
     if hasattr(connection, "cursor"):
         with connection.cursor() as cursor:
             cursor.execute(_for_dbapi(statement.query), params)
-            return _ids_in(cursor.fetchone())
+            return _value_in(cursor.fetchone())
     raise DispatchError(
         "connection must be a psycopg or Django connection, or a SQLAlchemy session or connection, "
         f"not a {type(connection).__name__}"
@@ -45,7 +46,7 @@ def _for_dbapi(query: str) -> str:
     return re.sub(r"\$(\d+)", r"(%(p\1)s)", query)
 
 
-def _ids_in(row: Any) -> list[int]:
-    """Read the ids from a row, which may be a tuple, a dict, or the one column itself."""
+def _value_in(row: Any) -> Any:
+    """Read the value from a row, which may be a tuple, a dict, or the one column itself."""
     first = next(iter(row.values() if isinstance(row, Mapping) else row))
-    return list(row if isinstance(first, int) else first)
+    return row if isinstance(row, str) or isinstance(first, int) else first

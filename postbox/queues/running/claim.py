@@ -14,6 +14,7 @@ from postbox.queues.dispatch.storing import Store
 from postbox.queues.flows import Work
 from postbox.queues.limits.limiter import Limiter
 from postbox.queues.runtime.connections import EnginePool
+from postbox.queues.steps.store import StepStore
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,7 @@ class Services:
     pool: Pool
     engine: EnginePool
     store: Store
+    steps: StepStore
     limiter: Limiter
     logger_for: Callable[[Any], logging.LoggerAdapter[logging.Logger]]
 

@@ -10,12 +10,14 @@ import msgspec
 from postbox.queues.context import Context
 from postbox.queues.definition.registry import Registry
 from postbox.queues.dispatch.statements import run_in_rounds
+from postbox.queues.errors import Suspended
 from postbox.queues.flows import Flow, Work
 from postbox.queues.job import Job, Middleware
 from postbox.queues.running.calls import call_for, call_hook
 from postbox.queues.running.claim import Claim, InlineRun, Services
 from postbox.queues.running.outcomes import chunk_outcomes
 from postbox.queues.running.tracebacks import describe_error
+from postbox.queues.steps.journal import current_step
 
 
 class InlineRunner:
@@ -44,7 +46,7 @@ class InlineRunner:
         policy = self._registry.policy(spec, spec.queue)
         ctx = Context(0, job, Claim(self._services, spec.queue, policy, inline=inline))
         try:
-            result = await self._call(job, ctx)
+            result = await self._call_to_its_end(job, ctx)
             if ctx.writes:
                 async with ctx.transaction() as connection:
                     await run_in_rounds(connection, [ctx.writes])
@@ -55,6 +57,22 @@ class InlineRunner:
         await self.run_all(inline.follow_ups)
         if result is None and ctx.result:
             return msgspec.json.decode(ctx.result)
+        return result
+
+    async def _call_to_its_end(self, job: Job, ctx: Context) -> Any:
+        """Raises what has halted its steps. A step that runs it is none of its own."""
+        outside = current_step.set(None)
+        result = None
+        error = None
+        try:
+            result = await self._call(job, ctx)
+        except (Suspended, BaseExceptionGroup) as raised:
+            error = raised
+        finally:
+            current_step.reset(outside)
+        outcome = ctx.journal.end(error) if ctx.journal else error
+        if outcome:
+            raise outcome
         return result
 
     async def _call(self, job: Job, ctx: Context) -> Any:

@@ -17,6 +17,7 @@ from postbox.database.connections import is_read_only
 from postbox.queues.errors import DatabaseAway
 from postbox.queues.runtime.connections import ANY_TROUBLE, BROKEN, EnginePool, away, is_server_away
 from postbox.queues.runtime.handler_pool import LastMessage
+from postbox.queues.steps.journal import Step
 
 ROLLBACK_PATIENCE = 0.2
 POOL_PATIENCE = 60  # a longer wait for a connection counts toward the timeout: it may be a deadlock
@@ -42,6 +43,8 @@ class Transaction:
         self.last_statement = "select"
         """Sent with the commit, which after a swallowed error would roll back in silence."""
         self.turn = asyncio.Lock()
+        self.steps: list[Step] = []
+        """Those that have finished in it, and are to commit with it."""
         self._database = database
         self._isolation = isolation
 
@@ -109,9 +112,13 @@ class JobDatabase:
         self._pause_timeout = pause_timeout
 
     @property
-    def in_transaction(self) -> bool:
+    def innermost(self) -> Transaction | None:
         transaction = _innermost.get()
-        return transaction is not None and transaction.owner is self
+        return transaction if transaction and transaction.owner is self else None
+
+    @property
+    def in_transaction(self) -> bool:
+        return self.innermost is not None
 
     async def execute(self, query: str, /, *args: Any, **options: Any) -> str:
         status: str = await self._call("execute", query, *args, **options)

@@ -13,9 +13,7 @@ import msgspec
 from postbox.database import Database, Queries
 from postbox.queues.context import Context
 from postbox.queues.errors import DatabaseAway
-from postbox.queues.running.masking import masker_for
-from postbox.queues.running.outcomes import escaped
-from postbox.queues.running.tracebacks import formatted
+from postbox.queues.running.tracebacks import escaped, formatted
 
 sql = Queries(__file__)
 log = logging.getLogger(__name__)
@@ -130,7 +128,7 @@ class _JobLogger(logging.LoggerAdapter[logging.Logger]):
         if not is_printed and not is_stored:
             return
         try:
-            mask = masker_for(ctx)
+            mask = ctx.mask
             text = formatted(msg, args, kwargs.get("exc_info"))
             masked = mask(text)
             if is_stored:

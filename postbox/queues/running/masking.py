@@ -4,8 +4,6 @@ from typing import Any
 
 import msgspec
 
-from postbox.masking import Masker
-from postbox.queues.context import Context
 from postbox.queues.job import Job
 
 
@@ -20,11 +18,3 @@ def secrets_of(job: Job) -> list[Any]:
         for field in spec.secret
         for kept in ((), (bytes,))
     ]
-
-
-def masker_for(ctx: Context) -> Masker:
-    """The client's own, unless the job has secrets."""
-    mask: Masker = ctx.claim.services.box.mask
-    if not ctx.job.__jobspec__.owner.__jobspec__.secret:
-        return mask
-    return mask.including([secrets_of(member.job) for member in ctx.members or (ctx,)])

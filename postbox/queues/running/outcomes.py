@@ -22,15 +22,14 @@ from postbox.queues.errors import (
     Release,
 )
 from postbox.queues.running.claim import FIRST_RUN, Claim
-from postbox.queues.running.masking import masker_for
-from postbox.queues.running.tracebacks import describe_error, format_traceback
+from postbox.queues.running.tracebacks import MAX_ERROR, describe_error, escaped, format_traceback
 from postbox.queues.runtime.connections import EngineDatabase
+from postbox.queues.steps.journal import Suspension
 
 sql = Queries(__file__)
 JITTER = 0.05
 LEAST_BOUNDED_RELEASE = 0.05
 FREE_INTERRUPTIONS = 4  # in a row, while other jobs have none
-MAX_ERROR = 2_000
 MAX_TRACEBACK = 30_000
 NEWER_WORKER = "a newer worker"  # stands for a limit's name in `held_by`
 NEWER_WORKER_POLL = 30
@@ -52,6 +51,7 @@ class UnsuccessfulRun(msgspec.Struct, omit_defaults=True):
     reason: str | None = None
     held_by: str | None = None
     breakers: tuple[str, ...] | None = None
+    awaits: list[int] | None = None  # the steps for which it is suspended
 
 
 class Outcome(NamedTuple):
@@ -75,6 +75,9 @@ def outcome_of(ctx: Context, error: BaseException, ran: float) -> Outcome:
         _spend_try(run, ctx, error, summary)
     elif error is ctx.conflict or isinstance(error, DatabaseAway | DispatchConflict | LeaseLost):
         _interrupt(run, ctx, error)
+    elif isinstance(error, Suspension):
+        run.awaits = error.ordinals
+        run.reason = storable(ctx, str(error))
     elif isinstance(error, Release):
         _release(run, ctx, error)
     elif isinstance(error, Held | Hold) and hasattr(error, "limit"):
@@ -187,13 +190,5 @@ def chunk_outcomes(returned: Any, size: int) -> list[BaseException | None]:
     return list(returned)
 
 
-def escaped(text: str, limit: int = MAX_ERROR) -> str:
-    """Short enough to store, with what PostgreSQL would refuse written as escapes."""
-    if len(text) > limit:
-        text = f"{text[: limit // 2]} … {text[-limit // 2 :]}"
-    text = text.replace("\0", "\\x00")
-    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
-
-
 def storable(ctx: Context, text: str, limit: int = MAX_ERROR) -> str:
-    return escaped(masker_for(ctx)(str(text)), limit)
+    return escaped(ctx.mask(str(text)), limit)

@@ -14,6 +14,7 @@ from typing import Any
 
 from postbox.queues.errors import Fail
 
+MAX_ERROR = 2_000
 STACKS_KEPT = 1000
 MOST_CAUSES = 10
 # Python has more to say about these than their message.
@@ -35,7 +36,7 @@ def formatted(message: object, args: tuple[object, ...], error: Any) -> str:
 
 
 def describe_error(error: BaseException) -> str:
-    message = _message(error)
+    message = message_of(error)
     if isinstance(error, Fail) and message:
         return message
     return f"{type(error).__name__}: {message}" if message else type(error).__name__
@@ -60,7 +61,15 @@ def format_traceback(error: BaseException) -> str:
     return "".join(traceback.format_exception(error))
 
 
-def _message(error: BaseException) -> str:
+def escaped(text: str, limit: int = MAX_ERROR) -> str:
+    """Short enough to store, with what PostgreSQL would refuse written as escapes."""
+    if len(text) > limit:
+        text = f"{text[: limit // 2]} … {text[-limit // 2 :]}"
+    text = text.replace("\0", "\\x00")
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def message_of(error: BaseException) -> str:
     try:
         return str(error)
     except Exception:
@@ -72,7 +81,7 @@ def _last_line(error: BaseException) -> str:
     module = type(error).__module__
     if module not in ("__main__", "builtins"):
         name = f"{module}.{name}"
-    message = _message(error)
+    message = message_of(error)
     return f"{name}: {message}\n" if message else f"{name}\n"
 
 

@@ -111,6 +111,8 @@ class Recorder:
                 ctx.result = encode_result(result)
             except Exception as refusal:
                 error = _unstorable(refusal)
+        if ctx.journal:
+            error = ctx.journal.end(error)
         if ctx.completed:
             self._add_completed(ctx, error)
         elif error is not None:

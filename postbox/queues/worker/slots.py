@@ -184,8 +184,8 @@ class Slots:
                     ctx.interrupted = ctx.interrupted or "put_back"
             else:
                 now = monotonic()
-                is_plain = result is None and not (ctx.members or ctx.writes or ctx.completed)
-                if is_plain and successes.waiting:
+                is_plain = result is None and ctx.writes is None
+                if is_plain and successes.waiting and not (ctx.members or ctx.completed):
                     successes.waiting.append(ctx)
                 else:
                     recorder.add(ctx, result, None, now - began)

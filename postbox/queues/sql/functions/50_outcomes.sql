@@ -164,6 +164,9 @@ begin
         from postbox.stopped where id = any(_hooked)
         group by name, queue, priority, id / 500;  -- so that no text outgrows 1 GB
     end if;
+    if _state = 'cancelled' and not _by_flow then
+        perform postbox.cancel_runs_of(ids);
+    end if;
 end $$;
 
 -- The one way in which jobs end other than by success or by their flow. Returns their ids.
@@ -208,19 +211,24 @@ declare
     _rejected bigint[];
     _queues text[];
     _breakers text[];
+    _suspended bigint[];
 begin
     with run as (
         select * from json_to_recordset(_runs) r (
             id bigint, started_at timestamptz, became text, failures int, interruptions int,
             retrying_for float8, delay float8, error text, traceback text, reason text,
-            held_by text, breakers text[])
+            held_by text, breakers text[], awaits int[])
     ), released as (
         update postbox.live j set
             process = null,
             failures = run.failures,
             interruptions = run.interruptions,
             retrying_for = run.retrying_for,
-            ready_at = coalesce(_now + make_interval(secs => run.delay), j.ready_at),
+            ready_at = case
+                when run.awaits is not null
+                then greatest(_now, postbox.suspended_until(j.id, run.awaits))
+                else coalesce(_now + make_interval(secs => run.delay), j.ready_at) end,
+            awaits = run.awaits,
             error = coalesce(run.error, j.error),
             held_by = run.held_by,
             wait_reason = run.reason
@@ -236,12 +244,13 @@ begin
     select coalesce(array_agg(id), '{}'),
         array_agg(id) filter (where became = 'failed'),
         array_agg(id) filter (where became = 'rejected'),
+        array_agg(id) filter (where awaits is not null),
         array_agg(distinct queue),
         array(select unnest(breakers) from released where breakers is not null),
         case when count(*) < (select count(*) from run) then
             array(select id from run except select id from released)
         end
-    into accepted, _failed, _rejected, _queues, _breakers, _refused
+    into accepted, _failed, _rejected, _suspended, _queues, _breakers, _refused
     from released;
 
     if _refused is not null then
@@ -258,5 +267,8 @@ begin
     perform postbox.stop(_failed, 'failed', null);
     perform postbox.stop(_rejected, 'failed', null, _with_hooks => false);
     cancelled := postbox.stop_as_asked(accepted);
+    if _suspended is not null then
+        perform postbox.finish_suspending(_suspended);
+    end if;
     perform postbox.wake(queue) from unnest(_queues) queue;
 end $$;

@@ -114,7 +114,7 @@ begin
     for _track in
         with started as (
             update postbox.live set ready_at = _now
-            where ready_at = 'infinity' and id = any(array(
+            where ready_at = 'infinity' and awaits is null and id = any(array(
                 select member.id from unnest(_flows, _steps) s (flow, step), lateral (
                     select id from postbox.live where flow = s.flow and step = s.step offset 0
                 ) member))
@@ -220,6 +220,7 @@ declare
     _ended bigint[];
     _with_callbacks bigint[];
     _all_succeeded bigint[];
+    _callers bigint[];
 begin
     while _moving is not null loop
         select array_agg(id) filter (where not broken),
@@ -260,9 +261,16 @@ begin
     return query
     select parent, step, postbox.outcome(f) from postbox.flows f
     where id = any(_ended) and callbacks_open = 0 and reported is null and depth > 0;
-    update postbox.flows f set
-        state = postbox.outcome(f),
-        finished_at = postbox.now(),
-        reported = coalesce(reported, postbox.outcome(f))
-    where id = any(_ended) and callbacks_open = 0;
+    with finished as (
+        update postbox.flows f set
+            state = postbox.outcome(f),
+            finished_at = postbox.now(),
+            reported = coalesce(reported, postbox.outcome(f))
+        where id = any(_ended) and callbacks_open = 0
+        returning awaited_by
+    )
+    select array_agg(awaited_by) into _callers from finished where awaited_by is not null;
+    if _callers is not null then
+        perform postbox.announce_news(_callers);
+    end if;
 end $$;

@@ -13,7 +13,7 @@ begin
     foreach _with_key in array array[true, false] loop
         insert into postbox.live (
             id, lane, ready_at, created_at, started_at, priority, name, queue, args, flow, step,
-            unique_key, unique_until, frees_key, limit_key, tags)
+            unique_key, unique_until, frees_key, limit_key, tags, retrying_for)
         select id,
             postbox.lane(queue, name, limit_key is not null),
             case when step >= 0 and started_at is null then 'infinity' else _now end,
@@ -23,7 +23,8 @@ begin
             _now + make_interval(secs => (
                 select (route ->> 'unique_for')::float8
                 from postbox.kinds k where k.name = j.name)),
-            frees_key, limit_key, tags
+            frees_key, limit_key, tags,
+            case when started_at is not null then 0 end  -- tells its claim that it may have steps
         from unnest(_jobs) j where _with_key or unique_key is not null
         order by unique_key
         on conflict do nothing;

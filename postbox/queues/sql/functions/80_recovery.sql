@@ -4,7 +4,9 @@
 create or replace function postbox.put_back(_ids bigint[]) returns void language plpgsql as $$
 begin
     perform postbox.succeed_completed(_ids);
-    update postbox.live set process = null where id = any(_ids);
+    -- retrying_for tells the next claim that the job has run, and so may have steps.
+    update postbox.live set process = null, retrying_for = coalesce(retrying_for, 0)
+    where id = any(_ids);
     perform postbox.wake(queue) from postbox.live where id = any(_ids) group by queue;
     perform postbox.stop_as_asked(_ids);
 end $$;

@@ -51,7 +51,7 @@ begin
         -- Later steps of a flow that may still go on can ask for earlier results.
         update postbox.history h set part = _open.part
         where part = _old and flow is not null and (
-            select root.state in ('running', 'failed')
+            select root.state in ('running', 'failed') or root.awaited_by is not null
             from postbox.flows own join postbox.flows root on root.id = own.root
             where own.id = h.flow);
         if _monitored <> '{}' then
@@ -59,6 +59,7 @@ begin
             where part = _old and tags is not null and tags && _monitored
                 and finished_at > _now - interval '7 days';
         end if;
+        perform postbox.forget_steps_of_part(_old);
         execute format('truncate postbox.history_%s', _old);
         update postbox.history_parts set opened_at = null, closed_at = null where part = _old;
     end loop;
@@ -74,13 +75,14 @@ create or replace function postbox.prune() returns void language plpgsql as $$
 declare
     _now timestamptz := postbox.now();
     _before timestamptz := _now - (select history from postbox.installation);
+    _gone bigint[];
 begin
     if not pg_try_advisory_xact_lock(hashtext('postbox.prune')) then
         return;
     end if;
     with over as (
         select root.id from postbox.flows root
-        where parent is null and finished_at < _before and not exists (
+        where parent is null and finished_at < _before and awaited_by is null and not exists (
             select from postbox.flows f where f.root = root.id and (
                 f.finished_at is null
                 or exists (
@@ -88,9 +90,15 @@ begin
         for update skip locked
     )
     delete from postbox.flows where root in (select id from over);
-    delete from postbox.stopped s
-    where state = 'cancelled' and finished_at < _before
-        and not exists (select from postbox.flows where id = s.flow);
+    with gone as (
+        delete from postbox.stopped s
+        where state = 'cancelled' and finished_at < _before
+            and not exists (select from postbox.flows where id = s.flow)
+        returning id
+    )
+    select array_agg(id) into _gone from gone;
+    perform postbox.forget_steps(_gone);
+    perform postbox.forget_unreceived();
     delete from postbox.errors e
     where at < _before and not exists (select from postbox.job_details where id = e.job);
     delete from postbox.logs l

@@ -13,14 +13,18 @@ from typing import Any, TypeVar
 import uvloop
 
 from postbox.queues.box import Postbox
+from postbox.queues.errors import DatabaseAway
 
 Result = TypeVar("Result")
+Answers = SimpleQueue[tuple[Any, BaseException | None]]  # a call's result, or its error
 
 
 class Portal:
     def __init__(self, connecting: AbstractAsyncContextManager[Postbox]) -> None:
         opened: Future[Postbox] = Future()
         self._closing = asyncio.Event()
+        self._group = asyncio.TaskGroup()
+        self._calls: dict[Answers, asyncio.Task[None]] = {}
         self._thread = threading.Thread(
             target=lambda: uvloop.run(self._serve(connecting, opened)),
             name="postbox client",
@@ -36,22 +40,13 @@ class Portal:
             )
 
         # Not run_coroutine_threadsafe: its two futures and a condition cost a tenth of a dispatch.
-        answers: SimpleQueue[tuple[Any, BaseException | None]] = SimpleQueue()
-        tasks: list[asyncio.Task[None]] = []
-
-        async def run() -> None:
-            try:
-                answers.put((await function(self.box), None))
-            except BaseException as error:
-                answers.put((None, error))
-
-        self._loop.call_soon_threadsafe(lambda: tasks.append(self._loop.create_task(run())))
+        answers: Answers = SimpleQueue()
+        self._loop.call_soon_threadsafe(self._start, function, answers)
         try:
             result, error = answers.get()
         except BaseException:
-            self._loop.call_soon_threadsafe(
-                lambda: tasks[0].cancel()
-            )  # Ctrl-C stops the work as well as the wait
+            # Ctrl-C stops the work as well as the wait.
+            self._loop.call_soon_threadsafe(self._cancel, answers)
             raise
         if error is not None:
             raise error
@@ -64,13 +59,37 @@ class Portal:
         self.begin_closing()
         self._thread.join()
 
+    def _start(self, function: Callable[[Postbox], Awaitable[Any]], answers: Answers) -> None:
+        if self._closing.is_set():
+            answers.put((None, DatabaseAway("the client has been closed")))
+        else:
+            self._calls[answers] = self._group.create_task(self._answer(function, answers))
+
+    async def _answer(
+        self, function: Callable[[Postbox], Awaitable[Any]], answers: Answers
+    ) -> None:
+        try:
+            answers.put((await function(self.box), None))
+        except BaseException as error:
+            answers.put((None, error))
+        finally:
+            del self._calls[answers]
+
+    def _cancel(self, answers: Answers) -> None:
+        if answers in self._calls:
+            self._calls[answers].cancel()
+
     async def _serve(
         self, connecting: AbstractAsyncContextManager[Postbox], opened: Future[Postbox]
     ) -> None:
         self._loop = asyncio.get_running_loop()
-        try:
-            async with connecting as box:
-                opened.set_result(box)
-                await self._closing.wait()
-        except Exception as error:
-            opened.set_exception(error)
+        async with self._group:
+            try:
+                async with connecting as box:
+                    opened.set_result(box)
+                    await self._closing.wait()
+            except Exception as error:
+                opened.set_exception(error)
+            finally:
+                for call in self._calls.values():
+                    call.cancel()

@@ -54,7 +54,7 @@ class BlockingPostbox:
         _clients.add(self)
 
     def __del__(self) -> None:
-        """So that a client made for each request leaves no thread or connection behind."""
+        """Close it, so that a client made for each request leaves no thread behind."""
         if self._portal:
             self._portal.begin_closing()
 
@@ -76,9 +76,8 @@ class BlockingPostbox:
         self, work: Iterable[Work], *, connection: Any = None, **options: Unpack[Options]
     ) -> list[int]:
         """Queue all of it or none, and return the ids in order."""
-        items = list(
-            work
-        )  # here, since a generator may read from the calling thread's own connection
+        # In this thread, since a generator may read from the thread's own connection.
+        items = list(work)
         if not items or self._options.get("sync"):
             return self.call(lambda box: box.dispatch_many(items, **options))
         statement = Plan(**options).statement(items)
@@ -90,11 +89,9 @@ class BlockingPostbox:
         self, condition: object, work: Work, *, connection: Any = None, **options: Unpack[Options]
     ) -> int | None:
         """`condition` is a value, or a function that is given the job."""
-        return (
-            self.dispatch(work, connection=connection, **options)
-            if holds(condition, work)
-            else None
-        )
+        if not holds(condition, work):
+            return None
+        return self.dispatch(work, connection=connection, **options)
 
     def dispatch_unless(
         self, condition: object, work: Work, *, connection: Any = None, **options: Unpack[Options]
@@ -129,7 +126,8 @@ class BlockingPostbox:
     def close(self) -> None:
         """Close its connections. Using it again opens new ones."""
         with self._opening:
-            portal, self._portal = self._portal, None
+            portal = self._portal
+            self._portal = None
         if portal:
             portal.close()
 
@@ -142,10 +140,10 @@ class BlockingPostbox:
 def _start_afresh_in_child() -> None:
     for client in _clients:
         if client._portal:
-            _inherited.append(
-                client._portal
-            )  # collecting it would hang up the parent's connections
-        client._portal, client._opening = None, threading.Lock()
+            # Collecting it would hang up the parent's connections.
+            _inherited.append(client._portal)
+        client._portal = None
+        client._opening = threading.Lock()
 
 
 os.register_at_fork(after_in_child=_start_afresh_in_child)

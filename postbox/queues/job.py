@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, dataclass_transform
 import msgspec
 
 from postbox.queues.definition.spec import JobSpec
-from postbox.queues.definition.typos import refuse_slips
+from postbox.queues.definition.typos import refuse_typos
 from postbox.queues.errors import DefinitionError, Duration
 from postbox.queues.options import Schedule
 
@@ -40,7 +40,7 @@ class JobType(msgspec.StructMeta):
                         f"but {field} belongs to every job. "
                         "Drop the annotation to set it, or give the argument another name."
                     )
-            refuse_slips(job, list(Job.__annotations__))
+            refuse_typos(job, list(Job.__annotations__))
             job.__jobspec__ = JobSpec(job, abstract=abstract)
         return job  # type: ignore[no-any-return]
 

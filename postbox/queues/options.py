@@ -31,9 +31,7 @@ class Limit:
     concurrency: int | None = None
     daily: int | None = None  # charges from one midnight in `timezone` to the next
     timezone: str = "UTC"
-    shares: Mapping[str, float] = field(
-        default_factory=dict
-    )  # percent of `daily` kept for each named use
+    shares: Mapping[str, float] = field(default_factory=dict)  # percent of `daily`, by named use
     per_key: bool = False  # count apart for each value of a job's `limit_by`
     failures: int | None = None  # so many failures within `per` hold the limit for `rest`
     rest: Duration = 300
@@ -146,9 +144,7 @@ class WorkOptions:
     lease: Duration = 10  # silence after which a process counts as dead
     grace: Duration = 25  # time that running jobs get once `stop` is set
     poll: Duration = 1  # the longest between two looks at the queues
-    history: Duration | None = (
-        None  # how long all hosts keep finished jobs; None leaves it as it is
-    )
+    history: Duration | None = None  # how long all hosts keep finished jobs; None changes nothing
     schedules: bool = True
     max_jobs: int | None = None
     max_time: Duration | None = None

@@ -25,7 +25,7 @@ class EditRefused(Exception):
 
 
 class _Arguments(NamedTuple):
-    """With all that follows from them. None changes nothing."""
+    """New arguments, with the keys and tags that follow from them. None changes nothing."""
 
     line: str | None = None
     unique_ignores: list[str] | None = None
@@ -61,7 +61,7 @@ async def edit_queued(
 async def retry_edited(
     db: EngineDatabase, registry: Registry, job_id: int, args: Mapping[str, Any]
 ) -> list[asyncpg.Record]:
-    """Gives the rows of postbox.retry. A job that stays stopped keeps the arguments that it had."""
+    """Retry with new arguments, and return postbox.retry's rows. A refusal undoes the edit."""
     arguments = _replaced(registry, await _stored(db, job_id), args)
 
     async def edit_and_retry(connection: Connection) -> list[asyncpg.Record]:

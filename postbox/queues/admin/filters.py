@@ -13,10 +13,11 @@ from postbox.queues.admin import patterns
 sql = Queries(__file__)
 State = Literal["waiting", "scheduled", "ready", "running", "succeeded", "failed", "cancelled"]
 LIVE: tuple[State, ...] = ("waiting", "scheduled", "ready", "running")
+_TABLES = dict.fromkeys(LIVE, "live") | {"succeeded": "history"}
 
 
 class JobFilter(msgspec.Struct, kw_only=True, frozen=True):
-    """Secret arguments never match, so that a search cannot reveal one."""
+    """Which jobs are meant. Secret arguments never match, so that no search can reveal one."""
 
     ids: Sequence[int] | None = None
     states: Sequence[State] | None = None
@@ -38,12 +39,7 @@ class JobFilter(msgspec.Struct, kw_only=True, frozen=True):
     def places(self) -> list[str]:
         """The tables that can hold a match."""
         states = self.states if self.states is not None else ("ready", "succeeded", "failed")
-        return sorted(
-            {
-                "live" if one in LIVE else "history" if one == "succeeded" else "stopped"
-                for one in states
-            }
-        )
+        return sorted({_TABLES.get(state, "stopped") for state in states})
 
     @property
     def is_indexed(self) -> bool:
@@ -103,9 +99,10 @@ def _renumbered(condition: str, by: int) -> str:
 
 
 def _conditions(matching: JobFilter, before: int | None) -> Iterator[tuple[Any, ...]]:
-    """Each with its values."""
+    """The conditions in use, each with its values."""
     for field, condition in _CONDITIONS.items():
-        if (value := getattr(matching, field)) is not None:
+        value = getattr(matching, field)
+        if value is not None:
             yield condition, value
     if before is not None:
         yield "id < $1", before
@@ -114,7 +111,6 @@ def _conditions(matching: JobFilter, before: int | None) -> Iterator[tuple[Any, 
         args = 'lower(args_text collate "C")' if re.search("[a-z]", clue) else "args_text"
         yield sql.mentions.replace("{args}", args), patterns.expression(matching.text), clue
     for name, value in (matching.args or {}).items():
-        is_stored_as_typed = (
-            value.isalnum() and len(value) <= 16
-        )  # JSON may give a longer number an exponent
+        # JSON may give a longer number an exponent.
+        is_stored_as_typed = value.isalnum() and len(value) <= 16
         yield sql.has_argument, name, value, value if is_stored_as_typed else ""

@@ -8,7 +8,7 @@ from typing import Literal
 import msgspec
 
 from postbox.database import Pool, Queries
-from postbox.queues.admin.jobs import JobFilter, Jobs, Retried, State
+from postbox.queues.admin.jobs import Jobs, Retried, State
 from postbox.queues.admin.rows import records
 from postbox.queues.errors import UnknownId
 from postbox.queues.runtime.connections import EngineDatabase
@@ -74,9 +74,8 @@ class Flows:
         self, *, state: FlowState | None = None, limit: int = 100, before: int | None = None
     ) -> list[FlowInfo]:
         """Outermost flows, newest first."""
-        return records(
-            await self._pool.fetch(sql.find, state, before or 2**63 - 1, limit), FlowInfo
-        )
+        rows = await self._pool.fetch(sql.find, state, before or 2**63 - 1, limit)
+        return records(rows, FlowInfo)
 
     async def tree(self, flow_id: int) -> FlowTree:
         flows = [await self.get(flow_id)]
@@ -92,6 +91,5 @@ class Flows:
     async def retry(self, flow_id: int) -> Retried:
         """Retry its failed members at every depth, which revives what they cancelled."""
         await self.get(flow_id)
-        return await self._jobs.retry(
-            JobFilter(ids=await self._pool.fetchval(sql.failed_members, flow_id))
-        )
+        failed = await self._pool.fetchval(sql.failed_members, flow_id)
+        return await self._jobs.retry(failed)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from datetime import datetime
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, get_args
 
 import anyio
 import msgspec
@@ -26,8 +26,10 @@ from postbox.queues.runtime.connections import EngineDatabase
 __all__ = ["LIVE", "FailedAttempt", "Failures", "JobFilter", "JobInfo", "Jobs", "Retried", "State"]
 
 sql = Queries(__file__)
+NOT_RUNNING = [state for state in get_args(State) if state != "running"]
 MOST_COUNTED_AHEAD = 10_000
 SLICE = 1_000  # jobs that one statement of a bulk action touches, so that workers are not stalled
+DoneAndTotal = Annotated[tuple[int, ...], msgspec.Meta(min_length=2, max_length=2)]
 
 
 class JobInfo(msgspec.Struct):
@@ -46,9 +48,7 @@ class JobInfo(msgspec.Struct):
     ready_at: datetime | None
     tags: list[str] | None
     flow: int | None
-    progress: (
-        Annotated[tuple[int, ...], msgspec.Meta(min_length=2, max_length=2)] | None
-    )  # done, total
+    progress: DoneAndTotal | None
     result: Any
 
 
@@ -83,9 +83,8 @@ class Failures(msgspec.Struct):
 
 class Retried(msgspec.Struct):
     ids: list[int] = []
-    conflicts: dict[
-        int, int
-    ] = {}  # jobs left as they were, each with the job that now holds its unique key
+    # Jobs left as they were, each with the job that now holds its unique key.
+    conflicts: dict[int, int] = {}
 
     def add(self, rows: Sequence[Any]) -> None:
         for job, holder in rows:
@@ -133,18 +132,17 @@ class Jobs:
     ) -> Found:
         """`find`, but among millions of jobs it stops early and says how far it got."""
         ids, before, searched_to = await searching.search(self._pool, matching, limit, before)
-        jobs = (
-            await self.find(JobFilter(ids=ids, states=matching.states), limit=limit) if ids else []
-        )
+        jobs = []
+        if ids:
+            jobs = await self.find(JobFilter(ids=ids, states=matching.states), limit=limit)
         return Found(jobs, before, searched_to)
 
     async def failures(self, *, limit: int = 100) -> Failures:
         """Failed jobs by name and cause: the `limit` largest groups."""
         rows = await self._pool.fetch(sql.failures, limit)
         groups = records(rows, FailureGroup)
-        return Failures(
-            rows[0]["total"] if rows else 0, sum(group.jobs for group in groups), groups
-        )
+        total = rows[0]["total"] if rows else 0
+        return Failures(total, sum(group.jobs for group in groups), groups)
 
     async def count_failed(self) -> int:
         return int(await self._pool.fetchval(sql.count_failed))
@@ -191,7 +189,8 @@ class Jobs:
                     return row["result"] and msgspec.json.decode(row["result"])
                 if row["state"] in ("failed", "cancelled"):
                     raise JobFailed(row["error"] or row["state"])
-                await anyio.sleep(pause := min(pause * 1.3, 0.25))
+                pause = min(pause * 1.3, 0.25)
+                await anyio.sleep(pause)
             raise UnknownId(f"There is no job {job_id}.")
         raise TimeoutError(f"Job {job_id} did not end in time.")
 
@@ -199,7 +198,7 @@ class Jobs:
         """Queue failed or cancelled jobs afresh, under their ids."""
         retried = Retried()
         async for ids in self._slices(matching, ("failed", "cancelled")):
-            retried.add(await self._act(sql.retry, ids))
+            retried.add(await self._db.fetch(sql.retry, ids))
         return retried
 
     async def retry_with(self, job_id: int, args: Mapping[str, Any]) -> Retried:
@@ -228,7 +227,7 @@ class Jobs:
         await edit_queued(self._db, self._registry, job_id, args, changes)
 
     async def cancel(self, matching: Selection) -> list[int]:
-        """A running job is interrupted, and shows as cancelled once it has stopped."""
+        """Cancel jobs. A running one is interrupted, and is cancelled once it has stopped."""
         return await self._act_on_all(sql.cancel, matching, LIVE)
 
     async def run_now(self, matching: Selection) -> list[int]:
@@ -240,21 +239,18 @@ class Jobs:
         Those that have not started are cancelled first, so that their flows settle.
         """
         deleted: list[int] = []
-        async for ids in self._slices(
-            matching, ("waiting", "scheduled", "ready", "succeeded", "failed", "cancelled")
-        ):
-            await self._act(sql.cancel_unstarted, ids)
-            deleted += (await self._act(sql.delete, ids))[0][0]
+        async for ids in self._slices(matching, NOT_RUNNING):
+            await self._db.execute(sql.cancel_unstarted, ids)
+            deleted += await self._db.fetchval(sql.delete, ids)
         return deleted
 
     async def _act_on_all(
         self, query: str, matching: Selection, states: Sequence[State]
     ) -> list[int]:
-        return [
-            job
-            async for ids in self._slices(matching, states)
-            for job in (await self._act(query, ids))[0][0]
-        ]
+        changed: list[int] = []
+        async for ids in self._slices(matching, states):
+            changed += await self._db.fetchval(query, ids)
+        return changed
 
     async def _slices(
         self, selection: Selection, states: Sequence[State]
@@ -268,6 +264,3 @@ class Jobs:
         ):
             yield ids
             before = ids[-1]
-
-    async def _act(self, query: str, ids: list[int]) -> list[Any]:
-        return await self._db.fetch(query, ids)

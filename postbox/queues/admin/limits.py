@@ -39,11 +39,11 @@ class Limits:
         self.available = limiter.available
 
     async def list(self) -> list[LimitInfo]:
-        """Without those that no running process declares or uses."""
+        """The limits that some running process declares or uses."""
         return records(await self._db.fetch(sql.list), LimitInfo, "rule", "used_by")
 
     async def hold(self, name: str, reason: str, seconds: Duration | None = None) -> None:
-        """Without `seconds`, until the limit's daily reset."""
+        """Stop a limit's jobs for `seconds`, or else until its daily reset."""
         length = None if seconds is None else to_seconds(seconds, "seconds")
         if await self._db.fetchval(sql.hold, name, reason, length) is None:
             await self._refuse(name)
@@ -53,7 +53,7 @@ class Limits:
         await self._change(name, sql.lift)
 
     async def override(self, name: str, limit: Limit | None) -> None:
-        """An operator's rule outlasts restarts. None goes back to the one that workers declared."""
+        """Replace a limit's rule, also across restarts. None goes back to the declared one."""
         await self._change(name, sql.override, limit and to_json(limit.rule))
 
     async def _change(self, name: str, query: str, *args: Any) -> None:

@@ -71,12 +71,12 @@ class Obstacle(msgspec.Struct):
 
 
 async def series(db: Database, span: Span, subject: Subject = EVERYTHING) -> Series:
-    step, start, end = period = await _period(db, span)
+    period = await _period(db, span)
+    step, start, end = period
     counted = {point.at: point for point in await _sums(db, Point, period, subject)}
     times = (start + step * index for index in range((end - start) // step))
-    return Series(
-        step.total_seconds(), [counted.get(at) or Point(0, 0, 0, 0, 0, 0, at) for at in times]
-    )
+    points = [counted.get(at) or Point(0, 0, 0, 0, 0, 0, at) for at in times]
+    return Series(step.total_seconds(), points)
 
 
 async def by_job(db: Database, span: Span, subject: Subject = EVERYTHING) -> list[JobRuns]:
@@ -88,7 +88,7 @@ async def by_host(db: Database, span: Span, subject: Subject = EVERYTHING) -> li
 
 
 async def between(db: Database, start: datetime, end: datetime) -> list[JobRuns]:
-    """To the minute, within the last day."""
+    """Sum each job's runs between two times of the last day, to the minute."""
     return await _sums(db, JobRuns, (MINUTE, start, end), EVERYTHING)
 
 
@@ -111,11 +111,8 @@ async def _period(db: Database, span: Span) -> Period:
 
 
 async def _sums(db: Database, group: type[Group], period: Period, subject: Subject) -> list[Group]:
-    """Grouped by the fields that `group` adds to `Runs`, the busiest first."""
-    by = ", ".join(
-        field for field in group.__struct_fields__ if field not in Runs.__struct_fields__
-    )
-    return records(
-        await db.fetch(sql.sums.format(by=by), *period, subject.queue, subject.name, subject.host),
-        group,
-    )
+    """Sum runs by the fields that `group` adds to `Runs`, the busiest first."""
+    fields = [field for field in group.__struct_fields__ if field not in Runs.__struct_fields__]
+    query = sql.sums.format(by=", ".join(fields))
+    rows = await db.fetch(query, *period, subject.queue, subject.name, subject.host)
+    return records(rows, group)

@@ -6,9 +6,7 @@ from itertools import groupby
 
 def expression(text: str) -> str:
     """A PostgreSQL regular expression for `text` in any case."""
-    return "".join(
-        "[" + "".join(f"\\U{ord(form):08x}" for form in _cases(char)) + "]" for char in text
-    )
+    return "".join(map(_any_case_of, text))
 
 
 def clue(text: str) -> str:
@@ -22,21 +20,18 @@ def clue(text: str) -> str:
     return _longest_run(text, lambda char: char.isascii() or _cases(char) == [char]).lower()
 
 
+def _any_case_of(char: str) -> str:
+    escapes = "".join(f"\\U{ord(form):08x}" for form in _cases(char))
+    return f"[{escapes}]"
+
+
 def _longest_run(text: str, belongs: Callable[[str], bool]) -> str:
-    return max(
-        ("".join(run) for is_wanted, run in groupby(text, belongs) if is_wanted),
-        key=len,
-        default="",
-    )
+    runs = ["".join(run) for is_wanted, run in groupby(text, belongs) if is_wanted]
+    return max(runs, key=len, default="")
 
 
 def _cases(char: str) -> list[str]:
     upper = char.upper()
     at_end_of_word = f"a{upper}".lower()[1:]  # differs for sigma
-    return sorted(
-        {
-            form
-            for form in (char, char.lower(), upper, upper.lower(), at_end_of_word)
-            if len(form) == 1
-        }
-    )
+    forms = {char, char.lower(), upper, upper.lower(), at_end_of_word}
+    return sorted(form for form in forms if len(form) == 1)

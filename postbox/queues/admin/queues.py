@@ -29,9 +29,8 @@ class QueueStatus(msgspec.Struct):
     running: int = 0
     estimated: bool = False  # there were too many to count, so the large counts come from a sample
     oldest_age: float | None = None  # since the oldest ready job fell due
-    expected_wait: float | None = (
-        None  # of a job queued now; None if it is paused or unserved, or nothing has run
-    )
+    # Of a job queued now. None if the queue is paused or unserved, or nothing has run.
+    expected_wait: float | None = None
     paused: bool = False
     slots: int = 0  # in all live processes; queues that share a pool each show what they could get
     processes: int = 0
@@ -93,13 +92,12 @@ class Queues:
         queues = {name: QueueStatus(name) for name in await self.known()} | await self._count()
         for name, paused, concurrency in await db.fetch(sql.settings):
             if queue := queues.get(name):
-                queue.paused, queue.resized_to = paused, concurrency
+                queue.paused = paused
+                queue.resized_to = concurrency
         _add_slots(queues, await self.processes())
         backlogs = {name: queue.oldest_age or 0 for name, queue in queues.items() if queue.ready}
-        paces = {
-            pace["queue"]: pace
-            for pace in await db.fetch(sql.paces, [*backlogs], [*backlogs.values()])
-        }
+        rows = await db.fetch(sql.paces, [*backlogs], [*backlogs.values()])
+        paces = {pace["queue"]: pace for pace in rows}
         for name, queue in queues.items():
             queue.expected_wait = _expected_wait(queue, paces.get(name))
         return [queues[name] for name in sorted(queues)]
@@ -108,7 +106,7 @@ class Queues:
         return records(await self._pool.fetch(sql.processes), ProcessInfo, "missing", "pools")
 
     async def pause(self, queue: str) -> None:
-        """Running jobs go on."""
+        """Start no more of the queue's jobs. Running ones go on."""
         await self._db.execute(sql.pause, check_name(queue, "A queue's name"), True)
 
     async def resume(self, queue: str) -> None:
@@ -131,11 +129,9 @@ class Queues:
             percent = await connection.fetchval(sql.sampled_percent, SAMPLED_PAGES)
             await connection.execute(sql.pin_planner)
             counts = await connection.fetch(sql.counts, COUNTED_ROWS)
-            sample = (
-                await connection.fetch(sql.sample, percent)
-                if any(row["cut_short"] for row in counts)
-                else []
-            )
+            sample = []
+            if any(row["cut_short"] for row in counts):
+                sample = await connection.fetch(sql.sample, percent)
         sampled = {row["queue"]: row for row in sample}
         return {
             row["queue"]: _with_estimates(row, sampled.get(row["queue"]), percent) for row in counts
@@ -145,10 +141,11 @@ class Queues:
 def _with_estimates(
     counted: asyncpg.Record, sampled: asyncpg.Record | None, percent: float
 ) -> QueueStatus:
-    """A small table is sampled whole, which is exact."""
+    """Fill in counts that were cut short from the sample, which is exact for a small table."""
     counts = {state: counted[state] for state in ("ready", "scheduled", "waiting", "running")}
     if sampled:
-        for state in counts if percent == 100 else counted["cut_short"]:
+        to_estimate = list(counts) if percent == 100 else counted["cut_short"]
+        for state in to_estimate:
             counts[state] = max(counts[state], round(sampled[state] * 100 / percent))
     estimated = bool(counted["cut_short"]) and percent < 100
     return QueueStatus(
@@ -161,9 +158,8 @@ def _add_slots(queues: dict[str, QueueStatus], processes: list[ProcessInfo]) -> 
         shares = [share for share in _shares(processes) if share.queue == name]
         queue.processes = sum(name in process.queues for process in processes)
         queue.slots = sum(share.slots for share in shares)
-        if (
-            queue.estimated
-        ):  # jobs with keys run from anywhere in line, not only from the part that was counted
+        if queue.estimated:
+            # Jobs with keys run from anywhere in line, not only from the part that was counted.
             queue.running = max(queue.running, sum(share.running for share in shares))
 
 

@@ -39,21 +39,23 @@ class Matches(NamedTuple):
 
 
 async def search(pool: Pool, matching: JobFilter, limit: int, before: int | None) -> Matches:
-    """Newest first."""
+    """Find the ids that match, newest first, in steps that widen while time is left."""
     began = monotonic()
     matching = await _narrowed(pool, matching)
     top = min(matching.last_id or LAST_ID, LAST_ID if before is None else before - 1)
     width = FIRST_WIDTH if matching.ids is None else LAST_ID
     ids: list[int] = []
     while ends := await _id_range(pool, matching, top):
-        stepped, (least, top) = monotonic(), ends
+        stepped = monotonic()
+        least, top = ends
         bottom = max(least, top - width + 1)
         ids += await _read(pool, matching, range(bottom, top + 1), limit + 1 - len(ids))
         if len(ids) > limit:
             return Matches(ids[:limit], ids[limit - 1])
         if bottom == least:
             break
-        now, top = monotonic(), bottom - 1
+        now = monotonic()
+        top = bottom - 1
         time_left = began + (BRIEFLY if ids else AT_MOST) - now
         if time_left <= 0:
             reached = await pool.fetchrow(sql.first_from, bottom)
@@ -95,16 +97,14 @@ async def _narrowed(pool: Pool, matching: JobFilter) -> JobFilter:
             sql.in_lanes, matching.states, matching.queue, matching.name, LANE_HEAD
         )
         if ids is None and not {"ready", "running"}.intersection(matching.states or ()):
-            return replace(
-                matching,
-                last_id=min(await db.fetchval(sql.newest_not_due), matching.last_id or LAST_ID),
-            )
+            newest = await db.fetchval(sql.newest_not_due)
+            return replace(matching, last_id=min(newest, matching.last_id or LAST_ID))
     return replace(matching, ids=ids)
 
 
 @asynccontextmanager
 async def _planning(pool: Pool, plan: str) -> AsyncIterator[Connection]:
-    """The tables change faster than their statistics, so the planner is told how to read them."""
+    """Give a connection that reads by `plan`, since the tables' statistics are often stale."""
     async with pool.acquire() as db, db.transaction():
         await db.execute(f"{sql.pin_planner}; {plan}")
         yield db

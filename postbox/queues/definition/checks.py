@@ -43,6 +43,5 @@ def check_timezone(name: str) -> ZoneInfo:
 
 def unknown(what: str, name: str, known: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(name[:MAX_NAME], list(known), n=1)
-    return f"Unknown {what} {name[:MAX_NAME]!r}." + "".join(
-        f" Did you mean {match!r}?" for match in nearest
-    )
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return f"Unknown {what} {name[:MAX_NAME]!r}.{hint}"

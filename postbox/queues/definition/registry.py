@@ -38,9 +38,8 @@ class Registry:
         for name in self.limits:
             check_name(name, "A limit's name")
         self.configured_schedules = frozenset(schedules or ())
-        declared = {
-            name: spec.schedule for name, spec in self.specs.items() if spec.schedule
-        } | dict(schedules or {})
+        declared = {name: spec.schedule for name, spec in self.specs.items() if spec.schedule}
+        declared.update(schedules or {})
         self.schedules = {
             name: self._checked(name, schedule) for name, schedule in declared.items()
         }
@@ -73,16 +72,19 @@ class Registry:
         """Each job's effective settings, with durations in seconds."""
         described = []
         for name, spec in sorted(self.specs.items()):
-            tries, timeout, backoff = self.policy(spec, spec.queue)
-            retries = {"tries": tries or None, "timeout": timeout or None, "backoff": list(backoff)}
-            keys = {
+            policy = self.policy(spec, spec.queue)
+            settings = {
+                "name": name,
+                "queue": spec.queue,
+                "tries": policy.tries or None,
+                "timeout": policy.timeout or None,
+                "backoff": list(policy.backoff),
+                "retry_for": spec.retry_for,
                 "unique": spec.cls.unique,
                 "unique_for": spec.unique_for,
                 "limits": list(spec.limits),
             }
-            described.append(
-                {"name": name, "queue": spec.queue, **retries, "retry_for": spec.retry_for, **keys}
-            )
+            described.append(settings)
         return described
 
     def _add(self, cls: type[Job]) -> None:
@@ -124,7 +126,7 @@ class Registry:
 
 
 def _hook_for(spec: JobSpec, state: str) -> JobSpec:
-    """A hook is a job of its own, so that it also runs after a crash."""
+    """Make the job that runs a hook. As a job of its own, a hook also runs after a crash."""
 
     def call(self: Any, ctx: Any) -> Any:
         ctx.log.debug("running the %s hook of job %s", state, self.id)

@@ -35,10 +35,15 @@ class Misfit(Exception):
         """They would fit but for further fields, which a later release may have added."""
 
 
+def _placeholders_in(tag: str) -> list[str]:
+    return [name for _, name, _, _ in string.Formatter().parse(tag) if name is not None]
+
+
 class JobSpec:
     def __init__(self, cls: Any, *, abstract: bool = False) -> None:
         self.abstract = abstract
-        self.cls = self.owner = cls  # a hook's owner is the job that failed
+        self.cls = cls
+        self.owner = cls  # of a hook, the job that failed or was cancelled
         self.name = check_name(vars(cls).get("job_name") or cls.__name__, "A job's name")
         self.former_names = check_names(
             vars(cls).get("former_names", ()), self._its("former_names")
@@ -51,12 +56,7 @@ class JobSpec:
         self.chunk_wait = self._seconds("chunk_wait") or 0
         self.secret = self._fields("secret", cls.secret)
         self.tags = check_names(cls.tags, self._its("tags"))
-        named = [
-            name
-            for tag in self.tags
-            for _, name, _, _ in string.Formatter().parse(tag)
-            if name is not None
-        ]
+        named = [name for tag in self.tags for name in _placeholders_in(tag)]
         self.tag_fields = self._fields("tags", named)
         if shown := set(self.secret).intersection(self.tag_fields):
             raise DefinitionError(
@@ -180,11 +180,9 @@ class JobSpec:
                     f"{self.name} sets unique_by or unique_for, so it needs unique = True"
                 )
             return {}
-        fields = (
-            cls.__struct_fields__
-            if cls.unique_by is None
-            else self._fields("unique_by", cls.unique_by)
-        )
+        fields = cls.__struct_fields__
+        if cls.unique_by is not None:
+            fields = self._fields("unique_by", cls.unique_by)
         frees_key = cls.unique == "until_started"
         return {
             "unique_ignores": self._others(fields),
@@ -205,15 +203,17 @@ class JobSpec:
 
     def _check_handler(self) -> None:
         cls = self.cls
-        if hasattr(cls, "handle_many") != bool(cls.chunk) and hasattr(
-            cls, "handle_many" if not cls.chunk else "handle"
-        ):
+        if cls.chunk:
+            handler = getattr(cls, "handle_many", None)
+            is_mismatched = handler is None and hasattr(cls, "handle")
+        else:
+            handler = getattr(cls, "handle", None)
+            is_mismatched = hasattr(cls, "handle_many")
+        if is_mismatched:
             raise DefinitionError(
                 f"{self.name} needs both chunk and the classmethod handle_many, or neither"
             )
-        if cls.process and inspect.iscoroutinefunction(
-            getattr(cls, "handle_many" if cls.chunk else "handle", None)
-        ):
+        if cls.process and inspect.iscoroutinefunction(handler):
             raise DefinitionError(
                 f"{self.name} sets process = True, so its handler must be a plain def"
             )

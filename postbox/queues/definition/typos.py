@@ -7,10 +7,13 @@ from postbox.queues.errors import DefinitionError
 
 # What other job systems call our settings, where the spelling is too far off to be found.
 MEANT = {
-    **dict.fromkeys(
-        ("trys", "max_tries", "max_retries", "max_attempts", "max_exceptions"), "tries"
-    ),
-    **dict.fromkeys(("retry_backoff", "retry_delay"), "backoff"),
+    "trys": "tries",
+    "max_tries": "tries",
+    "max_retries": "tries",
+    "max_attempts": "tries",
+    "max_exceptions": "tries",
+    "retry_backoff": "backoff",
+    "retry_delay": "backoff",
     "time_limit": "timeout",
     "rate_limit": "limits",
     "queue_name": "queue",
@@ -19,7 +22,7 @@ MEANT = {
 PARAMETERS = {"handle": ("self", "ctx"), "failed": ("self", "ctx", "error")}
 
 
-def refuse_slips(job: type, settings: list[str]) -> None:
+def refuse_typos(job: type, settings: list[str]) -> None:
     for name, value in vars(job).items():
         if name in PARAMETERS and inspect.isfunction(value):
             try:
@@ -28,7 +31,8 @@ def refuse_slips(job: type, settings: list[str]) -> None:
                 raise DefinitionError(
                     f"{job.__name__}.{name} must take ({', '.join(PARAMETERS[name])})"
                 ) from None
-        elif _is_plain_attribute(job, name) and (meant := _setting_like(name, settings)):
+        meant = _is_plain_attribute(job, name) and _setting_like(name, settings)
+        if meant:
             raise DefinitionError(
                 f"{job.__name__}.{name} is not a setting. Did you mean {meant}? "
                 "A constant of your own needs capitals, or a ClassVar annotation."
@@ -43,6 +47,7 @@ def _is_plain_attribute(job: type, name: str) -> bool:
 
 
 def _setting_like(name: str, settings: list[str]) -> str | None:
-    return MEANT.get(name) or next(
-        iter(difflib.get_close_matches(name, settings, n=1, cutoff=0.82)), None
-    )
+    if name in MEANT:
+        return MEANT[name]
+    nearest = difflib.get_close_matches(name, settings, n=1, cutoff=0.82)
+    return nearest[0] if nearest else None

@@ -35,21 +35,10 @@ def encode_lines(spec: JobSpec, jobs: Sequence[Job]) -> str:
     changed = decoded != jobs
     if b"\\u0000" in lines or (changed and b"null" in lines):
         _refuse_unstorable(jobs)
-    for job, stored in zip(jobs, decoded, strict=True) if changed else ():
-        for field in job.__struct_fields__:
-            if change := _change(getattr(job, field), getattr(stored, field)):
-                raise DispatchError(
-                    f"{spec.name}: argument {field} holds {change}. Give it the type that is meant."
-                )
-    if len(lines) > MAX_BYTES or lines.count(b"{") + lines.count(b"[") >= len(jobs) + MAX_DEPTH:
-        for job, line in zip(jobs, lines.split(b"\n"), strict=False):
-            if len(line) > MAX_BYTES:
-                raise DispatchError(
-                    f"{spec.name}: job arguments are limited to 1 MiB, "
-                    f"and these are {len(line):,} bytes"
-                )
-            if line.count(b"{") + line.count(b"[") > MAX_DEPTH:
-                _refuse_unstorable([job])
+    if changed:
+        _refuse_changed_types(jobs, decoded)
+    if len(lines) > MAX_BYTES or _count_brackets(lines) >= len(jobs) + MAX_DEPTH:
+        _refuse_oversized(jobs, lines)
     if spec.keys:
         lines = _canonical.encode_lines(decoded)  # equal arguments must make equal keys
     return lines[:-1].decode()
@@ -68,11 +57,35 @@ def encode_json(value: object, what: str) -> bytes:
     return encoded
 
 
+def _count_brackets(encoded: bytes) -> int:
+    return encoded.count(b"{") + encoded.count(b"[")
+
+
+def _refuse_oversized(jobs: Sequence[Job], lines: bytes) -> None:
+    for job, line in zip(jobs, lines.split(b"\n"), strict=False):
+        if len(line) > MAX_BYTES:
+            raise DispatchError(
+                f"{job.__jobspec__.name}: job arguments are limited to 1 MiB, "
+                f"and these are {len(line):,} bytes"
+            )
+        if _count_brackets(line) > MAX_DEPTH:
+            _refuse_unstorable([job])
+
+
+def _refuse_changed_types(jobs: Sequence[Job], decoded: Sequence[Job]) -> None:
+    for job, stored in zip(jobs, decoded, strict=True):
+        for field in job.__struct_fields__:
+            if change := _change(getattr(job, field), getattr(stored, field)):
+                raise DispatchError(
+                    f"{job.__jobspec__.name}: argument {field} holds {change}. "
+                    "Give it the type that is meant."
+                )
+
+
 def _change(given: Any, stored: Any) -> str | None:
-    """JSON writes much as text, and only an annotation turns that text back."""
-    if isinstance(stored, str | bytes) and not isinstance(
-        given, str if isinstance(stored, str) else Buffer
-    ):
+    """Describe a value that JSON writes as text, and that no annotation turns back."""
+    same_type = str if isinstance(stored, str) else Buffer
+    if isinstance(stored, str | bytes) and not isinstance(given, same_type):
         return f"a {type(given).__name__} that would come back as {type(stored).__name__}"
     pairs: Iterable[tuple[Any, Any]] = ()
     if isinstance(given, dict) and isinstance(stored, dict):
@@ -94,12 +107,9 @@ def _fault(value: Any, depth: int) -> str | None:
         case None | int():
             return None
         case str():
-            unstorable = "\0" in value or value.encode(errors="ignore").decode() != value
-            return (
-                "holds a NUL or half a surrogate pair, which PostgreSQL cannot store"
-                if unstorable
-                else None
-            )
+            if "\0" in value or value.encode(errors="ignore").decode() != value:
+                return "holds a NUL or half a surrogate pair, which PostgreSQL cannot store"
+            return None
         case float():
             return None if math.isfinite(value) else f"holds {value}, which JSON cannot store"
         case dict() | list() | tuple() | set() | frozenset() if depth <= MAX_DEPTH:

@@ -128,10 +128,12 @@ class SlotPool:
 
     def note_freed_slots(self, limits: set[str]) -> None:
         """Jobs under these limits of concurrency have ended."""
-        now = self._released_at = monotonic()
+        now = monotonic()
+        self._released_at = now
         for track in self.tracks:
             if track.keyed and limits.intersection(track.lane.spec.limits):
-                track.due = track.woken_at = now
+                track.due = now
+                track.woken_at = now
                 self.tracks.put(track, now)
                 self.alarm.ring()
 

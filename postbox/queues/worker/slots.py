@@ -120,7 +120,8 @@ class Slots:
 
     def _time_out(self) -> None:
         now = monotonic()
-        self._timer_due = earliest = math.inf
+        self._timer_due = math.inf
+        earliest = math.inf
         for slot in self._slots:
             if slot.ctx and slot.ctx.deadline <= now:
                 self._interrupt(slot, slot.ctx, "timeout", CLEANUP)
@@ -162,14 +163,17 @@ class Slots:
         recorder = self._recorder
         successes = recorder.successes
         variables = copy_context()
-        now = yielded = monotonic()
+        now = monotonic()
+        yielded = now
         while ready:
-            slot.ctx = ctx = ready.popleft()
+            ctx = ready.popleft()
+            slot.ctx = ctx
             if ready and not self._rousing:
                 self._rouse()  # in case this handler waits
             lane = ctx.claim.lane
             began = now
-            ctx.deadline = deadline = began + lane.timeout
+            deadline = began + lane.timeout
+            ctx.deadline = deadline
             if deadline < self._timer_due:
                 self.watch_deadline(deadline)
             try:
@@ -199,6 +203,7 @@ class Slots:
             if now - yielded > YIELD_AFTER and ready:
                 self._freed()
                 await asyncio.sleep(0)
-                now = yielded = monotonic()
+                now = monotonic()
+                yielded = now
         self._freed()
         return True

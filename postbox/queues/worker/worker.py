@@ -96,7 +96,8 @@ class Worker:
     async def run(self, stop: Stop) -> Ending:
         """Cancelling puts running jobs back at once. Setting `stop` lets them finish first."""
         # In another task, so that the caller's cancellation reaches jobs only by an orderly stop.
-        life = self._life = self._loop.create_future()
+        life = self._loop.create_future()
+        self._life = life
         self._equipment.background.start_in_context(self._live, stop, life)
         try:
             await asyncio.shield(life)

@@ -72,7 +72,8 @@ class ProcessLease:
         self._loop = asyncio.get_running_loop()
         self._watchdog = WatchdogLink()
         self._longest_timeout = 0.0
-        self._renewed_at = self._loop_answered_at = monotonic()
+        self._renewed_at = monotonic()
+        self._loop_answered_at = monotonic()
         self._wake_thread: Callable[[], object] | None = None
         self._is_stopped = False
 

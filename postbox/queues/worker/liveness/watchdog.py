@@ -32,7 +32,8 @@ class Watchdog:
         self._process = process
         self._seconds = seconds
         self._worker = worker
-        self._heard_at = self._renewed_at = monotonic()
+        self._heard_at = monotonic()
+        self._renewed_at = monotonic()
         self._patient_until = float("inf")
         self._holds_jobs = False
 

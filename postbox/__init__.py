@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from postbox.queues.errors import UnknownId as UnknownId
     from postbox.queues.events import Event as Event
     from postbox.queues.flows import Flow as Flow
+    from postbox.queues.flows import MemberOutcome as MemberOutcome
     from postbox.queues.flows import batch as batch
     from postbox.queues.flows import chain as chain
     from postbox.queues.job import Job as Job
@@ -62,7 +63,7 @@ else:
             "UnknownId",
         ],
         "queues.events": ["Event"],
-        "queues.flows": ["Flow", "batch", "chain"],
+        "queues.flows": ["Flow", "MemberOutcome", "batch", "chain"],
         "queues.job": ["Job"],
         "queues.options": ["Group", "Limit", "QueueDefaults", "Schedule", "WorkOptions"],
         "queues.remote.leases": ["Lease"],

@@ -27,6 +27,7 @@ async def list_schedules(service: Service, as_json: bool) -> None:
             next_at=its.next_after(now).astimezone(UTC) if its.enabled else None,
             last_at=None,
             last_job=None,
+            declared=True,
         )
         for name, its in service.box.registry.schedules.items()
     }

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import Any, Self, TypedDict, TypeVar, Unpack
 from weakref import WeakSet
 
+from postbox.queues.blocking_schedules import BlockingSchedules
 from postbox.queues.box import Postbox
 from postbox.queues.definition.registry import Registry
 from postbox.queues.dispatch.dispatcher import holds
@@ -115,6 +116,10 @@ class BlockingPostbox:
     def result(self, job_id: int, *, timeout: Duration | None = None) -> Any:
         """Wait for a job's return value. Raises JobFailed, TimeoutError or UnknownId."""
         return self.call(lambda box: box.result(job_id, timeout=timeout))
+
+    @property
+    def schedules(self) -> BlockingSchedules:
+        return BlockingSchedules(self.call)
 
     def migrate(self) -> list[str]:
         return self.call(Postbox.migrate)

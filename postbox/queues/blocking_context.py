@@ -14,7 +14,7 @@ import asyncpg
 from postbox.queues.dispatch.dispatcher import holds
 from postbox.queues.dispatch.plans import Options
 from postbox.queues.errors import Duration
-from postbox.queues.flows import Work
+from postbox.queues.flows import MemberOutcome, Work
 from postbox.queues.steps.blocking import BlockingSteps
 
 Params = ParamSpec("Params")
@@ -184,6 +184,10 @@ class BlockingContext(BlockingSteps):
     def results(self) -> list[Any]:
         """What the earlier steps of its chain returned, or the members of a callback's flow."""
         return cast("list[Any]", self._call("results"))
+
+    def outcomes(self) -> list[MemberOutcome]:
+        """As `results`, with an entry for every job, also those that did not succeed."""
+        return cast("list[MemberOutcome]", self._call("outcomes"))
 
     def add(self, *work: Work) -> list[int]:
         """Add members to the nearest batch around this job, or else to the end of its chain."""

@@ -148,6 +148,8 @@ class Postbox(Dispatcher):
         await self._services.limiter.record()
         specs = [spec.record | {"name": name} for name, spec in self.registry.by_any_name.items()]
         await self._db.execute(sql.record_specs, to_json(specs))
+        if in_turns := [spec["name"] for spec in specs if "turn_ignores" in spec["route"]]:
+            await self._db.execute(sql.line_up_earlier, in_turns)
         await self._db.execute(sql.offer_again, NEWER_WORKER)
         await self.schedules.record()
 
@@ -172,7 +174,7 @@ class Postbox(Dispatcher):
     async def dispatch_sync(self, work: Work) -> Any:
         """Run a job here and now, once, and return its result. A flow gives a list of results."""
         Plan().statement([work])  # refuses what a dispatch would
-        results = await self._inline().run(work, [])
+        results = await self._inline().run(work)
         return results[0] if isinstance(work, Job) else results
 
     async def result(self, job_id: int, *, timeout: Duration | None = None) -> Any:

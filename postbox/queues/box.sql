@@ -10,6 +10,9 @@ on conflict (name) do update set
     secret = excluded.secret
 where k is distinct from excluded
 
+-- name: line_up_earlier
+select postbox.line_up_earlier($1)
+
 -- name: offer_again
 -- Jobs whose arguments an earlier release did not know, in case this one does.
 update postbox.live

@@ -23,7 +23,7 @@ from postbox.queues.dispatch.plans import Options, Plan
 from postbox.queues.dispatch.statements import Statement, run_in_rounds, users_statement
 from postbox.queues.dispatch.storing import store_on
 from postbox.queues.errors import DatabaseAway, DispatchError, Duration, LeaseLost
-from postbox.queues.flows import Work
+from postbox.queues.flows import MemberOutcome, Work, results_of
 from postbox.queues.job import Job
 from postbox.queues.running.claim import FIRST_RUN, Claim
 from postbox.queues.running.job_database import JobDatabase
@@ -216,9 +216,19 @@ class Context(Dispatcher, Steps, msgspec.Struct, eq=False):
     async def results(self) -> list[Any]:
         """What the earlier steps of its chain returned, or the members of a callback's flow."""
         if self.claim.inline:
-            return list(self.claim.inline.earlier_results)
+            return results_of(self.claim.inline.earlier)
         rows = await self.db.fetch(sql.results, self.id)
         return [result and msgspec.json.decode(result) for (result,) in rows]
+
+    async def outcomes(self) -> list[MemberOutcome]:
+        """As `results`, with an entry for every job, also those that did not succeed."""
+        if self.claim.inline:
+            return list(self.claim.inline.earlier)
+        rows = await self.db.fetch(sql.outcomes, self.id)
+        return [
+            MemberOutcome(job_id, name, state, result and msgspec.json.decode(result), error)
+            for job_id, name, state, result, error in rows
+        ]
 
     async def add(self, *work: Work) -> list[int]:
         """Add members to the nearest batch around this job, or else to the end of its chain."""

@@ -18,20 +18,15 @@ select postbox.now()
 select flow from postbox.live where id = $1
 
 -- name: results
--- Earlier steps of each chain around the job, outermost first. A callback also gets those of its
--- own flow's members.
-with recursive around as (
-    select flow, step, 0 as height from postbox.live where id = $1
-    union all
-    select f.parent, f.step, height + 1
-    from around join postbox.flows f on f.id = around.flow where f.parent is not null
-), earlier as (
-    select flow, case when step < 0 then 2147483647 else step end as before, array[-height] as path
-    from around
-    union all
-    select f.id, 2147483647, path || f.step
-    from earlier join postbox.flows f on f.parent = earlier.flow and f.step < before
-)
 select h.result
-from earlier join postbox.history h on h.flow = earlier.flow and h.step >= 0 and h.step < before
+from postbox.earlier_steps($1) earlier
+join postbox.history h on h.flow = earlier.flow and h.step >= 0 and h.step < before
 order by path || h.step, h.id
+
+-- name: outcomes
+-- Ids follow the order in which the members were written, and then that in which they were added.
+select j.* from postbox.earlier_steps($1) earlier, lateral (
+    select id, name, state, result, error from postbox.job_details
+    where flow = earlier.flow and step >= 0 and step < before offset 0
+) j
+order by j.id

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
+
+import msgspec
 
 from postbox.queues.definition.checks import check_name
 from postbox.queues.errors import DispatchError
@@ -35,9 +37,27 @@ class Flow:
 Work: TypeAlias = Job | Flow
 
 
-def chain(*members: Work, catch: Job | None = None, name: str | None = None) -> Flow:
-    """Run members one after another. A failure cancels the rest, and queues `catch`."""
-    return Flow("chain", members, _given([("catch", catch)]), name=name)
+class MemberOutcome(msgspec.Struct, frozen=True):
+    """What has become of one job of a flow."""
+
+    id: int
+    name: str
+    state: Literal["waiting", "scheduled", "ready", "running", "succeeded", "failed", "cancelled"]
+    result: Any = None
+    error: str | None = None
+
+
+def chain(
+    *members: Work,
+    catch: Job | None = None,
+    finally_: Job | None = None,
+    name: str | None = None,
+) -> Flow:
+    """Run members one after another. A failure cancels the rest, and queues `catch`.
+
+    `finally_` follows once every member has ended, however it did.
+    """
+    return Flow("chain", members, _given([("catch", catch), ("finally", finally_)]), name=name)
 
 
 def batch(
@@ -54,6 +74,10 @@ def batch(
     """
     callbacks = _given([("then", then), ("catch", catch), ("finally", finally_)])
     return Flow("batch", members, callbacks, allow_failures, name)
+
+
+def results_of(outcomes: Iterable[MemberOutcome]) -> list[Any]:
+    return [outcome.result for outcome in outcomes if outcome.state == "succeeded"]
 
 
 def _given(callbacks: Iterable[tuple[str, Job | None]]) -> dict[str, Job]:

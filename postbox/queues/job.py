@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, dataclass_transform
 
 import msgspec
 
-from postbox.queues.definition.spec import JobSpec
+from postbox.queues.definition.spec import ORDER_SETTINGS, JobSpec
 from postbox.queues.definition.typos import refuse_typos
 from postbox.queues.errors import DefinitionError, Duration
 from postbox.queues.options import Schedule
@@ -32,6 +32,8 @@ class JobType(msgspec.StructMeta):
         job: Any = super().__new__(cls, name, bases, namespace, **options)
         if any(isinstance(base, JobType) for base in bases):
             for field in job.__struct_fields__:
+                if field in ORDER_SETTINGS:
+                    continue
                 if hasattr(Job, field) or (
                     field in ("handle", "handle_many", "failed") and not job.remote
                 ):
@@ -71,6 +73,10 @@ class Job(msgspec.Struct, metaclass=JobType):
     unique: ClassVar[bool | Literal["until_started"]] = False
     unique_by: ClassVar[Sequence[str] | None] = None
     unique_for: ClassVar[Duration | None] = None
+    sequence_by: ClassVar[Sequence[str] | None] = None  # arguments: equal ones run in order
+    debounce: ClassVar[Duration | None] = None  # the wait, which each dispatch starts afresh
+    debounce_by: ClassVar[Sequence[str] | None] = None  # all arguments
+    debounce_max: ClassVar[Duration | None] = None  # the longest wait since the first dispatch
     limits: ClassVar[Sequence[str]] = ()
     limit_by: ClassVar[Sequence[str] | None] = None  # arguments: the key of `per_key` limits
     without_overlapping: ClassVar[bool | Sequence[str]] = False  # for each value of these arguments

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import asyncpg
 import msgspec
 
-from postbox.database import Connection, Queries
+from postbox.database import Connection, Queries, to_json
 from postbox.masking import MASK
 from postbox.queues.definition.registry import Registry
 from postbox.queues.dispatch.arguments import encode_lines
@@ -31,6 +31,7 @@ class _Arguments(NamedTuple):
     unique_ignores: list[str] | None = None
     limit_ignores: list[str] | None = None
     tags: list[str] | None = None
+    route: str | None = None  # as JSON
 
 
 async def edit_queued(
@@ -98,6 +99,7 @@ def _replaced(registry: Registry, stored: asyncpg.Record, args: Mapping[str, Any
         spec.keys.get("unique_ignores"),
         spec.keys.get("limit_ignores"),
         tags or None,
+        to_json(spec.route),
     )
 
 

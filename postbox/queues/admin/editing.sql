@@ -15,18 +15,20 @@ with edited as (
         limit_key = case when limit_key is not null
             then coalesce(postbox.limit_key($2, $4::text[]), limit_key) end,
         tags = coalesce($5::text[], tags),
-        queue = coalesce($6, queue),
-        lane = postbox.lane(coalesce($6, queue), name, limit_key is not null,
+        queue = coalesce($7, queue),
+        lane = postbox.lane(coalesce($7, queue), name, limit_key is not null,
             case when lane = postbox.lane(queue, name, limit_key is not null) then 0
                 else crashes end),
-        priority = coalesce($7, priority),
-        ready_at = case when $8 is null then ready_at else greatest($8, postbox.now()) end,
-        held_by = case when $8 is null then held_by end,
-        wait_reason = case when $8 is null then wait_reason end
-    where id = $1 and process is null and ($8::timestamptz is null or ready_at < 'infinity')
+        priority = coalesce($8, priority),
+        ready_at = case when $9 is null then ready_at else greatest($9, postbox.now()) end,
+        held_by = case when $9 is null then held_by end,
+        wait_reason = case when $9 is null then wait_reason end
+    where id = $1 and process is null and ($9::timestamptz is null or ready_at < 'infinity')
     returning id
 )
-select id, pg_notify('postbox', '[]') from edited
+select id, postbox.change_line(id, postbox.turn_key($6::jsonb, $2)),
+    pg_notify('postbox', '[]')
+from edited
 
 -- name: edit_stopped
 update postbox.stopped set
@@ -34,7 +36,7 @@ update postbox.stopped set
     unique_key = postbox.unique_key(name, $2, $3::text[]),
     limit_key = postbox.limit_key($2, $4::text[]),
     tags = $5::text[]
-where id = $1 returning id
+where id = $1 returning id, postbox.change_line(id, postbox.turn_key($6::jsonb, $2))
 
 -- name: retry
 select job, holder from postbox.retry(array[$1::bigint])

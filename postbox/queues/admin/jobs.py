@@ -227,11 +227,15 @@ class Jobs:
         await edit_queued(self._db, self._registry, job_id, args, changes)
 
     async def cancel(self, matching: Selection) -> list[int]:
-        """Cancel jobs. A running one is interrupted, and is cancelled once it has stopped."""
-        return await self._act_on_all(sql.cancel, matching, LIVE)
+        """Cancel jobs. A running one is interrupted, and is cancelled once it has stopped.
+
+        A failed job is cancelled only if it holds a sequence.
+        """
+        return await self._act_on_all(sql.cancel, matching, (*LIVE, "failed"))
 
     async def run_now(self, matching: Selection) -> list[int]:
-        return await self._act_on_all(sql.run_now, matching, ("scheduled", "ready"))
+        """Make jobs due. For a running one, that ends the release or backoff after this run."""
+        return await self._act_on_all(sql.run_now, matching, LIVE)
 
     async def delete(self, matching: Selection) -> list[int]:
         """Delete jobs, but not running ones.
@@ -264,3 +268,4 @@ class Jobs:
         ):
             yield ids
             before = ids[-1]
+            await self._db.execute(sql.give_turns)  # sooner than a worker's survey would

@@ -65,16 +65,7 @@ select postbox.cancel($1)
 select postbox.cancel($1, false)
 
 -- name: run_now
-with moved as (
-    update postbox.live set ready_at = postbox.now(), held_by = null, wait_reason = null
-    where id = any($1::bigint[]) and process is null
-        and ready_at > postbox.now() and ready_at < 'infinity'
-    returning id, awaits
-), woken as (
-    update postbox.steps s set until = postbox.now()
-    from moved where s.job = moved.id and s.ordinal = any(moved.awaits) and s.kind = 'sleep'
-)
-select array(select id from moved), pg_notify('postbox', '[]')
+select postbox.run_now($1)
 
 -- name: delete
 with stopped as (delete from postbox.stopped where id = any($1::bigint[]) returning id),
@@ -82,4 +73,9 @@ with stopped as (delete from postbox.stopped where id = any($1::bigint[]) return
     gone as (select id from stopped union all select id from succeeded),
     errors as (delete from postbox.errors where job in (select id from gone)),
     logs as (delete from postbox.logs where job in (select id from gone))
-select array(select id from gone), postbox.forget_steps(array(select id from gone))
+select array(select id from gone),
+    postbox.forget_steps(array(select id from gone)),
+    postbox.end_turns(array(select id from stopped))
+
+-- name: give_turns
+select postbox.give_turns()

@@ -1,5 +1,5 @@
 -- name: in_use
-select array(select distinct queue from postbox.track_heads())
+select array(select queue from postbox.track_heads() union select queue from postbox.turns)
 
 -- name: pause
 with changed as (

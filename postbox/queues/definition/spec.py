@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import math
 import string
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -16,6 +17,8 @@ from postbox.queues.errors import DefinitionError, to_seconds
 from postbox.queues.options import QueueDefaults, Schedule
 
 FALLBACK = QueueDefaults(tries=3, timeout=60, backoff=(10, 60, 300))
+ORDER_SETTINGS = ("sequence_by", "debounce", "debounce_by", "debounce_max")
+"""A job may use these names for arguments or methods instead."""
 
 
 class Policy(NamedTuple):
@@ -67,7 +70,7 @@ class JobSpec:
         self.overlap_limit = f"{self.name}:overlap" if cls.without_overlapping else None
         if self.overlap_limit:
             self.limits += (self.overlap_limit,)
-        self.keys = self._unique_key() | self._limit_key()
+        self.keys = self._unique_key() | self._limit_key() | self._turn_key()
         self.policy()
         self._check_handler()
 
@@ -200,6 +203,50 @@ class JobSpec:
                 f"{self.name} has one key, so limit_by and without_overlapping must be the same"
             )
         return {"limit_ignores": self._others(keys.pop())} if keys else {}
+
+    def _turn_key(self) -> dict[str, Any]:
+        sequence_by = self._order_setting("sequence_by")
+        debounce_by = self._order_setting("debounce_by")
+        waits = self._debounce_waits()
+        keys = set()
+        if sequence_by is not None:
+            keys.add(frozenset(self._fields("sequence_by", sequence_by)))
+        if waits:
+            fields = self.cls.__struct_fields__ if debounce_by is None else debounce_by
+            keys.add(frozenset(self._fields("debounce_by", fields)))
+        if len(keys) > 1:
+            raise DefinitionError(
+                f"{self.name} stands in one line, so sequence_by and debounce_by must be the same"
+            )
+        if not keys:
+            return {}
+        ignored = self._others([*keys.pop()])
+        return {"turn_ignores": ignored, "in_sequence": sequence_by is not None, **waits}
+
+    def _debounce_waits(self) -> dict[str, float]:
+        waits = {
+            setting: to_seconds(self._order_setting(setting), self._its(setting))
+            for setting in ("debounce", "debounce_max")
+            if self._order_setting(setting) is not None
+        }
+        if "debounce" not in waits:
+            if waits or self._order_setting("debounce_by") is not None:
+                raise DefinitionError(
+                    f"{self.name} sets debounce_by or debounce_max, so it needs debounce"
+                )
+        elif self.cls.unique:
+            raise DefinitionError(
+                f"{self.name} cannot set both unique, which keeps the first dispatch, "
+                "and debounce, which keeps the last"
+            )
+        elif waits.get("debounce_max", math.inf) < waits["debounce"]:
+            raise DefinitionError(f"{self._its('debounce_max')} must be at least its debounce")
+        return waits
+
+    def _order_setting(self, setting: str) -> Any:
+        """None where the name is that of an argument, a method or a property."""
+        value = inspect.getattr_static(self.cls, setting)
+        return None if hasattr(value, "__get__") else value
 
     def _check_handler(self) -> None:
         cls = self.cls

@@ -159,7 +159,9 @@ class _Layout:
         text = msgspec.json.encode(plan).decode()
         lines = _within_limit(self._lines())
         name = self._routes[0]["name"] if self._routes else ""
-        return Statement(query, (text, lines, *more), name, len(text) + len(lines))
+        takes_turns = any("turn_ignores" in spec.keys for spec in self._specs)
+        size = len(text) + len(lines)
+        return Statement(query, (text, lines, *more), name, size, takes_turns=takes_turns)
 
     def _lines(self) -> str:
         by_class = defaultdict(list)

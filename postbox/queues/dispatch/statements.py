@@ -32,6 +32,7 @@ class Statement(NamedTuple):
     route: Hashable = None
     """Statements with one route differ only in their last parameter, which has a line a job."""
     jobs: int = 0
+    takes_turns: bool = False  # some of its jobs are in a sequence, or debounced
 
 
 def users_statement(query: str, params: tuple[Any, ...]) -> Statement:

@@ -6,13 +6,14 @@ from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager
 from operator import attrgetter
 
-from postbox.database import Database
+from postbox.database import Connection, Database, Queries
 from postbox.queues.dispatch.statements import Statement, store_together
 from postbox.queues.errors import DispatchConflict
 from postbox.queues.runtime.background import Background
 from postbox.queues.runtime.connections import PATIENT, EngineDatabase, EnginePool
 from postbox.queues.runtime.gatherer import SharedCommits
 
+sql = Queries(__file__)
 MOST_SHARED_BYTES = 2**15  # a larger dispatch gains little from sharing, and would delay the rest
 LARGE_AT_ONCE = 4
 DEADLOCK = "40P01"
@@ -31,9 +32,20 @@ class Store:
 
 
 def _write(statements: list[Statement], db: EngineDatabase) -> Awaitable[list[list[int]]]:
+    if any(statement.takes_turns for statement in statements):
+        return db.run(_store_and_give_turns, statements, atomic=True)
     query = statements[0].query
     are_several = any(statement.query is not query for statement in statements)
     return db.run(store_together, statements, atomic=are_several)
+
+
+async def _store_and_give_turns(
+    connection: Connection, statements: list[Statement]
+) -> list[list[int]]:
+    """This only saves time: a worker's next survey would give the turns too."""
+    ids = await store_together(connection, statements)
+    await connection.execute(sql.give_turns)
+    return ids
 
 
 async def store_on(connection: Database, statement: Statement) -> list[int]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from postbox.database import Pool
 from postbox.queues.definition.spec import Policy
 from postbox.queues.dispatch.storing import Store
-from postbox.queues.flows import Work
+from postbox.queues.flows import MemberOutcome, Work
 from postbox.queues.limits.limiter import Limiter
 from postbox.queues.runtime.connections import EnginePool
 from postbox.queues.steps.store import StepStore
@@ -60,5 +60,5 @@ class Claim:
 
 @dataclass(slots=True)
 class InlineRun:
-    earlier_results: list[Any]
+    earlier: list[MemberOutcome]
     follow_ups: list[Work] = field(default_factory=list)  # from on_success, in the `sync` mode

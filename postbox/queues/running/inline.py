@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -11,7 +11,7 @@ from postbox.queues.context import Context
 from postbox.queues.definition.registry import Registry
 from postbox.queues.dispatch.statements import run_in_rounds
 from postbox.queues.errors import Suspended
-from postbox.queues.flows import Flow, Work
+from postbox.queues.flows import Flow, MemberOutcome, Work, results_of
 from postbox.queues.job import Job, Middleware
 from postbox.queues.running.calls import call_for, call_hook
 from postbox.queues.running.claim import Claim, InlineRun, Services
@@ -31,16 +31,31 @@ class InlineRunner:
     async def run_all(self, work: Sequence[Work]) -> list[int]:
         """Nothing is stored, so every id is 0."""
         for item in work:
-            await self.run(item, [])
+            await self.run(item)
         return [0] * len(work)
 
-    async def run(self, work: Work, earlier: list[Any]) -> list[Any]:
+    async def run(self, work: Work) -> list[Any]:
         """Returns the result of every job that ran. An exception runs `failed`, and is raised."""
-        if isinstance(work, Flow):
-            return await self._run_flow(work, earlier)
-        return [await self._run_job(work, earlier)]
+        outcomes: list[MemberOutcome] = []
+        await self._run_member(work, [], outcomes)
+        return results_of(outcomes)
 
-    async def _run_job(self, job: Job, earlier: list[Any]) -> Any:
+    async def _run_member(
+        self, work: Work, earlier: list[MemberOutcome], outcomes: list[MemberOutcome]
+    ) -> None:
+        """Adds to `outcomes`, also when it raises."""
+        if isinstance(work, Flow):
+            await self._run_flow(work, earlier, outcomes)
+            return
+        name = work.__jobspec__.name
+        try:
+            result = await self._run_job(work, earlier)
+        except Exception as error:
+            outcomes.append(MemberOutcome(0, name, "failed", error=describe_error(error)))
+            raise
+        outcomes.append(MemberOutcome(0, name, "succeeded", result))
+
+    async def _run_job(self, job: Job, earlier: list[MemberOutcome]) -> Any:
         spec = job.__jobspec__
         inline = InlineRun(earlier)
         policy = self._registry.policy(spec, spec.queue)
@@ -84,28 +99,40 @@ class InlineRunner:
             raise error
         return None
 
-    async def _run_flow(self, flow: Flow, earlier: list[Any]) -> list[Any]:
-        results: list[Any] = []
+    async def _run_flow(
+        self, flow: Flow, earlier: list[MemberOutcome], outcomes: list[MemberOutcome]
+    ) -> None:
+        own: list[MemberOutcome] = []
         failure = None
 
         async def call_back(which: str) -> None:
             if which in flow.callbacks:
-                await self._run_job(flow.callbacks[which], earlier + results)
+                await self._run_job(flow.callbacks[which], earlier + own)
 
-        for member in flow.members:
+        for place, member in enumerate(flow.members):
             try:
-                results += await self.run(
-                    member, earlier + results if flow.kind == "chain" else earlier
-                )
+                before = earlier + own if flow.kind == "chain" else earlier
+                await self._run_member(member, before, own)
             except Exception as error:
+                if not flow.allow_failures:
+                    own += _cancelled(flow.members[place + 1 :])
                 if failure is None:
                     failure = error
                     await call_back("catch")
                 if not flow.allow_failures:
                     break
+        outcomes += own
         if failure is None:
             await call_back("then")
         await call_back("finally")
         if failure and not flow.allow_failures:
             raise failure
-        return results
+
+
+def _cancelled(members: Sequence[Work]) -> Iterator[MemberOutcome]:
+    for member in members:
+        if isinstance(member, Flow):
+            yield from _cancelled(member.members)
+        else:
+            name = member.__jobspec__.name
+            yield MemberOutcome(0, name, "cancelled", error="its flow was stopped")

@@ -11,6 +11,7 @@ from postbox.masking import Masker
 from postbox.queues.errors import (
     DatabaseAway,
     DispatchConflict,
+    DispatchError,
     Fail,
     Held,
     Hold,
@@ -150,6 +151,8 @@ async def persist(
                 job._journal().halt(error)
             with job._timeout_paused():
                 await asyncio.sleep(RETRY_AFTER)
+        except DispatchError:  # a refusal of what the handler asked for
+            raise
         except Exception as error:
             job._journal().halt(error)
         else:

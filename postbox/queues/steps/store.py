@@ -7,10 +7,12 @@ from collections.abc import Awaitable
 from operator import attrgetter
 from typing import Any
 
+import asyncpg
 import msgspec
 
 from postbox.database import Connection, Database, Queries
 from postbox.queues.dispatch.statements import Statement
+from postbox.queues.errors import DispatchError
 from postbox.queues.runtime.background import Background
 from postbox.queues.runtime.connections import EngineDatabase, EnginePool
 from postbox.queues.runtime.gatherer import SharedCommits
@@ -41,7 +43,10 @@ class StepStore:
         return _step.decode(stored) if stored else None
 
     async def start_run(self, step: Step, flow: Statement) -> Step | None:
-        stored = await self._submit(sql.start_run, _json(step), *flow.params, size=flow.size)
+        try:
+            stored = await self._submit(sql.start_run, _json(step), *flow.params, size=flow.size)
+        except asyncpg.InvalidParameterValueError as refusal:
+            raise DispatchError(str(refusal)) from None
         return _step.decode(stored) if stored else None
 
     def send_once(self, step: Step, message: Message) -> Awaitable[str | None]:

@@ -60,6 +60,8 @@ class Surveyor:
         self._window_began = monotonic()
         self._claimed_before = dict.fromkeys(pools, 0)
         self.any_hot = False
+        self.expects_work = False
+        """Whether some jobs have yet to be given their turns."""
 
     def survey_soon(self) -> None:
         self._alarm.ring()
@@ -112,6 +114,11 @@ class Surveyor:
                 await self._read_controls()
             began = monotonic()
             heads = await self._db.fetch(sql.survey, self._queues)
+            self.expects_work = False
+            if heads[0]["changed"]:
+                await self._give_turns()
+                began = monotonic()
+                heads = await self._db.fetch(sql.survey, self._queues)
             now = monotonic()
             drift = heads[0]["now"] - self._database_now()
             if abs(drift.total_seconds()) > now - began + CLOCK_JUMP:
@@ -120,6 +127,11 @@ class Surveyor:
             self._surveyed_at = now
             self._update_tracks(heads, began, now)
             return monotonic() - began
+
+    async def _give_turns(self) -> None:
+        self.expects_work = await self._db.fetchval(sql.give_turns)
+        if self.expects_work:
+            self.survey_soon()
 
     async def _rest(self, took: float) -> None:
         if self.any_hot:
@@ -149,7 +161,7 @@ class Surveyor:
     def _update_tracks(self, heads: list[asyncpg.Record], began: float, now: float) -> None:
         found: set[Track] = set()
         late = (self._database_time - LATE_COMMITS, 0)
-        for _, lane, priority, queue, name, keyed, crashes, ready_at, job_id in heads:
+        for _, lane, priority, queue, name, keyed, crashes, ready_at, job_id, _ in heads:
             if queue is None:
                 continue
             wait = (ready_at - self._database_time).total_seconds()

@@ -15,4 +15,4 @@ select postbox.prune()
 select postbox.count_runs($1, $2)
 
 -- name: vacuum
-vacuum (skip_locked, truncate false) postbox.live
+vacuum (skip_locked, truncate false) postbox.live, postbox.turns, postbox.changed_lines

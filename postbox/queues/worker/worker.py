@@ -290,7 +290,7 @@ class Worker:
                 if before != self._count_claimed():
                     continue
                 expected = [self._reaper.expects_work, *(p.expects_work() for p in self._pools)]
-                if not any(expected):
+                if not any(expected) and not self._surveyor.expects_work:
                     self._shutdown.begin("empty")
                     return
                 await anyio.sleep(0.01)
@@ -316,7 +316,9 @@ class Worker:
 
     async def _apply_controls(self) -> None:
         """Follows what operators and other hosts have decided."""
-        controls = await self._db.fetchone(sql.controls, self._lease.process, self._schedules)
+        controls = await self._db.fetchone(
+            sql.controls, self._lease.process, self._schedules, self._options.schedules
+        )
         self._admission.paused = frozenset(controls["paused"])
         sizes = orjson.loads(controls["sizes"] or "{}")
         if sizes != self._sizes:

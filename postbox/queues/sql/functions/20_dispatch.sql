@@ -136,7 +136,11 @@ begin
         )) with ordinality r on r.ordinality = j.route
         order by j.id offset 0
     ) job;
-    if _any_unique then
+    if _routes @? '$[*].turn_ignores' then
+        _holders := postbox.insert_in_line(
+            _jobs, _routes,
+            array(select route from unnest(_ids, _route_of) j (id, route) order by id), _now);
+    elsif _any_unique then
         _holders := postbox.insert_with_keys(_jobs, _now);
     else
         perform postbox.insert_without_keys(_jobs, _now);

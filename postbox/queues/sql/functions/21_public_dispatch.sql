@@ -39,7 +39,7 @@ begin
     _route := coalesce(
         _spec.route, jsonb_build_object('name', name, 'queue', 'default', 'priority', 0));
     _route := _route || jsonb_strip_nulls(jsonb_build_object('queue', queue, 'priority', priority));
-    if _route ?| '{unique_ignores, limit_ignores, tags}' then
+    if _route ?| '{unique_ignores, limit_ignores, turn_ignores, tags}' then
         return postbox.enqueue_routed(
             jsonb_build_array(_route), array_fill(1, array[cardinality(_lines)]), _lines,
             postbox.now() + greatest(delay, interval '0'));

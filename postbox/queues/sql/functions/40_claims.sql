@@ -166,6 +166,8 @@ declare
 begin
     perform postbox.reap(p.id, p.seen_at) from postbox.processes p
     where remote and p.expires_at < _now order by p.expires_at limit 500;
+    perform postbox.give_turns();
+    _now := postbox.now();
     for _track in
         with recursive heads as (
             select head.* from unnest(_lanes) asked, lateral (

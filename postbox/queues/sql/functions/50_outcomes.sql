@@ -3,7 +3,7 @@
 
 -- Moves claimed jobs to the history. The arrays describe ranges of ids with one started_at, each of
 -- which costs one descent of the index. A range's result is null, or an array with one for each id.
--- `accepted` and `accepted_at` are null if every claim stood.
+-- `accepted` and `accepted_at` are null if every claim stood. `had_flows` covers sequences too.
 create or replace function postbox.succeed(
     _process bigint, _started_at timestamptz[], _firsts bigint[], _lasts bigint[],
     _results text[] default null,
@@ -51,6 +51,7 @@ begin
     if had_flows then
         perform postbox.count_endings(_flows, _steps, 'succeeded');
     end if;
+    had_flows := postbox.pass_turns(_firsts, _lasts) or had_flows;
 end $$;
 
 -- Ends a handler's transaction with an error unless its claim stands, and locks its jobs until it
@@ -157,6 +158,7 @@ begin
         array_agg(id) filter (where _with_hooks and name = any(_hooked_names))
     into ids, flows, steps, _hooked
     from ended;
+    perform postbox.end_turns(ids, _have_failed => _state = 'failed');
     if _hooked is not null then
         perform postbox.enqueue_plain(
             name || '.' || _state, queue, priority, null, 0, null,
@@ -270,5 +272,6 @@ begin
     if _suspended is not null then
         perform postbox.finish_suspending(_suspended);
     end if;
+    perform postbox.wake_as_asked(accepted);
     perform postbox.wake(queue) from unnest(_queues) queue;
 end $$;

@@ -124,6 +124,7 @@ begin
     loop
         perform postbox.wake(_track.queue, _track.name, _track.priority);
     end loop;
+    perform postbox.await_turns(_flows, _steps, _now);
 
     with started as (
         update postbox.flows set state = 'running', started_at = _now

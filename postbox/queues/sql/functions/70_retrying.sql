@@ -29,6 +29,7 @@ begin
         order by unique_key
         on conflict do nothing;
     end loop;
+    perform postbox.line_up(_ids);
     perform postbox.wake(queue) from unnest(_jobs) group by queue;
 end $$;
 

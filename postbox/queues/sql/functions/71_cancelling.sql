@@ -28,6 +28,9 @@ begin
     if _asked is not null then
         perform pg_notify('postbox', '[]');
     end if;
+    if _running_too then
+        _stopped := _stopped || postbox.cancel_failed_turns(_ids);
+    end if;
     return _stopped || _asked;
 end $$;
 

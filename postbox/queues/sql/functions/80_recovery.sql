@@ -131,7 +131,8 @@ begin
         return;
     end if;
     update postbox.schedules set retired = not retired where name in (
-        select name from postbox.schedules where retired = (name = any(_schedules))
+        select name from postbox.schedules
+        where route is null and retired = (name = any(_schedules))
         for update skip locked);
     update postbox.limits set retired = not retired where name in (
         select name from postbox.limits where retired = (name = any(_limits))

@@ -71,7 +71,8 @@ select id, name, queue, args::jsonb as args,
     case
         when process is not null then null
         when ready_at = 'infinity' and awaits is not null then wait_reason
-        when ready_at = 'infinity' then format('waits for the jobs ahead of it in flow %s', flow)
+        when ready_at = 'infinity' then coalesce(
+            postbox.turn_obstacle(id), format('waits for the jobs ahead of it in flow %s', flow))
         when ready_at > (select postbox.viewed_at())
             then concat_ws('; ', wait_reason, 'due at ' || postbox.stamp(ready_at))
         else postbox.obstacle(queue, name, limit_key)

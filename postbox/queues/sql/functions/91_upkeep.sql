@@ -106,6 +106,8 @@ begin
     delete from postbox.crashes where at < _before;
     delete from postbox.cancellations c
     where not exists (select from postbox.live where id = c.job);
+    delete from postbox.hurried_runs h
+    where not exists (select from postbox.live where id = h.job);
     delete from postbox.runs r using postbox.chart_steps() s
     where r.step = s.step and at < _now - kept_for;
     delete from postbox.waiters where until < clock_timestamp();

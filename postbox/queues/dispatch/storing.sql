@@ -1,0 +1,2 @@
+-- name: give_turns
+select postbox.give_turns()

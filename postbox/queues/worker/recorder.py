@@ -88,7 +88,7 @@ class Recorder:
         return sum([each.set_apart[lane] for each in self._gatherers if each.set_apart])
 
     def may_halt_flow(self, queues: Collection[QueueSlots]) -> bool:
-        """Whether a failure on these queues is about to commit, and may cancel members of a flow."""
+        """Whether a failure on these queues is about to commit, and may halt a flow."""
         for outcome in self._halting.values():
             lane = outcome.claim.lane
             if lane.slots in queues and lane not in self._others.set_apart:

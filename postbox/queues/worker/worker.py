@@ -155,7 +155,7 @@ class Worker:
             self._recorder,
             self._suspects,
             self._limiter.gates,
-            is_open=lambda: not self._shutdown.why and self._lease.is_safe,
+            is_open=self._may_claim,
             room_in_children=self._room_in_children,
             max_jobs=self._options.max_jobs,
         )
@@ -386,6 +386,9 @@ class Worker:
 
     def _room_in_children(self, spec: JobSpec) -> int:
         return self._equipment.children.room(spec, sum(ctx.job.process for ctx in self._held()))
+
+    def _may_claim(self) -> bool:
+        return not self._shutdown.why and self._lease.is_kept and self._lease.is_safe
 
     def _is_busy(self) -> bool:
         if self._admission.calls_asked or not self._recorder.is_idle:

@@ -17,6 +17,7 @@ from time import monotonic
 from typing import NamedTuple, NoReturn, Protocol
 
 from postbox.database import Database, Queries, to_json
+from postbox.masking import Masker
 from postbox.queues.runtime.connections import PATIENT, EngineDatabase, EnginePool
 from postbox.queues.worker.liveness.exit_notes import deliver_notes, leave_note
 from postbox.queues.worker.liveness.watchdog_link import WatchdogLink
@@ -67,6 +68,8 @@ class ProcessLease:
         self.seconds = seconds
         self.is_lost = False
         """Others have taken this process's jobs. It can go on only under a new id."""
+        self.is_kept = False
+        """The thread has a connection. Until then, handlers could take the server's last ones."""
         self._url = url
         self._holder = holder
         self._loop = asyncio.get_running_loop()
@@ -155,16 +158,25 @@ class ProcessLease:
             pool.close()
 
     async def _renew(self, db: Database) -> None:
+        has_warned = False
         while not self.is_lost:
             asked_at = monotonic()
             pools = to_json(self._holder.describe_pools())
             try:
                 was_renewed = await db.fetchval(sql.renew, self.process, self.seconds, pools)
-            except TROUBLE:
+            except TROUBLE as error:
+                if not self.is_kept and not has_warned:
+                    has_warned = True
+                    cause = Masker([self._url])(str(error))
+                    log.warning("no job starts until the lease has a connection: %s", cause)
                 await asyncio.sleep(min(0.25, self.seconds * RENEW_EVERY))
                 continue
             self.is_lost = not was_renewed
             self._renewed_at = max(self._renewed_at, asked_at)
+            if not self.is_kept:
+                self.is_kept = True
+                with suppress(RuntimeError):  # the loop has just closed
+                    self._loop.call_soon_threadsafe(self._holder.lease_changed)
             await asyncio.sleep(self.seconds * RENEW_EVERY)
 
     async def _guard(self, db: Database, stopped: asyncio.Event) -> None:

@@ -1,7 +1,13 @@
 """Real worker processes, whose lease is one second by default."""
 
+import asyncio
+
 import pytest
 
+from postbox import DatabaseAway
+from postbox.queues.runtime.connections import EnginePool
+from postbox.queues.worker.liveness import lease
+from tests.queues.jobs import Note
 from tests.queues.process_jobs import RUNS
 from tests.queues.proxy import Proxy
 from tests.queues.support import reaches, row, settled, states, until
@@ -19,6 +25,30 @@ async def box(open_box):
 
 async def has_run(box, times):
     await until(lambda: box.db.fetchval("select count(*) >= $1 from runs", times))
+
+
+async def test_a_worker_claims_nothing_until_its_lease_has_a_connection(
+    open_box, work, monkeypatch, caplog
+):
+    refusals = []
+    has_place = asyncio.Event()
+
+    class AtTheLimit(EnginePool):
+        async def _acquire(self):
+            if not has_place.is_set():
+                refusals.append(True)
+                raise DatabaseAway("too many clients already")
+            return await super()._acquire()
+
+    monkeypatch.setattr(lease, "EnginePool", AtTheLimit)
+    box = await open_box(Note, deps=[])
+    job_id = await box.dispatch(Note())
+    work(box, lease=60)
+    await until(lambda: len(refusals) > 2)
+    assert (await row(box, job_id))["state"] == "ready"
+    assert caplog.text.count("too many clients") == 1
+    has_place.set()
+    await reaches(box, job_id, "succeeded")
 
 
 async def test_a_job_that_holds_the_interpreter_keeps_the_lease(box, workers, work):

@@ -6,8 +6,9 @@ declare
     _stopped bigint[];
     _asked bigint[];
 begin
-    perform postbox.lock_roots(array(select distinct flow from postbox.live where id = any(_ids)));
     -- An outcome that is committing would miss the request to stop, so it goes first.
+    perform from postbox.live where id = any(_ids) and process is not null order by id for update;
+    perform postbox.lock_roots(array(select distinct flow from postbox.live where id = any(_ids)));
     perform from postbox.live where id = any(_ids) order by id for update;
     _stopped := postbox.stop(
         array(

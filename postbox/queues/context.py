@@ -36,6 +36,7 @@ from postbox.queues.steps.store import store_in_transaction
 
 sql = Queries(__file__)
 NO_BOUND = 1e9
+MOST_PROGRESS = 2**63 - 1
 CLAIM_IS_GONE = "PB001"  # the state that postbox.fence raises
 Params = ParamSpec("Params")
 Result = TypeVar("Result")
@@ -177,12 +178,11 @@ class Context(Dispatcher, Steps, msgspec.Struct, eq=False):
         else:
             statement = Plan(**options).statement([effect])
             if self.claim.inline and self.box.sync:
-                self.claim.inline.follow_ups.append(effect)
+                self._collect(self.claim.inline.follow_ups, effect)
                 return
         if self.writes is None:
-            self.writes = [statement]
-        else:
-            self.writes.append(statement)
+            self.writes = []
+        self._collect(self.writes, statement)
 
     async def now(self) -> datetime:
         """The database's time, which tests can move."""
@@ -191,6 +191,8 @@ class Context(Dispatcher, Steps, msgspec.Struct, eq=False):
 
     async def progress(self, done: int, total: int) -> None:
         """It shows within a moment, without the job having to wait for that."""
+        if abs(done) > MOST_PROGRESS or abs(total) > MOST_PROGRESS:
+            raise ValueError("progress is limited to numbers of 64 bits")
         self.reported = (int(done), int(total))
         if self.claim.lane:
             self.claim.lane.note_progress()
@@ -302,6 +304,13 @@ class Context(Dispatcher, Steps, msgspec.Struct, eq=False):
             result=result,
         )
 
+    def _collect(self, collected: list[Any], item: object) -> None:
+        """Appends the item, which goes again if the open transaction rolls back."""
+        collected.append(item)
+        transaction = self.database and self.database.innermost
+        if transaction:
+            transaction.undos.append(partial(_remove_last, collected, item))
+
     def _guard_writes(self) -> None:
         """If a completing commit ran them but its answer was lost, they must not run again."""
         if self.writes and self.claim.process is not None:
@@ -314,6 +323,13 @@ class Context(Dispatcher, Steps, msgspec.Struct, eq=False):
         db = EngineDatabase(self.claim.services.engine, BRIEF, silence=15)
         with suppress(DatabaseAway, asyncpg.PostgresError):
             await db.execute(sql.apply_additions, flow)
+
+
+def _remove_last(items: list[Any], item: object) -> None:
+    for place in reversed(range(len(items))):
+        if items[place] is item:
+            del items[place]
+            return
 
 
 @contextmanager

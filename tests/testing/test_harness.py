@@ -59,6 +59,22 @@ def harness(database_url):
         yield harness
 
 
+def test_what_on_success_queues_counts_as_dispatched_once_its_job_has_succeeded(database_url):
+    class Orders(Job):
+        fails: bool
+
+        async def handle(self, ctx):
+            ctx.on_success(Note(text=f"fails: {self.fails}"), delay=60)
+            if self.fails:
+                raise Fail("declined")
+
+    with Harness(database_url, jobs=[Orders, Note]) as harness:
+        harness.dispatch_many([Orders(fails=False), Orders(fails=True)])
+        harness.drain(allow_errors=True)
+        harness.assert_dispatched(Note, times=1)
+        harness.assert_dispatched(Note(text="fails: False"), delay=60)
+
+
 def test_assertions_on_jobs_pass_and_fail_as_they_should(harness):
     harness.assert_nothing_dispatched()
     harness.dispatch(Note(text="a"), queue="mail", delay=timedelta(minutes=5), priority=2)

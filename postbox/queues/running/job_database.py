@@ -45,6 +45,8 @@ class Transaction:
         self.turn = asyncio.Lock()
         self.steps: list[Step] = []
         """Those that have finished in it, and are to commit with it."""
+        self.undos: list[Callable[[], None]] = []
+        """Called if it, or a transaction around it, does not commit."""
         self._database = database
         self._isolation = isolation
 
@@ -73,6 +75,11 @@ class Transaction:
         finally:
             self.owner = None
             _innermost.reset(self._token)
+            if error:
+                while self.undos:
+                    self.undos.pop()()
+            elif self.undos and self._database.innermost:
+                self._database.innermost.undos += self.undos
             await self._database.give_back(self._loan, error)
 
     async def _commit(self) -> None:

@@ -253,6 +253,48 @@ async def test_statements_are_not_repeated_when_a_handler_is_unsure_that_it_comp
     assert await ledger(box) == ["once"]
 
 
+@pytest.mark.parametrize("sync", [False, True])
+async def test_what_was_collected_in_a_transaction_goes_when_that_rolls_back(box, open_box, sync):
+    class TriesTwice(Job):
+        async def handle(self, ctx):
+            ctx.on_success(INSERT, "before")
+            for fails in (True, False):
+                with suppress(ValueError):
+                    await self.book(ctx, fails)
+
+        async def book(self, ctx, fails):
+            async with ctx.transaction(complete=True):
+                async with ctx.transaction():
+                    ctx.on_success(INSERT, "booked")
+                    ctx.on_success(Note(text="booked"))
+                with suppress(ValueError):
+                    async with ctx.transaction():
+                        ctx.on_success(INSERT, "booked")
+                        raise ValueError
+                if fails:
+                    raise ValueError
+
+    worker = await open_box(TriesTwice, Note, deps=[], sync=sync)
+    await worker.dispatch(TriesTwice())
+    await worker.drain()
+    assert await ledger(box) == ["before", "booked"]
+    assert worker.deps == ["booked"]
+
+
+async def test_a_threads_transaction_takes_its_statements_with_it_too(box, open_box):
+    class RollsBack(Job):
+        def handle(self, ctx):
+            with suppress(ValueError), ctx.transaction():
+                ctx.on_success(INSERT, "undone")
+                raise ValueError
+            ctx.on_success(INSERT, "kept")
+
+    worker = await open_box(RollsBack)
+    await worker.dispatch(RollsBack())
+    await worker.drain()
+    assert await ledger(box) == ["kept"]
+
+
 async def test_a_run_that_has_lost_its_claim_writes_nothing(box, open_box):
     class Overtaken(Job):
         async def handle(self, ctx):

@@ -109,3 +109,16 @@ async def test_an_outcome_behind_someones_lock_holds_up_no_other(open_box, work)
         assert (await row(box, locked))["state"] == "running"
     await settled(box)
     assert await states(box) == {"succeeded": 3}
+
+
+async def test_progress_that_cannot_be_shown_is_refused_and_breaks_no_listing(open_box):
+    class Overflows(Job):
+        tries = 1
+
+        async def handle(self, ctx):
+            await ctx.progress(1, 2**63)
+
+    box = await open_box(Overflows)
+    job_id = await box.dispatch(Overflows())
+    await box.drain()
+    assert "64 bits" in (await row(box, job_id))["error"]

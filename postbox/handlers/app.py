@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from postbox.app import Alias, App, DashboardPage
+from postbox.handlers import platforms
 
 FOLDER = Path(__file__).parent
 PACKAGE = "postbox.handlers"
@@ -10,14 +11,14 @@ TOPICS = (
     "ai",
     "discovery",
     "imports",
-    "instagram",
     "mail",
     "matomo",
     "owners",
     "pipeline",
+    "platforms",
     "previews",
     "profiles",
-    "youtube",
+    *platforms.NAMES,
 )
 
 COMMANDS = {

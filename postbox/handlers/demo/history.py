@@ -11,6 +11,7 @@ from postbox.handlers.owners.store import watchers
 from postbox.handlers.owners.store.owners import DEFAULT_OWNER, DEFAULT_WORKSPACE
 from postbox.handlers.pipeline.store import rollups
 from postbox.handlers.profiles.store import profiles, videos
+from postbox.handlers.profiles.store.profiles import group_by_platform
 from postbox.handlers.youtube.store.channels import start_following
 
 sql = Queries(__file__)
@@ -29,7 +30,8 @@ async def seed(db: Database, outside: Outside, now: datetime) -> dict[str, int]:
     for day in range(DAYS):
         ids = await _observe(db, cast, day, now - timedelta(days=DAYS - day))
     await watchers.watch(db, list(ids.values()))
-    await start_following(db, list(ids.values()))
+    by_platform = await group_by_platform(db, list(ids.values()))
+    await start_following(db, by_platform["youtube"])
     await digest_profiles(db, list(ids.values()))
     await _add_loose_ends(db, outside, now)
     await db.execute(sql.backdate, now - timedelta(days=DAYS + 1))

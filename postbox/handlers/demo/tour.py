@@ -21,10 +21,10 @@ from postbox.handlers.demo.history import add_past_totals
 from postbox.handlers.demo.outside import Outside
 from postbox.handlers.demo.shop import ChargeCard, ShipOrder
 from postbox.handlers.discovery.jobs.links import DiscoverProfilesFromLinks
-from postbox.handlers.discovery.jobs.related import RecalculateRelatedInstagramScores
 from postbox.handlers.discovery.jobs.sanitizing import SanitizeProfiles
 from postbox.handlers.discovery.store import relations
 from postbox.handlers.instagram.jobs.daily import QueueInstagramDailyScrapes
+from postbox.handlers.instagram.jobs.related import RecalculateRelatedInstagramScores
 from postbox.handlers.matomo.jobs import TrackMatomoPageView
 from postbox.handlers.pipeline.jobs.run import start_run
 from postbox.handlers.previews.jobs import QueueOgImages

@@ -4,12 +4,11 @@ import click
 
 from postbox.cli.listing import json_option, print_listing
 from postbox.cli.support import queue_jobs, with_service
+from postbox.handlers import platforms
 from postbox.handlers.discovery.jobs.links import DiscoverProfilesFromLinks
-from postbox.handlers.discovery.jobs.related import RecalculateRelatedInstagramScores
 from postbox.handlers.discovery.jobs.sanitizing import batches_of
 from postbox.handlers.discovery.store.relations import profiles_with_relations
 from postbox.handlers.discovery.store.sanitizing import low_value_profiles
-from postbox.handlers.youtube.jobs.related import RecalculateRelatedChannelScores
 from postbox.service.running import Service
 
 
@@ -24,15 +23,12 @@ async def discover_from_links(service: Service) -> None:
 @with_service
 async def recalculate_related(service: Service) -> None:
     """Score every stored relation again, as after changing the weights."""
-    instagram = await profiles_with_relations(service.db, "instagram")
-    youtube = await profiles_with_relations(service.db, "youtube")
-    await service.box.dispatch_many(
-        [RecalculateRelatedInstagramScores(profile_id=id) for id in instagram]
-    )
-    await service.box.dispatch_many(
-        [RecalculateRelatedChannelScores(profile_id=id) for id in youtube]
-    )
-    click.echo(f"Queued {len(instagram)} Instagram profiles and {len(youtube)} YouTube channels.")
+    counts = []
+    for platform in map(platforms.get, sorted(platforms.NAMES)):
+        profile_ids = await profiles_with_relations(service.db, platform.name)
+        await service.box.dispatch_many([platform.rescore_job(id) for id in profile_ids])
+        counts.append(f"{len(profile_ids)} {platform.title} {platform.profiles_word}")
+    click.echo(f"Queued {' and '.join(counts)}.")
 
 
 @click.command("profiles:sanitize")

@@ -7,7 +7,9 @@ from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from postbox.database import clean_text
-from postbox.handlers.profiles.urls import NotAProfile, Platform, Target, parse_target, unwrap
+from postbox.handlers import platforms
+from postbox.handlers.platforms import PlatformName
+from postbox.handlers.profiles.urls import NotAProfile, Target, parse_target, unwrap
 
 LinkKind = Literal["profile", "mention", "url", "email"]
 
@@ -29,14 +31,16 @@ CONTACT = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _LABEL = re.compile(r"([a-z]+)\W{0,8}$", re.IGNORECASE)
-_LABELLED: dict[str, Platform | None] = {
-    **dict.fromkeys(("instagram", "insta", "ig"), "instagram"),
-    **dict.fromkeys(("youtube", "yt"), "youtube"),
-    **dict.fromkeys(
-        ("tiktok", "twitter", "x", "threads", "twitch", "telegram", "snapchat", "facebook"), None
-    ),
+_UNTRACKED_SITES = {
+    "tiktok",
+    "twitter",
+    "x",
+    "threads",
+    "twitch",
+    "telegram",
+    "snapchat",
+    "facebook",
 }
-_PROFILE_PATHS = {"handle": "@", "id": "channel/", "user": "user/", "custom": "c/"}
 
 
 class ContactLink(NamedTuple):
@@ -45,21 +49,19 @@ class ContactLink(NamedTuple):
     target: Target | None = None
 
 
-def parse_links(text: str, platform: Platform, urls: Iterable[str] = ()) -> list[ContactLink]:
+def parse_links(text: str, platform: PlatformName, urls: Iterable[str] = ()) -> list[ContactLink]:
     """Return the distinct links of a profile on `platform`: its listed `urls` first, then those in its text."""
     text = clean_text(text)
-    found = [_from_url(url) for url in urls]
+    found = [link_from_url(url) for url in urls]
     for match in CONTACT.finditer(text):
         if match["email"]:
             found.append(ContactLink("email", match["email"].lower()))
         elif match["mention"]:
-            found.append(
-                _from_mention(
-                    match["mention"], text[max(0, match.start() - 24) : match.start()], platform
-                )
-            )
+            text_before = text[max(0, match.start() - 24) : match.start()]
+            mentioned_on = _platform_of_mention(text_before, platform)
+            found.append(_from_mention(match["mention"], mentioned_on))
         else:
-            found.append(_from_url(_without_trailing_punctuation(match[0])))
+            found.append(link_from_url(_without_trailing_punctuation(match[0])))
     usable = (link for link in found if link and len(link.value) <= MAX_LINK_LENGTH)
     return list(dict.fromkeys(usable))[:MAX_LINKS]
 
@@ -70,12 +72,12 @@ def _without_trailing_punctuation(url: str) -> str:
     return url.partition(")")[0].rstrip(".,;:!?']")
 
 
-def _from_url(url: str) -> ContactLink | None:
+def link_from_url(url: str) -> ContactLink | None:
     url = clean_text(unwrap(url.strip()))
     with suppress(NotAProfile):
         target = parse_target(url)
-        if target.kind in _PROFILE_PATHS:
-            return ContactLink("profile", _profile_url(target), target)
+        if profile_url := platforms.get(target.platform).profile_url(target):
+            return ContactLink("profile", profile_url, target)
     if match := CONTACT.fullmatch(url.removeprefix("mailto:")):
         if match["email"]:
             return ContactLink("email", match["email"].lower())
@@ -91,18 +93,22 @@ def _from_url(url: str) -> ContactLink | None:
     return None
 
 
-def _profile_url(target: Target) -> str:
-    if target.platform == "instagram":
-        return f"https://www.instagram.com/{target.value}"
-    return f"https://www.youtube.com/{_PROFILE_PATHS[target.kind]}{target.value}"
+def _platform_of_mention(text_before: str, own_platform: PlatformName) -> PlatformName | None:
+    """The platform that a label such as "IG:" names, or else the profile's own.
+
+    None if the label names a site that is not tracked.
+    """
+    match = _LABEL.search(text_before)
+    label = match[1].lower() if match else ""
+    for platform in platforms.every():
+        if label == platform.name or label in platform.nicknames:
+            return platform.name
+    return None if label in _UNTRACKED_SITES else own_platform
 
 
-def _from_mention(name: str, text_before: str, own_platform: Platform) -> ContactLink | None:
-    """A mention is on the profile's own platform, unless a word such as "IG:" comes just before it."""
-    label = _LABEL.search(text_before)
-    platform = _LABELLED.get(label[1].lower(), own_platform) if label else own_platform
-    if platform == "instagram":
-        name = re.split(r"[^A-Za-z0-9._]", name, maxsplit=1)[0]
+def _from_mention(name: str, platform: PlatformName | None) -> ContactLink | None:
+    if platform:
+        name = platforms.get(platform).handle_in_mention(name)
     handle = f"@{name.rstrip('.-').lower()}"
     if platform is None:
         return ContactLink("mention", handle)

@@ -10,8 +10,8 @@ from postbox.handlers.discovery.jobs.related import searches_for
 from postbox.handlers.discovery.store import links, relations
 from postbox.handlers.matomo.jobs import track_event
 from postbox.handlers.owners.store.owners import DEFAULT_WORKSPACE
+from postbox.handlers.platforms import PlatformName
 from postbox.handlers.profiles.store import profiles
-from postbox.handlers.profiles.urls import Platform
 from postbox.http.paging import Page, PageQuery, page
 from postbox.http.routing import Call, Id, Problem, Routes
 
@@ -97,7 +97,7 @@ def _found(link_id: int, link: links.StoredLink | None) -> links.StoredLink:
     return link
 
 
-async def _platform(call: Call, profile_id: int) -> Platform:
+async def _platform(call: Call, profile_id: int) -> PlatformName:
     if identity := await profiles.identity_of(call.db, profile_id):
         return identity.platform
     raise Problem(404, f"No profile {profile_id}.")

@@ -11,7 +11,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from postbox.cli.listing import json_option, print_listing
 from postbox.cli.support import ID, with_service
-from postbox.handlers import unconfigured
+from postbox.handlers import platforms, unconfigured
 from postbox.handlers.imports.files.reading import (
     MAX_BYTES,
     ImportList,
@@ -22,7 +22,7 @@ from postbox.handlers.imports.files.reading import (
 from postbox.handlers.imports.jobs import start_import
 from postbox.handlers.imports.store import reports
 from postbox.handlers.imports.store.reports import ImportRun
-from postbox.handlers.profiles.urls import Platform
+from postbox.handlers.platforms import PlatformName
 from postbox.service.running import Service
 
 FILE_ENDINGS = (".csv", ".tsv", ".txt", ".xls", ".xlsx", ".ods")
@@ -33,9 +33,7 @@ POLL_SECONDS = 0.2
 
 @click.command("import")
 @click.argument("sources", metavar="FILE|URL...", nargs=-1, required=True)
-@click.option(
-    "--platform", type=click.Choice(["youtube", "instagram"]), help="Whose a bare @name is."
-)
+@click.option("--platform", type=click.Choice(platforms.NAMES), help="Whose a bare @name is.")
 @click.option("--workspace", type=ID, help="Where the watchers go.  [default: 1]")
 @click.option(
     "--watcher", type=ID, help="Link everything to this watcher, instead of one for each profile."
@@ -46,9 +44,9 @@ POLL_SECONDS = 0.2
 @click.option("--wait/--no-wait", default=True, help="Follow the import, or only print its id.")
 @json_option
 def import_profiles(
-    sources: tuple[str, ...], platform: Platform | None, dry_run: bool, **options: Any
+    sources: tuple[str, ...], platform: PlatformName | None, dry_run: bool, **options: Any
 ) -> None:
-    """Import YouTube channels and Instagram profiles.
+    """Import channels and profiles.
 
     A file may be a plain list, CSV or Excel, and - is standard input.
     """
@@ -84,7 +82,7 @@ async def show_import(service: Service, run_id: int, state: Any, as_json: bool) 
     print_listing(await reports.list_items(service.db, run_id, state), as_json, ITEM_COLUMNS)
 
 
-def _read(sources: tuple[str, ...], platform: Platform | None) -> ImportList:
+def _read(sources: tuple[str, ...], platform: PlatformName | None) -> ImportList:
     lists, urls = [], []
     for source in sources:
         # Path.exists would raise for a URL that is too long for a file name.
@@ -116,12 +114,13 @@ def _preview(found: ImportList, as_json: bool) -> None:
             if rows:
                 print_listing(rows, as_json=False)
     found.require_items()
-    click.echo(
+    summary = [
         f"{len(found.items):,} to import, {len(problems):,} with problems, "
-        f"{len(skipped):,} skipped. "
-        f"Resolving them takes about {found.estimate_units():,} of youtube-data's daily units.",
-        err=True,
-    )
+        f"{len(skipped):,} skipped."
+    ]
+    for budget, units in found.estimate_units().items():
+        summary.append(f"Resolving them takes about {units:,} of {budget}'s daily units.")
+    click.echo(" ".join(summary), err=True)
 
 
 @with_service

@@ -13,7 +13,7 @@ from postbox.handlers.imports.jobs import start_import
 from postbox.handlers.imports.store import reports
 from postbox.handlers.imports.store.reports import ImportItem, ImportRun, ItemState
 from postbox.handlers.owners.store.owners import RecordId
-from postbox.handlers.profiles.urls import Platform
+from postbox.handlers.platforms import PlatformName
 from postbox.http.paging import Page, PageQuery, page
 from postbox.http.routing import FOLLOWERS, Call, Id, Problem, Routes
 
@@ -21,7 +21,9 @@ routes = Routes()
 
 
 class ImportOptions(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
-    platform: Annotated[Platform | None, msgspec.Meta(description="Whose a bare @name is.")] = None
+    platform: Annotated[PlatformName | None, msgspec.Meta(description="Whose a bare @name is.")] = (
+        None
+    )
     workspace_id: RecordId | None = None
     watcher_id: Annotated[
         RecordId | None, msgspec.Meta(description="Without one, each profile gets its own.")

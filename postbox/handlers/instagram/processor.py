@@ -4,13 +4,11 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from postbox import Context
-from postbox.handlers.discovery.jobs.links import ImportContactLinkProfile
-from postbox.handlers.discovery.jobs.related import RecalculateRelatedInstagramScores
 from postbox.handlers.discovery.store.digest import digest_profiles
-from postbox.handlers.discovery.store.links import settle_waiting_links
-from postbox.handlers.imports.outcomes import finish_instagram_items, record_outcomes
+from postbox.handlers.imports.outcomes import record_outcomes
 from postbox.handlers.imports.store.runs import Outcome as ItemOutcome
-from postbox.handlers.instagram.jobs.scrape import InstagramScrape, tell_those_waiting
+from postbox.handlers.instagram.jobs.related import RecalculateRelatedInstagramScores
+from postbox.handlers.instagram.jobs.scrape import InstagramScrape, end_waiting
 from postbox.handlers.instagram.results import BadResult, ScrapedProfile, check_times, known
 from postbox.handlers.instagram.store import scrapes
 from postbox.handlers.profiles.missing import report_not_found
@@ -39,7 +37,7 @@ class InstagramDailyScrapeProcessor:
                     return "handle_taken"
         profile_id = await self._store(result, min(result.scraped_at or now, now).astimezone(UTC))
         if awaited:
-            await self._hand_to_those_waiting(profile_id)
+            await end_waiting(self._ctx, self._handle, profile_id=profile_id)
         elif is_import:
             failed = await scrapes.items_failed_by(db, self._ctx.id, self._handle)
             await record_outcomes(
@@ -50,8 +48,8 @@ class InstagramDailyScrapeProcessor:
     async def process_not_found(self) -> None:
         if holder_id := (await scrapes.standing_of(self._ctx.db, self._handle)).holder_id:
             await report_not_found(self._ctx, [holder_id])
-        await tell_those_waiting(
-            self._ctx, self._handle, f"Instagram has no profile @{self._handle}"
+        await end_waiting(
+            self._ctx, self._handle, reason=f"Instagram has no profile @{self._handle}"
         )
 
     async def _store(self, result: ScrapedProfile, scraped_at: datetime) -> int:
@@ -65,12 +63,6 @@ class InstagramDailyScrapeProcessor:
         if await digest_profiles(db, [profile_id], result.links):
             await self._ctx.dispatch(RecalculateRelatedInstagramScores(profile_id=profile_id))
         return profile_id
-
-    async def _hand_to_those_waiting(self, profile_id: int) -> None:
-        for link in await settle_waiting_links(self._ctx.db, self._handle, profile_id):
-            if link.state == "approved":
-                await self._ctx.dispatch(ImportContactLinkProfile(link_id=link.id))
-        await finish_instagram_items(self._ctx, self._handle, profile_id=profile_id)
 
 
 def _profile_snapshot(result: ScrapedProfile, scraped_at: datetime) -> ProfileSnapshot:

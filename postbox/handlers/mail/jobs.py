@@ -4,10 +4,10 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from postbox import Context, Job, Limit, Release
+from postbox.handlers import platforms
 from postbox.handlers.mail import store as outbox
 from postbox.handlers.mail.message import to_bytes
 from postbox.handlers.refusals import holding
-from postbox.handlers.youtube.jobs.videos import FetchNewYouTubeVideo
 from postbox.outbound.deps import Deps
 from postbox.outbound.smtp import Smtp
 
@@ -67,7 +67,7 @@ class SendNotificationEmail(Job):
         await outbox.mark_sent(ctx.db, mail.id)
 
     async def _wait_for_videos(self, ctx: Context, pending: outbox.Pending, now: datetime) -> None:
-        """Release the job for a while, until the API has said what is withdrawn or upcoming."""
+        """Release the job for a while, until it is known what is withdrawn or upcoming."""
         since = now - LOOKUP_HOLDS_FOR
         videos = await outbox.unconfirmed_videos(
             ctx.db, self.notification_id, pending.mail_id, since
@@ -77,11 +77,20 @@ class SendNotificationEmail(Job):
         async with ctx.transaction():
             asked_at = await outbox.ask_for_lookup(ctx.db, self.notification_id, since, now)
             if asked_at == now:
-                # A video that the API never showed has its lookup from its push or poll.
-                stale = [id for id, shown_at in videos.items() if shown_at]
-                await ctx.dispatch_many([FetchNewYouTubeVideo(video_id=id) for id in stale])
+                await ctx.dispatch_many(_lookups(videos))
         waited = now - asked_at
         if waited < LONGEST_LOOKUP_WAIT:
             pause = min(max(waited, SHORTEST_PAUSE), LONGEST_PAUSE)
             await outbox.postpone_digest(ctx.db, pending.mail_id, now + pause)
-            raise Release(pause, reason="asking YouTube about its videos")
+            title = platforms.get(videos[0].platform).title
+            raise Release(pause, reason=f"asking {title} about its videos")
+
+
+def _lookups(videos: list[outbox.UnconfirmedVideo]) -> list[Job]:
+    # A video that was never counted has its lookup from its push or poll.
+    stale = [video for video in videos if video.counted_at]
+    jobs = []
+    for platform in platforms.every():
+        own = [video.external_id for video in stale if video.platform == platform.name]
+        jobs += platform.video_lookups(own)
+    return jobs

@@ -2,7 +2,6 @@
 
 from datetime import datetime
 from typing import NamedTuple
-from urllib.parse import quote
 
 import msgspec
 
@@ -16,17 +15,17 @@ class Wording(NamedTuple):
 class NewVideo(msgspec.Struct, tag="video", omit_defaults=True):
     external_id: str
     title: str | None
-    # These two are filled in when the mail is sent. None: YouTube could not be asked.
-    upcoming: bool | None = False
+    # The rest is filled in when the mail is sent.
+    url: str | None = None
+    upcoming: bool | None = False  # None: its platform could not be asked
     starts_at: datetime | None = None
 
     def worded(self, profile: str) -> Wording:
-        url = f"https://www.youtube.com/watch?v={quote(self.external_id, safe='')}"
         kind = {False: "New", True: "Upcoming", None: "New or upcoming"}[self.upcoming]
         detail = self.title or "Untitled"
         if self.upcoming and self.starts_at:
             detail += f" (starts {self.starts_at:%Y-%m-%d at %H:%M %Z})"
-        return Wording(f"{kind} video from {profile}", detail, url)
+        return Wording(f"{kind} video from {profile}", detail, self.url)
 
 
 class ImportFinished(msgspec.Struct, tag="import"):

@@ -5,11 +5,14 @@ from uuid import UUID
 from zoneinfo import ZoneInfo
 
 import msgspec
+from asyncpg import Record
 
 from postbox.database import Database, Queries, to_json
+from postbox.handlers import platforms
 from postbox.handlers.mail.message import Mail
 from postbox.handlers.mail.news import News, NewVideo, Wording
 from postbox.handlers.mail.quiet_hours import quiet_ends
+from postbox.handlers.platforms import PlatformName
 
 sql = Queries(__file__)
 
@@ -28,6 +31,12 @@ class Pending(msgspec.Struct):
         if self.quiet_from is None or self.quiet_until is None:
             return None
         return quiet_ends(now, ZoneInfo(self.timezone), self.quiet_from, self.quiet_until)
+
+
+class UnconfirmedVideo(msgspec.Struct):
+    platform: PlatformName
+    external_id: str
+    counted_at: datetime | None
 
 
 class Slot(msgspec.Struct):
@@ -50,10 +59,10 @@ async def pending(db: Database, notification_id: int) -> Pending | None:
 
 async def unconfirmed_videos(
     db: Database, notification_id: int, mail_id: UUID | None, since: datetime
-) -> dict[str, datetime | None]:
-    """When the API last showed each video of a notification or its digest, if not `since`."""
+) -> list[UnconfirmedVideo]:
+    """The videos of a notification or its digest that their platform has not shown `since`."""
     rows = await db.fetch(sql.unconfirmed_videos, notification_id, mail_id, since)
-    return {row["external_id"]: row["counted_at"] for row in rows}
+    return [UnconfirmedVideo(**row) for row in rows]
 
 
 async def ask_for_lookup(
@@ -90,15 +99,17 @@ async def close_mail(db: Database, mail_id: UUID, owner_id: int, zone: ZoneInfo)
     rows = await db.fetch(sql.items, mail_id, LISTED_IN_DIGEST)
     if not rows:
         return None
-    items = [_worded(row["facts"], row["profile"], zone) for row in rows]
+    items = [_worded(row, zone) for row in rows]
     return Mail(**envelope, items=items, count=rows[0]["count"])
 
 
-def _worded(facts: str, profile: str, zone: ZoneInfo) -> Wording:
-    news: News = msgspec.json.decode(facts, type=News)
-    if isinstance(news, NewVideo) and news.starts_at:
-        news.starts_at = news.starts_at.astimezone(zone)
-    return news.worded(profile)
+def _worded(item: Record, zone: ZoneInfo) -> Wording:
+    news: News = msgspec.json.decode(item["facts"], type=News)
+    if isinstance(news, NewVideo):
+        news.url = platforms.get(item["platform"]).video_url(news.external_id)
+        if news.starts_at:
+            news.starts_at = news.starts_at.astimezone(zone)
+    return news.worded(item["profile"])
 
 
 async def mark_sent(db: Database, mail_id: UUID) -> None:

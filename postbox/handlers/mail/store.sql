@@ -22,8 +22,9 @@ where n.id = $1 and not n.gathered and m.sent_at is null and o.email <> ''
     and not exists (select from creators.mail_recipients where owner_id = o.id and unsubscribed_at is not null);
 
 -- name: unconfirmed_videos
-select v.external_id, v.counted_at
+select p.platform, v.external_id, v.counted_at
 from creators.notifications n
+join creators.profiles p on p.id = n.profile_id
 join creators.videos v on v.external_id = n.subject_key and v.profile_id = n.profile_id
 where (n.id = $1 or n.mail_id = $2) and n.kind = 'video' and v.available
     and (v.upcoming is null or coalesce(v.counted_at, '-infinity') < $3);
@@ -75,6 +76,7 @@ select
         else n.facts || jsonb_build_object('upcoming', v.upcoming, 'starts_at', v.starts_at)
     end as facts,
     coalesce(p.title, '@' || p.handle, 'a profile') as profile,
+    p.platform,
     count(*) over () as count
 from creators.notifications n
 left join creators.profiles p on p.id = n.profile_id

@@ -10,6 +10,7 @@ from postbox.database import Queries
 from postbox.handlers.pipeline.jobs.snapshots import view_snapshot
 from postbox.handlers.pipeline.store import rollups
 from postbox.handlers.pipeline.store.snapshots import OwnerSnapshot
+from postbox.handlers.platforms import PlatformName
 from postbox.http.paging import Page, PageQuery, from_rows, page
 from postbox.http.routing import Call, Id, Problem, Routes
 
@@ -83,7 +84,7 @@ class TagCount(Struct):
 
 
 class FiguresQuery(PageQuery, kw_only=True):
-    platform: Literal["youtube", "instagram"] | None = None
+    platform: PlatformName | None = None
     tier: Annotated[int, Meta(ge=0, le=100)] | None = None
     category: str | None = None
 

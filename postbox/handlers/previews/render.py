@@ -4,6 +4,7 @@ from itertools import accumulate
 
 import msgspec
 
+from postbox.handlers import platforms
 from postbox.handlers.previews import svg, typeset
 from postbox.handlers.previews.typeset import BOLD, REGULAR
 
@@ -16,10 +17,6 @@ CHART_LEFT = 600
 CHART_RIGHT = 1110
 CHART_TOP = 370
 CHART_BOTTOM = 520
-THEMES = {
-    "youtube": ("YouTube", "subscribers", "#ff6b6b"),
-    "instagram": ("Instagram", "followers", "#e98bff"),
-}
 
 
 class Card(msgspec.Struct, frozen=True):
@@ -40,8 +37,8 @@ def render_png(card: Card) -> bytes:
 
 
 def render_svg(card: Card) -> str:
-    platform, unit, accent = THEMES[card.platform]
-    name = typeset.printable(card.name) or platform
+    platform = platforms.get(card.platform)
+    name = typeset.printable(card.name) or platform.title
     right_to_left = typeset.is_right_to_left(name)
     size, texts = _fit_name(name)
     lines = [typeset.runs(text, right_to_left=right_to_left) for text in texts]
@@ -50,21 +47,21 @@ def render_svg(card: Card) -> str:
         handle = typeset.shorten(handle, TEXT_WIDTH / SUBTITLE_SIZE, REGULAR)
     return svg.fill(
         "card",
-        platform=platform,
-        accent=accent,
+        platform=platform.title,
+        accent=platform.color,
         right_to_left=right_to_left,
         size=size,
         lines=[_place(line, size, BOLD, right_to_left) for line in lines],
         handle=_place(typeset.runs(handle), SUBTITLE_SIZE, REGULAR, right_to_left),
         followers="–" if card.followers is None else compact(card.followers),
-        unit=unit,
+        unit=platform.followers_word,
         change=_change(card.history),
         points=_chart_points(card.history),
     )
 
 
 def compact(count: int) -> str:
-    """Three figures, rounded down as YouTube does: 1,239,000 is 1.23M."""
+    """Three figures, rounded down: 1,239,000 is 1.23M."""
     for size, suffix in ((10**9, "B"), (10**6, "M"), (10**3, "K")):
         if count >= max(size, 10_000):
             step = 10 ** (len(str(count)) - 3)

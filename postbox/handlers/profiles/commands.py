@@ -6,6 +6,7 @@ import click
 
 from postbox.cli.listing import json_option, print_listing
 from postbox.cli.support import ID, with_service
+from postbox.handlers import platforms
 from postbox.handlers.profiles.jobs import queue_due_retries
 from postbox.handlers.profiles.store import listings
 from postbox.service.running import Service
@@ -20,7 +21,7 @@ limit_option = click.option(
 
 
 @click.command("profiles:list")
-@click.option("--platform", type=click.Choice(["youtube", "instagram"]))
+@click.option("--platform", type=click.Choice(platforms.NAMES))
 @click.option("--handle")
 @click.option("--tracked/--untracked", default=None, help="Active and watched, or not.")
 @json_option

@@ -1,9 +1,8 @@
 """Second chances for profiles that were deactivated as not found."""
 
 from postbox import Context, Job, Postbox
-from postbox.handlers.instagram.jobs.scrape import InstagramScrape
+from postbox.handlers import platforms
 from postbox.handlers.profiles.store.profiles import identity_of, take_due_retries
-from postbox.handlers.youtube.jobs.channels import RefreshSocialProfile
 
 RETRIES_PER_RUN = 5000
 
@@ -18,13 +17,9 @@ class RetryInactiveProfileScrape(Job):
     timeout = 60
 
     async def handle(self, ctx: Context) -> None:
-        match await identity_of(ctx.db, self.profile_id):
-            case ("youtube", _):
-                await ctx.dispatch(
-                    RefreshSocialProfile(profile_id=self.profile_id), queue="imports-youtube"
-                )
-            case ("instagram", str(handle)):
-                await ctx.dispatch(InstagramScrape(username=handle))
+        profile = await identity_of(ctx.db, self.profile_id)
+        if profile:
+            await platforms.get(profile.platform).retry(ctx, self.profile_id, profile.handle)
 
 
 class ScheduleInactiveProfileRetries(Job):

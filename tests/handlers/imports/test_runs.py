@@ -2,7 +2,8 @@ import aiohttp
 from aiohttp import web
 
 from postbox import JobFilter
-from postbox.handlers.imports.jobs import ImportWatcherFromUrl, ProcessWatcherImportRun
+from postbox.handlers.imports.jobs import ProcessWatcherImportRun
+from postbox.handlers.youtube.jobs.imports import ImportWatcherFromUrl
 
 UNKNOWN = "UCz9Y8x7W6v5U4t3S2r1Q0pA"
 

@@ -184,6 +184,6 @@ async def test_retention_forgets_the_copies_of_old_youtube_counts_alone(db, prof
     age = await db.fetchval("select current_date - $1::date", DAY)
     platform_of = {profile.id: profile.platform for profile in profiles}
     for days, expected in ((age, {"youtube", "instagram"}), (age - 1, {"instagram"})):
-        await publishing.forget_youtube(db, days)
+        await publishing.forget_platform(db, "youtube", days)
         for table in ("daily_figures", "leaderboard_entries"):
             assert {platform_of[id] for id in await stored(db, table, "day")} == expected

@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from postbox import Context, Job
+from postbox.handlers import platforms
 from postbox.handlers.discovery.store.links import (
     StoredLink,
     get_link,
@@ -10,15 +11,11 @@ from postbox.handlers.discovery.store.links import (
     links_to_discover,
     record_followed,
 )
+from postbox.handlers.imports.jobs import QUEUE as IMPORTS_QUEUE
 from postbox.handlers.imports.outcomes import after_import
-from postbox.handlers.instagram.jobs.scrape import InstagramScrape, queue_imports
 from postbox.handlers.owners.store.owners import DEFAULT_WORKSPACE
 from postbox.handlers.owners.store.watchers import watch
-from postbox.handlers.profiles.urls import Target
-from postbox.handlers.youtube.jobs.quota import DATA, missing_key
-from postbox.handlers.youtube.jobs.resolving import NoSuchChannel, resolve_channel
-
-DISCOVERY_PRIORITY = -10
+from postbox.handlers.profiles.urls import NoSuchProfile, Target
 
 
 class ImportContactLinkProfile(Job):
@@ -26,7 +23,7 @@ class ImportContactLinkProfile(Job):
 
     link_id: int
 
-    queue = "imports-youtube"
+    queue = IMPORTS_QUEUE
     tries = 3
     retry_for = timedelta(hours=24)
     unique = True
@@ -35,14 +32,11 @@ class ImportContactLinkProfile(Job):
         link = await get_link(ctx.db, self.link_id)
         if link is None or link.state != "approved":
             return
-        profile_id = await _follow(ctx, link, "imports")
-        async with ctx.transaction(complete=True):
-            if profile_id:
+        profile_id = await _follow(ctx, link, approved=True)
+        if profile_id:
+            async with ctx.transaction(complete=True):
                 await watch(ctx.db, [profile_id], link.workspace_id or DEFAULT_WORKSPACE)
                 await after_import(ctx, [profile_id])
-            elif link.platform == "instagram" and link.target:
-                await queue_imports(ctx, [link.target])  # whose result queues this job again
-                await record_followed(ctx.db, link.id)
 
 
 class EnsureProfileFromContactLink(Job):
@@ -56,17 +50,8 @@ class EnsureProfileFromContactLink(Job):
 
     async def handle(self, ctx: Context) -> None:
         link = await get_link(ctx.db, self.link_id)
-        if link is None or link.state == "rejected":
-            return
-        if (
-            not await _follow(ctx, link, "backfill")
-            and link.platform == "instagram"
-            and link.target
-        ):
-            async with ctx.transaction(complete=True):
-                scrape = InstagramScrape(username=link.target, job_type="watcher_import")
-                await ctx.dispatch(scrape, priority=DISCOVERY_PRIORITY)
-                await record_followed(ctx.db, link.id)
+        if link and link.state != "rejected":
+            await _follow(ctx, link, approved=False)
 
 
 class DiscoverProfilesFromLinks(Job):
@@ -78,26 +63,35 @@ class DiscoverProfilesFromLinks(Job):
 
     async def handle(self, ctx: Context) -> int:
         most = ctx.deps.settings.discovery.links_per_day
-        link_ids = await links_to_discover(ctx.db, "instagram", most)
-        if not missing_key(ctx.deps):
-            budget = await ctx.available(DATA, share="backfill", within=3600)
-            link_ids += await links_to_discover(ctx.db, "youtube", min(most, budget))
+        link_ids = []
+        for platform in platforms.every():
+            capacity = await platform.link_capacity(ctx, most)
+            link_ids += await links_to_discover(ctx.db, platform.name, capacity)
         await ctx.dispatch_many(
             [EnsureProfileFromContactLink(link_id=link_id) for link_id in link_ids]
         )
         return len(link_ids)
 
 
-async def _follow(ctx: Context, link: StoredLink, share: str) -> int | None:
-    """Return the link's profile, if it is stored already or YouTube can name it."""
+async def _follow(ctx: Context, link: StoredLink, *, approved: bool) -> int | None:
+    """Return the link's profile, if it is stored or its platform can name it at once.
+
+    Otherwise this records that there is none, or queues a lookup and completes the job.
+    """
+    if not (link.platform and link.target_kind and link.target):
+        return None
+    platform = platforms.get(link.platform)
+    target = Target(link.platform, link.target_kind, link.target)
     profile_id = await known_profile(ctx.db, link)
-    if not profile_id and link.platform == "youtube" and link.target_kind and link.target:
-        try:
-            profile_id = await resolve_channel(
-                ctx, Target("youtube", link.target_kind, link.target), share=share
-            )
-        except NoSuchChannel as missing:
-            await record_followed(ctx.db, link.id, problem=str(missing))
+    try:
+        profile_id = profile_id or await platform.look_up(ctx, target, approved=approved)
+    except NoSuchProfile as missing:
+        await record_followed(ctx.db, link.id, problem=str(missing))
+        return None
     if profile_id:
         await record_followed(ctx.db, link.id, profile_id)
-    return profile_id
+        return profile_id
+    async with ctx.transaction(complete=True):
+        await platform.queue_lookup(ctx, target, approved=approved)
+        await record_followed(ctx.db, link.id)
+    return None

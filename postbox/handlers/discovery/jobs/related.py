@@ -1,8 +1,9 @@
-"""Related profiles on Instagram and across platforms, and when to look for them on both."""
+"""Relations across platforms, and when each platform looks for its own."""
 
 from datetime import timedelta
 
 from postbox import Context, Job
+from postbox.handlers import platforms
 from postbox.handlers.discovery.store.relations import (
     find_related,
     profiles_with_outdated_relations,
@@ -10,33 +11,18 @@ from postbox.handlers.discovery.store.relations import (
     rescore,
     take_due_searches,
 )
+from postbox.handlers.platforms import PlatformName
 from postbox.handlers.profiles.store.profiles import identity_of
-from postbox.handlers.profiles.urls import Platform
-from postbox.handlers.youtube.jobs.related import FindRelatedYouTubeChannels, research_capacity
 
 HOUR = 3600
 
 
-class FindRelatedInstagramProfiles(Job):
-    """Find Instagram profiles that share links, a name or rare keywords with this one."""
+class RecalculateRelatedScores(Job):
+    """Score a profile's stored relations again, on all platforms."""
 
     profile_id: int
 
-    queue = "instagram-related-profiles"
-    tries = 3
-    unique = True
-    unique_for = timedelta(hours=1)
-
-    async def handle(self, ctx: Context) -> int:
-        return await find_related(ctx.db, ctx.deps.settings.discovery, self.profile_id, "instagram")
-
-
-class RecalculateRelatedInstagramScores(Job):
-    """Score a profile's stored relations again, with both platforms."""
-
-    profile_id: int
-
-    queue = "instagram-related-profiles"
+    queue = "cross-platform-related"
     tries = 1
     timeout = 120
 
@@ -45,7 +31,7 @@ class RecalculateRelatedInstagramScores(Job):
 
 
 class FindCrossPlatformRelatedProfiles(Job):
-    """Match a profile with those of the other platform."""
+    """Match a profile with those of the other platforms."""
 
     profile_id: int
 
@@ -56,8 +42,12 @@ class FindCrossPlatformRelatedProfiles(Job):
 
     async def handle(self, ctx: Context) -> int:
         own = await identity_of(ctx.db, self.profile_id)
-        other: Platform = "youtube" if own and own.platform == "instagram" else "instagram"
-        return await find_related(ctx.db, ctx.deps.settings.discovery, self.profile_id, other)
+        settings = ctx.deps.settings.discovery
+        found = 0
+        for name in platforms.NAMES:
+            if own and name != own.platform:
+                found += await find_related(ctx.db, settings, self.profile_id, name)
+        return found
 
 
 class ScheduleProfileRelatedCalculations(Job):
@@ -77,7 +67,7 @@ class ScheduleProfileRelatedCalculations(Job):
 
 
 class QueueRelatedSearches(Job):
-    """Look for the relations of tracked profiles again, each once a week at most, and correct outdated scores."""
+    """Search for tracked profiles' relations, each weekly at most, and correct outdated scores."""
 
     queue = "cross-platform-related"
     unique = True
@@ -85,15 +75,13 @@ class QueueRelatedSearches(Job):
 
     async def handle(self, ctx: Context) -> None:
         most = ctx.deps.settings.discovery.searches_per_hour
-        room: dict[Platform, int] = {
-            "instagram": most,
-            "youtube": min(most, await research_capacity(ctx, HOUR)),
+        room = {
+            platform.name: await platform.search_capacity(ctx, most, HOUR)
+            for platform in platforms.every()
         }
         async with ctx.transaction(complete=True):
             outdated = await profiles_with_outdated_relations(ctx.db)
-            await ctx.dispatch_many(
-                [RecalculateRelatedInstagramScores(profile_id=id) for id in outdated]
-            )
+            await ctx.dispatch_many([RecalculateRelatedScores(profile_id=id) for id in outdated])
             for platform, limit in room.items():
                 due = await take_due_searches(ctx.db, platform, limit)
                 for index, profile_id in enumerate(due):
@@ -102,8 +90,9 @@ class QueueRelatedSearches(Job):
                     )
 
 
-def searches_for(profile_id: int, platform: Platform, *, clicked: bool = False) -> list[Job]:
-    across = FindCrossPlatformRelatedProfiles(profile_id=profile_id)
-    if platform == "youtube":
-        return [FindRelatedYouTubeChannels(profile_id=profile_id, clicked=clicked), across]
-    return [FindRelatedInstagramProfiles(profile_id=profile_id), across]
+def searches_for(profile_id: int, platform: PlatformName, *, clicked: bool = False) -> list[Job]:
+    """The jobs that look for a profile's relations, on its own platform and on the others."""
+    return [
+        platforms.get(platform).search_job(profile_id, clicked=clicked),
+        FindCrossPlatformRelatedProfiles(profile_id=profile_id),
+    ]

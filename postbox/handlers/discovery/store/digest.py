@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from postbox.database import Database
-from postbox.handlers.discovery.link_parsing import parse_links
+from postbox.handlers.discovery.link_parsing import link_from_url, parse_links
 from postbox.handlers.discovery.store.keywords import index_keywords, read_texts
 from postbox.handlers.discovery.store.links import store_links
 
@@ -19,8 +19,7 @@ async def digest_profiles(
     links = {
         text.id: parse_links(text.description or "", text.platform, urls or ()) for text in texts
     }
-    unlinked = await store_links(
-        db, links, None if urls is None else parse_links("", "instagram", urls)
-    )
+    listed = None if urls is None else {link for link in map(link_from_url, urls) if link}
+    unlinked = await store_links(db, links, listed)
     await index_keywords(db, texts)
     return unlinked

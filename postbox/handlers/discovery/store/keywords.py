@@ -5,8 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from postbox.database import Database, Queries
+from postbox.handlers import platforms
 from postbox.handlers.discovery.words import extract_keywords, name_key
-from postbox.handlers.profiles.urls import Platform
+from postbox.handlers.platforms import PlatformName
 
 sql = Queries(__file__)
 
@@ -21,7 +22,7 @@ SMALLEST_POPULATION = 1000  # with fewer profiles, any shared keyword would look
 @dataclass(slots=True, frozen=True)
 class ProfileText:
     id: int
-    platform: Platform
+    platform: PlatformName
     handle: str | None
     title: str | None
     description: str | None
@@ -59,9 +60,8 @@ async def top_keywords(db: Database, profile_id: int, count: int) -> list[str]:
 
 async def keyword_rarities(db: Database, profile_id: int) -> dict[str, float]:
     """Weigh a profile's keywords from 1, when only two profiles have one, down to 0. Common ones are left out."""
-    counts: dict[str, float] = dict(
-        map(tuple, await db.fetch(sql.counts, profile_id, COUNTING_SAMPLE))
-    )
+    rows = await db.fetch(sql.counts, profile_id, COUNTING_SAMPLE, platforms.NAMES)
+    counts: dict[str, float] = dict(map(tuple, rows))
     common = max(counts.pop(EVERYONE, 0), SMALLEST_POPULATION) * COMMON_SHARE
     return {
         keyword: math.log(common / max(count, 2)) / math.log(common / 2)
@@ -72,7 +72,7 @@ async def keyword_rarities(db: Database, profile_id: int) -> dict[str, float]:
 
 async def similar_profiles(
     db: Database,
-    platform: Platform,
+    platform: PlatformName,
     rarities: Mapping[str, float],
     names: Collection[str],
     limit: int,

@@ -13,7 +13,7 @@ select creators.replace_keywords($1, $2, $3);
 -- If the nth smallest of a keyword's evenly spread draws is d, it has about (n - 1) / d rows.
 select own.keyword, sum(case when sample.size < $2 then sample.size else (sample.size - 1) / sample.reach end)::float8
 from creators.profile_keywords own
-cross join unnest(array['youtube', 'instagram']) as p(platform)
+cross join unnest($3::text[]) as p(platform)
 cross join lateral (
     select count(*) as size, max(draw) as reach from (
         select draw from creators.profile_keywords where keyword = own.keyword and platform = p.platform

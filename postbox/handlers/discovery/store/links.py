@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from postbox.database import Database, Queries, to_json
 from postbox.handlers.discovery.link_parsing import ContactLink, LinkKind
-from postbox.handlers.profiles.urls import Kind, Platform
+from postbox.handlers.platforms import PlatformName
 
 sql = Queries(__file__)
 
@@ -20,8 +20,8 @@ class StoredLink(Struct):
     profile_id: int
     kind: LinkKind
     value: str
-    platform: Platform | None
-    target_kind: Kind | None
+    platform: PlatformName | None
+    target_kind: str | None
     target: str | None
     state: LinkState
     workspace_id: int | None
@@ -80,7 +80,7 @@ async def review_link(
     return StoredLink(**row) if row else None
 
 
-async def links_to_discover(db: Database, platform: Platform, limit: int) -> list[int]:
+async def links_to_discover(db: Database, platform: PlatformName, limit: int) -> list[int]:
     """Links not followed yet. Only those of tracked profiles count, so discovery stops after one step."""
     return [row["id"] for row in await db.fetch(sql.to_discover, platform, limit)]
 
@@ -96,14 +96,5 @@ async def known_profile(db: Database, link: StoredLink) -> int | None:
 async def record_followed(
     db: Database, link_id: int, profile_id: int | None = None, problem: str | None = None
 ) -> None:
-    """With neither a profile nor a problem, the link now waits for a collector."""
+    """With neither a profile nor a problem, the link now waits for a queued lookup."""
     await db.execute(sql.record_followed, link_id, profile_id, problem)
-
-
-async def settle_waiting_links(
-    db: Database, handle: str, profile_id: int | None = None, problem: str | None = None
-) -> list[StoredLink]:
-    """Give a scrape's outcome to the links that wait for that Instagram handle, and return them."""
-    return [
-        StoredLink(**row) for row in await db.fetch(sql.settle_waiting, handle, profile_id, problem)
-    ]

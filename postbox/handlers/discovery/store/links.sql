@@ -25,6 +25,3 @@ order by refreshed_at desc nulls last limit 1;
 
 -- name: record_followed
 update creators.contact_links set followed_at = postbox.now(), linked_profile_id = $2, problem = $3 where id = $1;
-
--- name: settle_waiting
-update creators.waiting_links set linked_profile_id = $2, problem = $3 where target = $1 returning *;

@@ -11,7 +11,7 @@ from postbox.database import Database, Queries, to_json
 from postbox.handlers.discovery.scoring import Pair, Reason, Score, Traits, score_pair
 from postbox.handlers.discovery.settings import DiscoverySettings
 from postbox.handlers.discovery.store.keywords import keyword_rarities, read_texts, similar_profiles
-from postbox.handlers.profiles.urls import Platform
+from postbox.handlers.platforms import PlatformName
 
 sql = Queries(__file__)
 
@@ -22,7 +22,7 @@ class Relation(msgspec.Struct):
     """A related profile, with the relation's score and reasons."""
 
     id: int
-    platform: Platform
+    platform: PlatformName
     external_id: str
     handle: str | None
     title: str | None
@@ -41,7 +41,7 @@ class _Candidate:
 
 
 async def find_related(
-    db: Database, settings: DiscoverySettings, profile_id: int, platform: Platform
+    db: Database, settings: DiscoverySettings, profile_id: int, platform: PlatformName
 ) -> int:
     """Search the stored profiles of `platform`, and return how many relations were found."""
     names = [name for text in await read_texts(db, [profile_id]) for name in text.names()]
@@ -72,7 +72,7 @@ async def relate(
 
 
 async def rescore(
-    db: Database, settings: DiscoverySettings, profile_id: int, platform: Platform | None = None
+    db: Database, settings: DiscoverySettings, profile_id: int, platform: PlatformName | None = None
 ) -> int:
     """Score a profile's stored relations again: all of them, or those on one platform."""
     stored = await db.fetch(sql.stored, profile_id, platform)
@@ -94,7 +94,7 @@ async def list_relations(
     ]
 
 
-async def take_due_searches(db: Database, platform: Platform, limit: int) -> list[int]:
+async def take_due_searches(db: Database, platform: PlatformName, limit: int) -> list[int]:
     """Return tracked profiles whose last search is a week old, stalest first, and start their next week."""
     return [row["id"] for row in await db.fetch(sql.take_due, platform, limit)]
 
@@ -104,13 +104,13 @@ async def profiles_with_outdated_relations(db: Database) -> list[int]:
     return [row["profile_id"] for row in await db.fetch(sql.outdated)]
 
 
-async def record_search(db: Database, profile_id: int) -> Platform | None:
+async def record_search(db: Database, profile_id: int) -> PlatformName | None:
     """Start a profile's next week, and return its platform."""
-    platform: Platform | None = await db.fetchval(sql.record_search, profile_id)
+    platform: PlatformName | None = await db.fetchval(sql.record_search, profile_id)
     return platform
 
 
-async def profiles_with_relations(db: Database, platform: Platform) -> list[int]:
+async def profiles_with_relations(db: Database, platform: PlatformName) -> list[int]:
     return [row["id"] for row in await db.fetch(sql.with_relations, platform)]
 
 

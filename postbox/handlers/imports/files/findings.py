@@ -2,23 +2,24 @@
 
 import re
 from collections.abc import Container
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
+from postbox.handlers import platforms
 from postbox.handlers.imports.files.cells import (
     BLANK,
-    LOOKS_LIKE_A_LINK,
-    MEANT_AS_A_PROFILE,
     addresses_in,
+    is_meant_as_a_profile,
+    looks_like_a_link,
     target_or_none,
 )
 from postbox.handlers.imports.files.rows import Row
 from postbox.handlers.imports.files.tables import Column
 from postbox.handlers.imports.files.text_files import SEPARATOR
-from postbox.handlers.profiles.urls import NotAProfile, Platform, Target, parse_target
+from postbox.handlers.platforms import PlatformName
+from postbox.handlers.profiles.urls import NotAProfile, Target, parse_target
 
 TEXT_LENGTH = 300
-NO_ADDRESS = "no YouTube or Instagram URL, channel id or @handle in this row"
-# What may stand under "Instagram" and be no attempt at an address: a dash, a count, "none".
+# What may stand under a platform's name and be no attempt at an address: a dash, a count, "none".
 _PLACEHOLDER = re.compile(r"[\W\d_]*+(?:n/?a|none|no|null|tbd|k|m)?[\W_]*", re.I)
 
 
@@ -62,8 +63,8 @@ def text_of(row: Row) -> str:
     return row.text.strip()[:TEXT_LENGTH]
 
 
-def find_in_row(row: Row, columns: list[Column], platform: Platform | None) -> list[Finding]:
-    """At least one finding."""
+def find_in_row(row: Row, columns: list[Column], platform: PlatformName | None) -> list[Finding]:
+    """Return what the row holds, which is at least one finding."""
     swallowed = _swallowed_rows(row)
     if swallowed:
         row = row._replace(cells=[cell.partition("\n")[0] for cell in row.cells])
@@ -73,7 +74,7 @@ def find_in_row(row: Row, columns: list[Column], platform: Platform | None) -> l
         return [Item(row.number, text_of(row), only), *swallowed]
     sure = [each.target for each in addresses if each.target and not each.may_be_a_title]
     targets = dict.fromkeys(sure or [each.target for each in addresses if each.target])
-    platforms = {target.platform for target in targets}
+    platforms_found = {target.platform for target in targets}
     text = text_of(row)
     findings: list[Finding] = [Item(row.number, text, target) for target in targets]
     for address in addresses:
@@ -84,15 +85,16 @@ def find_in_row(row: Row, columns: list[Column], platform: Platform | None) -> l
             if _names_another(address, targets):
                 reason = f"{quoted} was taken for a title: to import it, give its URL on a new row"
                 findings.append(Skipped(row.number, text, reason))
-        elif _is_meant_as_a_profile(address, platforms):
+        elif _deserves_a_problem(address, platforms_found):
             reason = f"{quoted}: {address.fault}" if len(addresses) > 1 else address.fault
             findings.append(Problem(row.number, text, reason))
     if not findings:
-        findings.append(Problem(row.number, text, addresses[0].fault if addresses else NO_ADDRESS))
+        no_address = f"no {platforms.either_title()} URL, channel id or @handle in this row"
+        findings.append(Problem(row.number, text, addresses[0].fault if addresses else no_address))
     return findings + swallowed
 
 
-def _addresses(row: Row, columns: list[Column], platform: Platform | None) -> list[_Address]:
+def _addresses(row: Row, columns: list[Column], platform: PlatformName | None) -> list[_Address]:
     hyperlinks = dict(row.hyperlinks)
     found = []
     for index, (cell, column) in enumerate(zip(row.cells, columns, strict=False)):
@@ -108,7 +110,7 @@ def _addresses(row: Row, columns: list[Column], platform: Platform | None) -> li
     return found
 
 
-def _read(text: str, column: Column, platform: Platform | None) -> _Address:
+def _read(text: str, column: Column, platform: PlatformName | None) -> _Address:
     try:
         return _Address(text, parse_target(text, column.platform or platform), "", column)
     except NotAProfile as error:
@@ -119,14 +121,14 @@ def _names_another(address: _Address, targets: Container[Target]) -> bool:
     if address.text.startswith("@"):
         name = address.text[1:].lower()
         mentioned = address.column.mentioned
-        platforms = (mentioned,) if mentioned else get_args(Platform)
-        return not any(Target(platform, "handle", name) in targets for platform in platforms)
+        candidates = (mentioned,) if mentioned else platforms.NAMES
+        return not any(Target(platform, "handle", name) in targets for platform in candidates)
     return address.target is not None
 
 
-def _is_meant_as_a_profile(address: _Address, platforms_found: set[Platform]) -> bool:
-    """Unlike a link to a shop, or a channel's title under "YouTube" beside its URL."""
-    if address.text.startswith("@") or MEANT_AS_A_PROFILE.search(address.text):
+def _deserves_a_problem(address: _Address, platforms_found: set[PlatformName]) -> bool:
+    """Whether it was meant as a profile, unlike a shop's link, or a title beside its URL."""
+    if address.text.startswith("@") or is_meant_as_a_profile(address.text):
         return True
     platform = address.column.platform
     return platform is not None and platform not in platforms_found
@@ -143,5 +145,5 @@ def _swallowed_rows(row: Row) -> list[Finding]:
         Problem(number, line.strip()[:TEXT_LENGTH], reason)
         for number, line in enumerate(later, row.number + 1)
         if separators and len(SEPARATOR.findall(line)) == separators
-        if LOOKS_LIKE_A_LINK.search(line)
+        if looks_like_a_link(line)
     ]

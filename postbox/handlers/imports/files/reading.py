@@ -1,12 +1,11 @@
 """Reads a file or a list of URLs into what to import, with an outcome for every other row."""
 
-import math
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from postbox.handlers.imports.files.cells import BLANK, LOOKS_LIKE_A_LINK
+from postbox.handlers import platforms
+from postbox.handlers.imports.files.cells import BLANK, looks_like_a_link
 from postbox.handlers.imports.files.findings import (
     Finding,
     Item,
@@ -20,12 +19,12 @@ from postbox.handlers.imports.files.rows import ImportRefused, Row
 from postbox.handlers.imports.files.tables import MAX_HEADING_ROWS, Column, Table, read_table
 from postbox.handlers.imports.files.text_files import text_rows
 from postbox.handlers.imports.files.workbooks import SIGNATURES, workbook_sheets
-from postbox.handlers.profiles.urls import Platform, Target
+from postbox.handlers.platforms import PlatformName
+from postbox.handlers.profiles.urls import Target
 
 MAX_BYTES = 50 * 2**20
 MAX_ROWS = 500_000
 TOO_MANY_ROWS = f"an import is limited to {MAX_ROWS:,} rows, and as many addresses"
-IDS_PER_UNIT = 50
 
 
 @dataclass(slots=True)
@@ -44,16 +43,15 @@ class ImportList:
     def skipped(self) -> list[Skipped]:
         return [finding for finding in self.findings if isinstance(finding, Skipped)]
 
-    def estimate_units(self) -> int:
-        """About how many Data API units it takes to resolve the items."""
-        kinds = Counter(
-            item.target.kind for item in self.items if item.target.platform == "youtube"
-        )
-        by_id = kinds["id"] + kinds["custom"] + kinds["video"] + kinds["playlist"]
-        packed = sum(
-            math.ceil(count / IDS_PER_UNIT) for count in (by_id, kinds["video"], kinds["playlist"])
-        )
-        return packed + kinds["handle"] + kinds["user"]
+    def estimate_units(self) -> dict[str, int]:
+        """About how many units of each platform's budget it takes to import the items."""
+        targets = [item.target for item in self.items]
+        units = {}
+        for platform in platforms.every():
+            if platform.import_budget:
+                own = [target for target in targets if target.platform == platform.name]
+                units[platform.import_budget] = platform.estimate_units(own)
+        return units
 
     def require_items(self) -> None:
         if self.items:
@@ -61,12 +59,12 @@ class ImportList:
         problems = self.problems
         if not problems:
             raise ImportRefused("no channel or profile found: there are no rows to import")
-        with_links = (problem for problem in problems if LOOKS_LIKE_A_LINK.search(problem.text))
+        with_links = (problem for problem in problems if looks_like_a_link(problem.text))
         row, text, reason = next(with_links, problems[0])
         raise ImportRefused(f"no channel or profile found; row {row} ({text[:60]!r}): {reason}")
 
 
-def read_file(data: bytes, platform: Platform | None = None) -> ImportList:
+def read_file(data: bytes, platform: PlatformName | None = None) -> ImportList:
     if len(data) > MAX_BYTES:
         raise ImportRefused("an import is limited to 50 MiB")
     sheets = workbook_sheets(data) if data.startswith(SIGNATURES) else [text_rows(data)]
@@ -85,7 +83,7 @@ def read_file(data: bytes, platform: Platform | None = None) -> ImportList:
     return _without_repeats(_find_in_table(table, platform) for table in tables)
 
 
-def read_urls(urls: Iterable[str], platform: Platform | None = None) -> ImportList:
+def read_urls(urls: Iterable[str], platform: PlatformName | None = None) -> ImportList:
     rows = [Row(number, url, [url]) for number, url in enumerate(urls, 1) if url.strip()]
     if len(rows) > MAX_ROWS:
         raise ImportRefused(TOO_MANY_ROWS)
@@ -96,7 +94,7 @@ def combine(lists: Iterable[ImportList]) -> ImportList:
     return _without_repeats(found.findings for found in lists)
 
 
-def _find_in_table(table: Table, platform: Platform | None) -> Iterator[Finding]:
+def _find_in_table(table: Table, platform: PlatformName | None) -> Iterator[Finding]:
     for row in table.heading:
         yield Skipped(row.number, text_of(row), "taken for a heading, since it names no profile")
     for row in table.body:

@@ -1,35 +1,31 @@
 """Tells a sheet's heading from its body, and what its columns are for."""
 
 import re
+from functools import cache
 from typing import NamedTuple
 
-from postbox.handlers.imports.files.cells import LOOKS_LIKE_A_LINK, addresses_in, target_or_none
+from postbox.handlers import platforms
+from postbox.handlers.imports.files.cells import addresses_in, looks_like_a_link, target_or_none
 from postbox.handlers.imports.files.rows import Row
 from postbox.handlers.imports.files.text_files import split_like
-from postbox.handlers.profiles.urls import Platform
+from postbox.handlers.platforms import PlatformName
 
 MAX_HEADING_ROWS = 20
 SAMPLE_ROWS = 200
 STUDIED_COLUMNS = 200  # later ones are read too, as a plain list is
 
-_COLUMN_NAME = re.compile(
-    r"(?:(?:youtube|yt|instagram|insta|ig|channel|kanal|canal|chaîne|profile?|page|creator"
-    r"|account|handle|user|name|url|link|id)s?[\W_]*){1,3}",
-    re.I,
+_COLUMN_WORDS = (
+    "channel|kanal|canal|chaîne|profile?|page|creator|account|handle|user|name|url|link|id"
 )
-_ADDRESS_WORDS = re.compile(r"youtube|instagram|url|link|handle|\b(?:id|ig|yt|insta)\b", re.I)
 _TITLE_WORDS = re.compile(r"tit[lr]e|titel|t[ií]t[uo]lo|name|\bnom|назв|タイトル", re.I)
-_PLATFORM_WORDS: dict[Platform, re.Pattern[str]] = {
-    "youtube": re.compile(r"youtube|\byt\b", re.I),
-    "instagram": re.compile(r"instagram|\b(?:ig|insta)\b", re.I),
-}
+_ADDRESS_WORDS = re.compile(r"url|link|handle|\bid\b", re.I)
 
 
 class Column(NamedTuple):
     """Nothing is known of a column by default, as in a plain list."""
 
-    platform: Platform | None = None  # the header says whose profiles it holds
-    mentioned: Platform | None = None  # the header names it, as "Instagram manager" does
+    platform: PlatformName | None = None  # the header says whose profiles it holds
+    mentioned: PlatformName | None = None  # the header names it, perhaps among other words
     named_as_title: bool = False
     mostly_text: bool = False
 
@@ -59,21 +55,40 @@ def read_table(rows: list[Row]) -> Table:
 
 
 def _column(name: str, index: int, sample: list[Row]) -> Column:
-    name = re.sub(r"you[\W_]tube", "youtube", name, flags=re.I).replace("_", " ")
-    if _ADDRESS_WORDS.search(name):
-        platforms = [platform for platform, words in _PLATFORM_WORDS.items() if words.search(name)]
-        mentioned = platforms[0] if len(platforms) == 1 else None
-        return Column(mentioned if _COLUMN_NAME.fullmatch(name) else None, mentioned)
-    if _TITLE_WORDS.search(name) or (index == 2 and all(map(_is_from_takeout, sample))):
+    for platform in platforms.NAMES:
+        name = re.sub(r"[\W_]?".join(platform), platform, name, flags=re.I)  # if written apart
+    name = name.replace("_", " ")
+    named = _platforms_named_in(name)
+    if named or _ADDRESS_WORDS.search(name):
+        mentioned = named[0] if len(named) == 1 else None
+        return Column(mentioned if _column_name().fullmatch(name) else None, mentioned)
+    if _TITLE_WORDS.search(name) or (index == 2 and all(map(_is_from_an_export, sample))):
         return Column(named_as_title=True)
     cells = [row.cells[index] for row in sample if "".join(row.cells[index : index + 1]).strip()]
-    links = sum(1 for cell in cells if LOOKS_LIKE_A_LINK.search(cell))
+    links = sum(1 for cell in cells if looks_like_a_link(cell))
     return Column(mostly_text=2 * links < len(cells))
 
 
-def _is_from_takeout(row: Row) -> bool:
-    """An id, its URL and a title, whatever the header's language."""
-    return len(row.cells) > 2 and row.cells[1] == f"http://www.youtube.com/channel/{row.cells[0]}"
+@cache
+def _column_name() -> re.Pattern[str]:
+    """Matches a header of up to three usual words, such as "Channel URL"."""
+    nicknames = [nickname for platform in platforms.every() for nickname in platform.nicknames]
+    words = "|".join([*platforms.NAMES, *nicknames, _COLUMN_WORDS])
+    return re.compile(rf"(?:(?:{words})s?[\W_]*){{1,3}}", re.I)
+
+
+def _platforms_named_in(header: str) -> list[PlatformName]:
+    header = header.lower()
+    words = set(re.findall(r"\w+", header))
+    return [
+        platform.name
+        for platform in platforms.every()
+        if platform.name in header or words.intersection(platform.nicknames)
+    ]
+
+
+def _is_from_an_export(row: Row) -> bool:
+    return any(platform.is_export_row(row.cells) for platform in platforms.every())
 
 
 def _count_heading_rows(rows: list[Row]) -> int:
@@ -85,7 +100,7 @@ def _count_heading_rows(rows: list[Row]) -> int:
     first = rows[len(leading)] if len(rows) > len(leading) else None
     wide = [n for n, row in enumerate(leading) if _is_as_wide_as(row, first)]
     # The row with the most column names, since a title or a bad row may hold one too.
-    names = [sum(bool(_COLUMN_NAME.fullmatch(c.strip())) for c in row.cells) for row in leading]
+    names = [sum(bool(_column_name().fullmatch(c.strip())) for c in row.cells) for row in leading]
     named = [n for n, count in enumerate(names) if count and count == max(names)]
     return max(named[-1:] + wide[:1], default=-1) + 1
 
@@ -98,7 +113,7 @@ def _is_as_wide_as(row: Row, first: Row | None) -> bool:
 
 
 def _has_link(row: Row) -> bool:
-    shows_one = any(LOOKS_LIKE_A_LINK.search(cell) for cell in row.cells)
+    shows_one = any(looks_like_a_link(cell) for cell in row.cells)
     return shows_one or any(target_or_none(url) for _, url in row.hyperlinks)
 
 

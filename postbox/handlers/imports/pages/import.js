@@ -14,7 +14,7 @@ import {
   tabs,
 } from "../lib/parts.js";
 import { importEnded, importMeter } from "./import_parts.js";
-import { PLATFORMS } from "./profile_parts.js";
+import { platformTitle } from "./profile_parts.js";
 
 export const every = 1;
 
@@ -47,7 +47,7 @@ export default async function (id) {
             note(reason),
           ],
           "#Row": (item) => item.row,
-          "Read as": ({ platform, kind }) => platform && `${PLATFORMS[platform]} ${kind}`,
+          "Read as": ({ platform, kind }) => platform && `${platformTitle(platform)} ${kind}`,
           State: (item) => badge(item.state),
         },
         empty("No rows in this state"),

@@ -17,7 +17,7 @@ import {
   table,
 } from "../lib/parts.js";
 import { importEnded, importMeter } from "./import_parts.js";
-import { platformChoices, workspaceChoices } from "./profile_parts.js";
+import { platformChoices, platforms, workspaceChoices } from "./profile_parts.js";
 
 let destination;
 
@@ -35,7 +35,7 @@ export default async function () {
               field("Paste them, one a line", {
                 name: "pasted",
                 rows: 4,
-                placeholder: "youtube.com/@name\ninstagram.com/name",
+                placeholder: platforms.map(({ site }) => `${site}/@name`).join("\n"),
               }),
               columns(
                 field("Or upload a list, CSV or Excel file", { name: "file", type: "file" }),

@@ -6,8 +6,9 @@ from typing import Literal
 import msgspec
 
 from postbox.database import Database, Queries
+from postbox.handlers import platforms
 from postbox.handlers.owners.store.owners import NoSuchRecord
-from postbox.handlers.profiles.urls import Kind, Platform
+from postbox.handlers.platforms import PlatformName
 
 sql = Queries(__file__)
 
@@ -32,8 +33,8 @@ class ImportItem(msgspec.Struct):
     id: int
     row: int
     text: str
-    platform: Platform | None
-    kind: Kind | None
+    platform: PlatformName | None
+    kind: str | None
     value: str | None
     state: ItemState
     reason: str | None
@@ -71,7 +72,8 @@ async def list_items(
 
 async def wait_reason(db: Database, run_id: int) -> str:
     """Why one of a run's pending items has not ended."""
-    item = next(iter(await list_items(db, run_id, "pending", limit=1)), None)
-    if item and item.platform == "instagram":
-        return "Instagram profiles need a collector"
-    return (item and await db.fetchval(sql.wait_reason, str(item.id))) or "their jobs are in line"
+    items = await list_items(db, run_id, "pending", limit=1)
+    reason = None
+    if items and items[0].platform:
+        reason = await platforms.get(items[0].platform).import_wait_reason(db, items[0].id)
+    return reason or "their jobs are in line"

@@ -6,7 +6,3 @@ from creators.import_runs where id <= coalesce($1, 9223372036854775807) order by
 -- name: items
 select id, row, text, platform, kind, value, state, reason, profile_id
 from creators.import_items where run_id = $1 and ($2::text is null or state = $2) and id > $3 order by id limit $4;
-
--- name: wait_reason
-select coalesce(error, wait_reason) from postbox.jobs
-where name = 'ImportWatcherFromUrl' and state in ('scheduled', 'ready', 'running') and args ->> 'item_id' = $1 limit 1;

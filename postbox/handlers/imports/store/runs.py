@@ -3,16 +3,27 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from postbox.database import Connection, Database, Queries, clean_text
 from postbox.handlers.imports.files.findings import Finding, Item, Problem
 from postbox.handlers.imports.files.reading import ImportList
 from postbox.handlers.owners.store.watchers import watch
+from postbox.handlers.platforms import PlatformName
 from postbox.handlers.profiles.urls import Target
 
 sql = Queries(__file__)
 
 ITEM_COLUMNS = ("run_id", "row", "text", "platform", "kind", "value", "state", "reason")
+
+
+class OpenItem(NamedTuple):
+    """An item that has no profile yet. One that failed may get one when its run is retried."""
+
+    id: int
+    state: Literal["pending", "failed"]
+    kind: str
+    value: str
 
 
 @dataclass(slots=True, frozen=True)
@@ -65,24 +76,24 @@ def _record(run_id: int, finding: Finding) -> tuple[object, ...]:
     return (*place, None, None, None, state, clean_text(finding.reason))
 
 
-async def start_run(db: Database, run_id: int) -> tuple[list[int], list[str]]:
-    """Return the run's open YouTube items, with like kinds together so that they share calls, and Instagram handles."""
-    row = await db.fetchrow(sql.start, run_id)
-    return (row["youtube_items"], row["instagram_handles"]) if row else ([], [])
+async def start_run(db: Database, run_id: int) -> None:
+    await db.execute(sql.start, run_id)
 
 
-async def open_targets(db: Database, item_ids: Sequence[int]) -> dict[int, Target]:
-    return {
-        item_id: Target(*target) for item_id, *target in await db.fetch(sql.open_targets, item_ids)
-    }
+async def open_items(db: Database, run_id: int, platform: PlatformName) -> list[OpenItem]:
+    return [OpenItem(*row) for row in await db.fetch(sql.open_items, run_id, platform)]
+
+
+async def open_targets(
+    db: Database, item_ids: Sequence[int], platform: PlatformName
+) -> dict[int, Target]:
+    """The targets of those of the items that are open and on this platform, by item id."""
+    rows = await db.fetch(sql.open_targets, item_ids, platform)
+    return {row["id"]: Target(platform, row["kind"], row["value"]) for row in rows}
 
 
 async def pending_items(db: Database, run_id: int, platform: str | None = None) -> list[int]:
     return [row["id"] for row in await db.fetch(sql.pending, run_id, platform)]
-
-
-async def items_waiting_for(db: Database, instagram_handle: str) -> list[int]:
-    return [row["id"] for row in await db.fetch(sql.waiting_for, instagram_handle.lower())]
 
 
 async def finish_items(db: Database, outcomes: Sequence[Outcome]) -> list[EndedRun]:

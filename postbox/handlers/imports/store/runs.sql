@@ -4,27 +4,19 @@ values ($1, $2, $3, $4, $5, $6)
 returning id;
 
 -- name: start
-update creators.import_runs set started_at = coalesce(started_at, postbox.now()) where id = $1
-returning
-    array(
-        select id from creators.import_items
-        where run_id = $1 and platform = 'youtube' and state in ('pending', 'failed')
-        order by kind <> 'id', kind, id
-    ) as youtube_items,
-    array(
-        select value from creators.import_items
-        where run_id = $1 and platform = 'instagram' and state = 'pending' order by id
-    ) as instagram_handles;
+update creators.import_runs set started_at = coalesce(started_at, postbox.now()) where id = $1;
+
+-- name: open_items
+select id, state, kind, value from creators.import_items
+where run_id = $1 and platform = $2 and state in ('pending', 'failed')
+order by id;
 
 -- name: open_targets
-select id, platform, kind, value from creators.import_items
-where id = any($1::bigint[]) and state in ('pending', 'failed') and platform = 'youtube';
+select id, kind, value from creators.import_items
+where id = any($1::bigint[]) and state in ('pending', 'failed') and platform = $2;
 
 -- name: pending
 select id from creators.import_items where run_id = $1 and state = 'pending' and platform = coalesce($2, platform);
-
--- name: waiting_for
-select id from creators.import_items where state = 'pending' and platform = 'instagram' and value = $1;
 
 -- name: finish
 with before as (

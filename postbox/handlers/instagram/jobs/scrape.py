@@ -6,9 +6,10 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from postbox import Context, Job
-from postbox.handlers.discovery.store.links import settle_waiting_links
-from postbox.handlers.imports.outcomes import finish_instagram_items
-from postbox.handlers.instagram.store.scrapes import has_open_scrape, record_failed_scrape
+from postbox.handlers.discovery.jobs.links import ImportContactLinkProfile
+from postbox.handlers.imports.outcomes import record_outcomes
+from postbox.handlers.imports.store.runs import Outcome
+from postbox.handlers.instagram.store import scrapes
 
 JobType = Literal["daily_scrape", "watcher_import"]
 
@@ -31,9 +32,9 @@ class InstagramScrape(Job):
 
     async def failed(self, ctx: Context, error: str) -> None:
         async with ctx.transaction():
-            await record_failed_scrape(ctx.db, self.username)
-            await tell_those_waiting(
-                ctx, self.username, f"no collector could read @{self.username}: {error}"
+            await scrapes.record_failed_scrape(ctx.db, self.username)
+            await end_waiting(
+                ctx, self.username, reason=f"no collector could read @{self.username}: {error}"
             )
 
 
@@ -44,19 +45,17 @@ class CloseCancelledInstagramScrape(Job):
 
     async def handle(self, ctx: Context) -> None:
         async with ctx.transaction():
-            if not await has_open_scrape(ctx.db, InstagramScrape.__name__, self.username):
-                await tell_those_waiting(
-                    ctx, self.username, f"the scrape of @{self.username} was cancelled"
+            if not await scrapes.has_open_scrape(ctx.db, InstagramScrape.__name__, self.username):
+                await end_waiting(
+                    ctx, self.username, reason=f"the scrape of @{self.username} was cancelled"
                 )
 
 
 async def queue_imports(ctx: Context, handles: Sequence[str]) -> None:
     """Put these handles' scrapes first in line. Call this inside `ctx.transaction()`."""
     while handles:
-        scrapes = [
-            InstagramScrape(username=handle, job_type="watcher_import") for handle in handles
-        ]
-        job_ids = await ctx.dispatch_many(scrapes, priority=IMPORT_PRIORITY)
+        jobs = [InstagramScrape(username=handle, job_type="watcher_import") for handle in handles]
+        job_ids = await ctx.dispatch_many(jobs, priority=IMPORT_PRIORITY)
         still_open = await ctx.box.remote.lift(ctx.db, job_ids, IMPORT_PRIORITY)
         # A scrape that was just completing may not have seen who waits for it now.
         handles = [
@@ -66,7 +65,12 @@ async def queue_imports(ctx: Context, handles: Sequence[str]) -> None:
         ]
 
 
-async def tell_those_waiting(ctx: Context, handle: str, reason: str) -> None:
-    """End the imports and links that wait for a handle, without a profile."""
-    await settle_waiting_links(ctx.db, handle, problem=reason)
-    await finish_instagram_items(ctx, handle, reason=reason)
+async def end_waiting(
+    ctx: Context, handle: str, *, profile_id: int | None = None, reason: str | None = None
+) -> None:
+    """Give the links and imports that wait for a handle its profile, or the reason for none."""
+    approved = await scrapes.settle_waiting_links(ctx.db, handle, profile_id, reason)
+    if profile_id and approved:
+        await ctx.dispatch_many([ImportContactLinkProfile(link_id=id) for id in approved])
+    item_ids = await scrapes.items_waiting_for(ctx.db, handle)
+    await record_outcomes(ctx, [Outcome(item_id, profile_id, reason) for item_id in item_ids])

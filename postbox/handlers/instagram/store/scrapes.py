@@ -71,3 +71,16 @@ async def release_handle(db: Database, profile_id: int) -> None:
 
 async def record_failed_scrape(db: Database, handle: str) -> None:
     await db.execute(sql.record_failed, handle)
+
+
+async def items_waiting_for(db: Database, handle: str) -> list[int]:
+    """The import items, in any run, that wait for a collector to read this handle."""
+    return [row["id"] for row in await db.fetch(sql.waiting_items, handle)]
+
+
+async def settle_waiting_links(
+    db: Database, handle: str, profile_id: int | None, problem: str | None
+) -> list[int]:
+    """Give a scrape's outcome to the links that wait for it, and return the approved ones."""
+    rows = await db.fetch(sql.settle_links, handle, profile_id, problem)
+    return [row["id"] for row in rows if row["state"] == "approved"]

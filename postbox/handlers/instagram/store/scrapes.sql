@@ -48,3 +48,12 @@ update creators.profiles set handle = null where id = $1;
 -- name: record_failed
 update creators.profiles set scrape_failed_on = (postbox.now() at time zone 'UTC')::date
 where platform = 'instagram' and handle = $1;
+
+-- name: waiting_items
+select id from creators.import_items
+where state = 'pending' and platform = 'instagram' and value = $1;
+
+-- name: settle_links
+update creators.waiting_links set linked_profile_id = $2, problem = $3
+where target = $1
+returning id, state;

@@ -2,7 +2,7 @@ import { getAll, getPage } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { compact, growth, number, signed, when } from "../lib/format.js";
 import { card, empty, heading, note, pager, table } from "../lib/parts.js";
-import { PLATFORMS, profileCell, profileNamer } from "./profile_parts.js";
+import { platformTitle, profileCell, profileNamer } from "./profile_parts.js";
 
 export const every = 60;
 
@@ -53,7 +53,7 @@ export default async function () {
       table(
         categories,
         {
-          Category: ({ category, platform }) => [category, note(PLATFORMS[platform])],
+          Category: ({ category, platform }) => [category, note(platformTitle(platform))],
           "#Profiles": (one) => number(one.profiles),
           "#Followers": (one) => compact(one.followers),
           "#Median growth": (one) => growth(one.median_growth_30),

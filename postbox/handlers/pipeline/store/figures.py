@@ -3,6 +3,7 @@
 from datetime import date
 
 from postbox.database import Database, Queries
+from postbox.handlers import platforms
 from postbox.handlers.pipeline.settings import PipelineSettings
 
 sql = Queries(__file__)
@@ -24,6 +25,7 @@ async def store_figures(
         settings.tiers,
         settings.min_days,
         settings.min_followers,
+        [platform.name for platform in platforms.every() if platform.may_omit_post_times],
     )
 
 
@@ -35,10 +37,12 @@ async def store_scores(db: Database, day: date, settings: PipelineSettings) -> N
         settings.regularity_weight,
         settings.views_weight,
     )
+    with_views = [platform.name for platform in platforms.every() if platform.shows_views]
     await db.execute(sql.clear_scores, day)
-    await db.execute(sql.store_scores, day, *weights, settings.min_followers)
+    await db.execute(sql.store_scores, day, *weights, settings.min_followers, with_views)
 
 
 async def store_trends(db: Database, day: date, first_id: int, last_id: int) -> None:
+    rounding = [platform.name for platform in platforms.every() if platform.rounds_followers]
     await db.execute(sql.clear_trends, day, first_id, last_id)
-    await db.execute(sql.store_trends, day, first_id, last_id)
+    await db.execute(sql.store_trends, day, first_id, last_id, rounding)

@@ -31,8 +31,8 @@ select
     100 * posts.reactions / nullif(latest.followers, 0),
     posts.views / nullif(latest.followers, 0),
     case
-        -- A signed-out Instagram page gives no times, so such a post may belong to any week.
-        when p.platform = 'instagram' and (
+        -- The platforms in $7 may give no times, and such a post may belong to any week.
+        when p.platform = any($7::text[]) and (
             select true from creators.videos v
             where v.profile_id = p.id
                 and coalesce(v.published_at, '-infinity') = '-infinity'
@@ -127,7 +127,8 @@ delete from creators.daily_scores where day = $1;
 
 -- name: store_scores
 -- Equal values share the middle of the places that they take, so a profile alone in its tier gets
--- 50. A part that a profile lacks adds no points and keeps its weight. Instagram shows no views.
+-- 50. A part that a profile lacks adds no points and keeps its weight.
+-- Views count only on the platforms in $7, which show them.
 with percentiles as (
     select
         f.profile_id,
@@ -140,7 +141,7 @@ with percentiles as (
             (1, f.monthly_growth, $2::numeric),
             (2, f.engagement, $3::numeric),
             (3, f.regularity, $4::numeric),
-            (4, case when f.platform = 'youtube' then f.views_per_follower end, $5::numeric)
+            (4, case when f.platform = any($7::text[]) then f.views_per_follower end, $5::numeric)
     ) part (number, value, weight)
     where f.day = $1
         and f.enough_days
@@ -153,7 +154,8 @@ with percentiles as (
 )
 insert into creators.daily_scores (day, profile_id, score)
 select $1, profile_id, round(
-    sum(weight * percentile) / ($2 + $3 + $4 + case when platform = 'youtube' then $5 else 0 end),
+    sum(weight * percentile)
+        / ($2 + $3 + $4 + case when platform = any($7) then $5 else 0 end),
     1
 )
 from percentiles
@@ -185,7 +187,8 @@ cross join lateral (
 ) beyond_usual
 cross join lateral (
     select case
-        when f.platform = 'youtube' and largest >= 1000 then 10 ^ (length(largest::text) - 3)
+        -- The platforms in $4 round to three significant figures.
+        when f.platform = any($4::text[]) and largest >= 1000 then 10 ^ (length(largest::text) - 3)
         else 1
     end as step
     from greatest(f.followers, week_ago.followers, ceil(earlier.followers)::bigint) largest

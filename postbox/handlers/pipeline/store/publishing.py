@@ -4,6 +4,7 @@ from datetime import date
 
 from postbox.database import Database, Queries
 from postbox.handlers.pipeline.settings import PipelineSettings
+from postbox.handlers.platforms import PlatformName
 
 sql = Queries(__file__)
 
@@ -55,6 +56,6 @@ async def replace_explorer(db: Database, day: date, settings: PipelineSettings) 
     await db.execute(sql.store_tag_cache)
 
 
-async def forget_youtube(db: Database, older_than_days: int) -> None:
-    """Delete the pipeline's copies of YouTube's counts, for `youtube.retention_days`."""
-    await db.execute(sql.forget_youtube, older_than_days)
+async def forget_platform(db: Database, platform: PlatformName, older_than_days: int) -> None:
+    """Delete the pipeline's copies of one platform's counts."""
+    await db.execute(sql.forget_platform, older_than_days, platform)

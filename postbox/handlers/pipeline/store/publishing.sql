@@ -100,23 +100,25 @@ select c.name, count(distinct t.profile_id)
 from creators.profile_tags t join creators.canonical_tags c using (tag_id)
 group by c.canonical_id, c.name;
 
--- name: forget_youtube
+-- name: forget_platform
 with cutoff as (
     select (postbox.now() at time zone 'UTC')::date - $1::integer as day
-), channels as (
-    select id from creators.profiles where platform = 'youtube'
+), own as (
+    select id from creators.profiles where platform = $2
 ), figures as (
-    delete from creators.daily_figures where day < (table cutoff) and platform = 'youtube'
+    delete from creators.daily_figures where day < (table cutoff) and platform = $2
 ), categories as (
-    delete from creators.category_figures where day < (table cutoff) and platform = 'youtube'
+    delete from creators.category_figures where day < (table cutoff) and platform = $2
 ), places as (
-    delete from creators.leaderboard_entries where day < (table cutoff) and profile_id in (table channels)
+    delete from creators.leaderboard_entries where day < (table cutoff) and profile_id in (table own)
 ), videos as (
-    delete from creators.trending_videos where day < (table cutoff)
+    delete from creators.trending_videos t
+    where day < (table cutoff)
+        and (select profile_id from creators.videos where id = t.video_id) in (table own)
 ), counts as (
-    delete from creators.daily_counts where day < (table cutoff) and profile_id in (table channels)
+    delete from creators.daily_counts where day < (table cutoff) and profile_id in (table own)
 ), links as (
-    select * from creators.link_periods where profile_id in (table channels)
+    select * from creators.link_periods where profile_id in (table own)
 ), watchers as (
     delete from creators.watcher_rollups
     where day < (table cutoff) and watcher_id in (select watcher_id from links)

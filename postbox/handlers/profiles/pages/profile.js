@@ -30,7 +30,7 @@ import {
 import {
   dailyChart,
   linkTable,
-  PLATFORMS,
+  platformOf,
   profileCell,
   profileState,
   profileTitle,
@@ -54,8 +54,8 @@ export default async function (id) {
       getAll("/api/watchers", { profile_id: id, limit: 50 }),
       getAll("/api/workspaces"),
     ]);
-  const isChannel = profile.platform === "youtube";
-  const posts = isChannel ? "Videos" : "Posts";
+  const platform = platformOf(profile.platform);
+  const posts = platform.posts_word.replace(/^./, (letter) => letter.toUpperCase());
   const queue = (label, part, body) =>
     action(label, () => post(`${route}/${part}`, body).then(() => `${label}: queued.`));
   const download = (of) => link("Download CSV", `${route}/history.csv`, { of });
@@ -66,14 +66,10 @@ export default async function (id) {
         profileState(profile),
         " ",
         figures?.trending && badge("trending"),
-        ` ${PLATFORMS[profile.platform]}`,
+        ` ${platform.title}`,
         profile.handle && ` · @${profile.handle}`,
       ],
-      isChannel && [
-        queue("Refresh", "refresh"),
-        queue("Sync videos", "sync"),
-        queue("Full sync", "sync", { full: true }),
-      ],
+      platform.buttons.map((button) => queue(button.label, button.route, button.body ?? undefined)),
       queue("Find related", "related"),
     ),
     !profile.active &&
@@ -102,7 +98,7 @@ export default async function (id) {
     ),
     columns(
       dailyChart("Followers", days, "followers"),
-      isChannel
+      platform.shows_views
         ? dailyChart("Views", days, "total_views")
         : dailyChart("Number of posts", days, "post_count"),
     ),

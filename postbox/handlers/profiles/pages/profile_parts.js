@@ -1,13 +1,18 @@
 // What the creators' pages share.
 import { action } from "../lib/actions.js";
-import { getAll, post } from "../lib/api.js";
+import { get, getAll, post } from "../lib/api.js";
 import { chart } from "../lib/chart.js";
 import { h } from "../lib/dom.js";
 import { compact, day, number, when } from "../lib/format.js";
 import { badge, card, choicesFrom, empty, link, note, table } from "../lib/parts.js";
 
-export const PLATFORMS = { youtube: "YouTube", instagram: "Instagram" };
-export const platformChoices = (none) => [["", none], ...Object.entries(PLATFORMS)];
+export const { items: platforms } = await get("/api/platforms");
+export const platformOf = (name) => platforms.find((platform) => platform.name === name);
+export const platformTitle = (name) => platformOf(name)?.title;
+export const platformChoices = (none) => [
+  ["", none],
+  ...platforms.map(({ name, title }) => [name, title]),
+];
 export const profileTitle = ({ title, handle, external_id: id }) =>
   title || (handle && `@${handle}`) || id || "Unnamed";
 const profileLink = (profile) =>
@@ -15,7 +20,7 @@ const profileLink = (profile) =>
 export const profileCell = (profile) => [
   profileLink(profile),
   note(
-    [PLATFORMS[profile.platform], profile.handle && `@${profile.handle}`]
+    [platformTitle(profile.platform), profile.handle && `@${profile.handle}`]
       .filter(Boolean)
       .join(" · "),
   ),
@@ -61,7 +66,7 @@ export function linkTable(links, otherwise, { namer, workspace } = {}) {
     {
       Link: ({ value, kind, platform, problem, linked_profile_id: linked }) => [
         h("span", { class: "clipped" }, linked ? link(value, `/profiles/${linked}`) : value),
-        note([PLATFORMS[platform], kind, problem].filter(Boolean).join(" · ")),
+        note([platformTitle(platform), kind, problem].filter(Boolean).join(" · ")),
       ],
       ...(namer && { "Found on": (one) => namer(one.profile_id) }),
       State: ({ state }) => badge(state),

@@ -20,7 +20,7 @@ export default async function () {
     heading("Profiles", "The most followed first."),
     filters({
       "Name, handle or id": { name: "q", type: "search" },
-      Platform: { name: "platform", choices: platformChoices("Both") },
+      Platform: { name: "platform", choices: platformChoices("All") },
       Tracking: {
         name: "tracked",
         choices: [

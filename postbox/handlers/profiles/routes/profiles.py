@@ -6,10 +6,10 @@ from typing import Annotated
 import msgspec
 from aiohttp import web
 
+from postbox.handlers import platforms
+from postbox.handlers.platforms import PlatformName
 from postbox.handlers.profiles.store import listings
 from postbox.handlers.profiles.store.listings import History, Profile, Video
-from postbox.handlers.profiles.urls import Platform
-from postbox.handlers.youtube.jobs.channels import RefreshSocialProfile
 from postbox.handlers.youtube.jobs.statistics import SyncYouTubeVideoStats
 from postbox.handlers.youtube.store.polls import Coverage, coverage
 from postbox.http.paging import Page, PageQuery, page
@@ -21,7 +21,7 @@ VideoKey = tuple[Annotated[datetime, msgspec.Meta(tz=True)] | None, int]
 
 
 class ProfileQuery(PageQuery):
-    platform: Platform | None = None
+    platform: PlatformName | None = None
     handle: str | None = None
     tracked: bool | None = None
 
@@ -42,7 +42,7 @@ class QueuedForProfile(msgspec.Struct):
 
 @routes.get("/api/profiles", scope="read")
 async def list_profiles(call: Call, query: ProfileQuery) -> Page[Profile]:
-    """Profiles of both platforms, oldest first."""
+    """Profiles of all platforms, oldest first."""
     profiles = await listings.list_profiles(
         call.db,
         platform=query.platform,
@@ -77,9 +77,12 @@ async def export_history(call: Call, id: Id, query: HistoryQuery) -> web.Respons
 
 @routes.post("/api/profiles/{id}/refresh", scope="dispatch", status=202, errors=(404, 409))
 async def refresh_profile(call: Call, id: Id) -> QueuedForProfile:
-    """Refresh a YouTube channel's details and metrics now."""
-    await _require_channel(call, id)
-    return QueuedForProfile(await call.box.dispatch(RefreshSocialProfile(profile_id=id)))
+    """Refresh a profile's details and metrics now, where its platform allows that."""
+    platform = platforms.get((await get_profile(call, id)).platform)
+    job = platform.refresh_job(id)
+    if job is None:
+        raise Problem(409, f"Profile {id} is on {platform.title}, which has no refresh on request.")
+    return QueuedForProfile(await call.box.dispatch(job))
 
 
 @routes.post("/api/profiles/{id}/sync", scope="dispatch", status=202, errors=(404, 409))

@@ -6,8 +6,8 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from postbox.database import Queries
+from postbox.handlers.platforms import PlatformName
 from postbox.handlers.profiles.routes.profiles import get_profile
-from postbox.handlers.profiles.urls import Platform
 from postbox.http.paging import Page, PageQuery, from_rows, page
 from postbox.http.routing import Call, Id, Routes
 
@@ -17,7 +17,7 @@ sql = Queries(__file__)
 
 class FoundProfile(Struct):
     id: int
-    platform: Platform
+    platform: PlatformName
     external_id: str
     handle: str | None
     title: str | None
@@ -54,7 +54,7 @@ class ProfileSearch(PageQuery):
     q: Annotated[
         str | None, Meta(description="Text in the title or the handle, or the platform's own id.")
     ] = None
-    platform: Platform | None = None
+    platform: PlatformName | None = None
     tracked: bool | None = None
     watcher_id: Id | None = None
     id: Annotated[list[Id], Meta(max_length=200)] | None = None

@@ -8,8 +8,9 @@ from typing import Literal
 import msgspec
 
 from postbox.database import Database, Queries, clean_text
+from postbox.handlers import platforms
 from postbox.handlers.owners.store.owners import NoSuchRecord
-from postbox.handlers.profiles.urls import Platform
+from postbox.handlers.platforms import PlatformName
 
 sql = Queries(__file__)
 
@@ -23,7 +24,7 @@ COLUMNS = {
 
 class Profile(msgspec.Struct):
     id: int
-    platform: Platform
+    platform: PlatformName
     external_id: str
     handle: str | None
     title: str | None
@@ -55,7 +56,7 @@ class Video(msgspec.Struct):
 async def list_profiles(
     db: Database,
     *,
-    platform: Platform | None = None,
+    platform: PlatformName | None = None,
     handle: str | None = None,
     tracked: bool | None = None,
     after: int | None = None,
@@ -63,7 +64,8 @@ async def list_profiles(
 ) -> list[Profile]:
     ids = None
     if handle is not None:
-        ids = await db.fetchval(sql.with_handle, clean_text(handle).removeprefix("@").lower())
+        handle = clean_text(handle).removeprefix("@").lower()
+        ids = await db.fetchval(sql.with_handle, handle, platforms.NAMES)
     return [
         Profile(**row)
         for row in await db.fetch(sql.profiles, platform, ids, tracked, after or 0, limit)

@@ -1,5 +1,6 @@
 -- name: with_handle
-select array(select id from creators.profiles where platform in ('youtube', 'instagram') and handle = $1);
+-- The index begins with the platform.
+select array(select id from creators.profiles where platform = any($2::text[]) and handle = $1);
 
 -- name: profiles
 select id, platform, external_id, handle, title, description, followers, post_count, total_views, language, category,

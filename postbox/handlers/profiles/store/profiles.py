@@ -1,4 +1,4 @@
-"""Profiles of both platforms: storing what was seen, and deactivating what is gone."""
+"""Profiles of all platforms: storing what was seen, and deactivating what is gone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from postbox.database import Database, Queries, to_json
-from postbox.handlers.profiles.urls import Platform
+from postbox.handlers import platforms
+from postbox.handlers.platforms import PlatformName
 
 sql = Queries(__file__)
 
@@ -18,7 +19,7 @@ NOT_FOUND_DAYS = 3
 class ProfileSnapshot:
     """A profile as its platform showed it. What was hidden or not shown is None."""
 
-    platform: Platform
+    platform: PlatformName
     external_id: str
     handle: str | None = None
     title: str | None = None
@@ -38,7 +39,7 @@ class ProfileSnapshot:
 
 
 class Identity(NamedTuple):
-    platform: Platform
+    platform: PlatformName
     handle: str | None
 
 
@@ -48,10 +49,11 @@ async def store_profiles(db: Database, snapshots: Sequence[ProfileSnapshot]) -> 
     An older snapshot never overwrites a newer one. Being seen revives a profile that was deactivated as not found,
     and takes its handle away from any profile that held it earlier.
     """
-    rows = await db.fetch(sql.store, to_json(snapshots))
+    omitting = [each.name for each in platforms.every() if each.may_omit_followers]
+    rows = await db.fetch(sql.store, to_json(snapshots), omitting)
     if any(row["id"] is None for row in rows):
         # Another connection made the profile, from a newer snapshot, after this statement began.
-        rows = await db.fetch(sql.store, to_json(snapshots))
+        rows = await db.fetch(sql.store, to_json(snapshots), omitting)
     return {row["external_id"]: row["id"] for row in rows}
 
 
@@ -60,7 +62,7 @@ async def store_profile(db: Database, snapshot: ProfileSnapshot) -> int:
 
 
 async def ensure_profiles(
-    db: Database, platform: Platform, external_ids: Sequence[str]
+    db: Database, platform: PlatformName, external_ids: Sequence[str]
 ) -> dict[str, int]:
     """Give each id a profile, without details if it is new, and return profile ids by external id."""
     await db.execute(sql.ensure, platform, external_ids)
@@ -68,7 +70,7 @@ async def ensure_profiles(
     return {row["external_id"]: row["id"] for row in rows}
 
 
-async def find_by_handle(db: Database, platform: Platform, handle: str) -> int | None:
+async def find_by_handle(db: Database, platform: PlatformName, handle: str) -> int | None:
     profile_id: int | None = await db.fetchval(
         sql.by_handle, platform, handle.removeprefix("@").lower()
     )
@@ -95,3 +97,9 @@ async def take_due_retries(db: Database, limit: int) -> list[int]:
 async def identity_of(db: Database, profile_id: int) -> Identity | None:
     row = await db.fetchrow(sql.identity, profile_id)
     return Identity(*row) if row else None
+
+
+async def group_by_platform(
+    db: Database, profile_ids: Sequence[int]
+) -> dict[PlatformName, list[int]]:
+    return {row["platform"]: row["ids"] for row in await db.fetch(sql.by_platform, profile_ids)}

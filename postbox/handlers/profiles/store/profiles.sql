@@ -29,9 +29,9 @@ with seen as (
             ),
             p.is_private
         ),
-        -- YouTube leaves out a count that is hidden. An Instagram page may merely not show one.
+        -- A missing count is hidden, except on the platforms in $2, which may merely not show one.
         followers = coalesce(
-            excluded.followers, case when p.platform = 'instagram' then p.followers end
+            excluded.followers, case when p.platform = any($2::text[]) then p.followers end
         ),
         following = coalesce(excluded.following, p.following),
         post_count = coalesce(excluded.post_count, p.post_count),
@@ -131,3 +131,9 @@ returning id;
 
 -- name: identity
 select platform, handle from creators.profiles where id = $1;
+
+-- name: by_platform
+select platform, array_agg(id order by id) as ids
+from creators.profiles
+where id = any($1::bigint[])
+group by platform;

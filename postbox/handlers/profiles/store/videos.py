@@ -1,4 +1,4 @@
-"""YouTube videos and Instagram posts, with their daily statistics."""
+"""Videos and posts, with their daily statistics."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -13,7 +13,6 @@ from postbox.handlers.discovery.store.keywords import top_keywords
 from postbox.handlers.discovery.store.relations import relate, rescore
 from postbox.handlers.owners.store.owners import RecordId
 from postbox.handlers.profiles.store.profiles import ensure_profiles
-from postbox.handlers.profiles.urls import CHANNEL_ID
 from postbox.handlers.youtube.client.api import IDS_PER_CALL
 from postbox.handlers.youtube.jobs.channels import no_such_channel, refresh_channels
 from postbox.handlers.youtube.jobs.quota import (
@@ -31,6 +30,7 @@ from postbox.handlers.youtube.store.channels import (
     profiles_related_to,
     without_details,
 )
+from postbox.handlers.youtube.urls import CHANNEL_ID
 
 QUEUE = "youtube-related-channels"
 SEARCH_WORDS = 3

@@ -1,12 +1,14 @@
 """From what a user pasted to a stored channel. Only an exact answer counts: a channel is never guessed."""
 
+import math
+from collections import Counter
 from collections.abc import AsyncIterator, Collection, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 
 from postbox import Context, Fail, Held, Hold, Release
-from postbox.handlers.profiles.urls import Target
+from postbox.handlers.profiles.urls import NoSuchProfile, Target
 from postbox.handlers.refusals import holding
-from postbox.handlers.youtube.client.api import YouTubeApi
+from postbox.handlers.youtube.client.api import IDS_PER_CALL, YouTubeApi
 from postbox.handlers.youtube.client.resources import Channel
 from postbox.handlers.youtube.client.site import YouTubeSite
 from postbox.handlers.youtube.jobs.channels import store_channels
@@ -23,12 +25,17 @@ NOT_FOUND = {
 }
 
 
-class NoSuchChannel(Fail):
-    pass
+def estimate_units(targets: Sequence[Target]) -> int:
+    """About how many Data API units it takes to resolve these."""
+    kinds = Counter(target.kind for target in targets)
+    by_id = kinds["id"] + kinds["custom"] + kinds["video"] + kinds["playlist"]
+    packed = (by_id, kinds["video"], kinds["playlist"])
+    shared_calls = sum(math.ceil(count / IDS_PER_CALL) for count in packed)
+    return shared_calls + kinds["handle"] + kinds["user"]
 
 
-async def resolve_channel(ctx: Context, target: Target, share: str = "imports") -> int:
-    """For jobs that serve both platforms, and so also run on hosts that have no key."""
+async def resolve_channel(ctx: Context, target: Target, share: str) -> int:
+    """Return one target's profile id. A host without a key releases the job for another."""
     if reason := missing_key(ctx.deps):
         raise Release(600, reason)
     resolved = (await resolve_channels(ctx, [target], share))[target]
@@ -51,7 +58,7 @@ async def resolve_channels(
     return {
         target: profile_ids.get(lookup.owners.get(target) or "")
         or lookup.errors.get(target)
-        or NoSuchChannel(NOT_FOUND[target.kind].format(target.value))
+        or NoSuchProfile(NOT_FOUND[target.kind].format(target.value))
         for target in targets
     }
 

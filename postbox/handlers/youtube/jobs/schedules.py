@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from postbox import Context, Job
-from postbox.handlers.pipeline.store.publishing import forget_youtube
+from postbox.handlers.pipeline.store.publishing import forget_platform
 from postbox.handlers.youtube.client.api import IDS_PER_CALL
 from postbox.handlers.youtube.jobs.channels import RefreshSocialProfile
 from postbox.handlers.youtube.jobs.quota import DATA, STATS, YouTubeApiJob
@@ -73,7 +73,7 @@ class PruneYouTubeStatistics(Job):
     async def handle(self, ctx: Context) -> None:
         if days := ctx.deps.settings.youtube.retention_days:
             await delete_statistics(ctx.db, days)
-            await forget_youtube(ctx.db, days)
+            await forget_platform(ctx.db, "youtube", days)
 
 
 async def _queue(

@@ -25,9 +25,15 @@ async def channel_ids(db: Database, profile_ids: Sequence[int]) -> dict[int, str
     return {row["id"]: row["external_id"] for row in await db.fetch(sql.channel_ids, profile_ids)}
 
 
-async def start_following(db: Database, profile_ids: Sequence[int]) -> list[int]:
-    """Note from when new videos are news, and return those of the profiles that are YouTube channels."""
-    return [row["id"] for row in await db.fetch(sql.start_following, profile_ids)]
+async def start_following(db: Database, profile_ids: Sequence[int]) -> None:
+    """Note that these channels' videos are news from now on."""
+    await db.execute(sql.start_following, profile_ids)
+
+
+async def import_wait_reason(db: Database, item_id: int) -> str | None:
+    """Why the job of an import item waits, or the error of its last try."""
+    reason: str | None = await db.fetchval(sql.import_wait_reason, str(item_id))
+    return reason
 
 
 async def without_details(db: Database, profile_ids: Sequence[int]) -> list[int]:

@@ -2,12 +2,16 @@
 select id, external_id from creators.profiles where id = any($1::bigint[]) and platform = 'youtube';
 
 -- name: start_following
-with channels as (
-    select id from creators.profiles where id = any($1::bigint[]) and platform = 'youtube'
-), followed as (
-    insert into creators.youtube_channels (profile_id) select id from channels order by id on conflict do nothing
-)
-select id from channels;
+insert into creators.youtube_channels (profile_id)
+select id from unnest($1::bigint[]) as id order by id
+on conflict do nothing;
+
+-- name: import_wait_reason
+select coalesce(error, wait_reason) from postbox.jobs
+where name = 'ImportWatcherFromUrl'
+    and state in ('scheduled', 'ready', 'running')
+    and args ->> 'item_id' = $1
+limit 1;
 
 -- name: without_details
 select id from creators.profiles where id = any($1::bigint[]) and refreshed_at is null and not_found_on is null;

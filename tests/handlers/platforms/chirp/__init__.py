@@ -1,0 +1,1 @@
+"""Chirp, a made-up platform. The test copies this folder into handlers/."""

@@ -47,7 +47,8 @@ def test_a_third_platform_is_imported_refreshed_related_and_ranked(project, data
         (project.folder / "chirp.json").write_text(json.dumps(shown))
 
     def wait_for_jobs():
-        unfinished = "select from postbox.jobs where state in ('ready', 'running')"
+        # Detecting a language waits for a key that this test does not give.
+        unfinished = "select from postbox.jobs where finished_at is null and name ~ 'Chirp|Related'"
         with psycopg.connect(database_url, autocommit=True) as connection:
             wait_until(lambda: not connection.execute(unfinished).rowcount)
 

@@ -10,8 +10,6 @@ from postbox.handlers import platforms
 from postbox.handlers.platforms import PlatformName
 from postbox.handlers.profiles.store import listings
 from postbox.handlers.profiles.store.listings import History, Profile, Video
-from postbox.handlers.youtube.jobs.statistics import SyncYouTubeVideoStats
-from postbox.handlers.youtube.store.polls import Coverage, coverage
 from postbox.http.paging import Page, PageQuery, page
 from postbox.http.routing import Call, Id, Problem, Routes
 
@@ -28,12 +26,6 @@ class ProfileQuery(PageQuery):
 
 class HistoryQuery(msgspec.Struct):
     of: History = "profile"
-
-
-class SyncRequest(msgspec.Struct, forbid_unknown_fields=True):
-    full: Annotated[
-        bool, msgspec.Meta(description="Every upload, at two units for each fifty.")
-    ] = False
 
 
 class QueuedForProfile(msgspec.Struct):
@@ -83,23 +75,3 @@ async def refresh_profile(call: Call, id: Id) -> QueuedForProfile:
     if job is None:
         raise Problem(409, f"Profile {id} is on {platform.title}, which has no refresh on request.")
     return QueuedForProfile(await call.box.dispatch(job))
-
-
-@routes.post("/api/profiles/{id}/sync", scope="dispatch", status=202, errors=(404, 409))
-async def sync_videos(call: Call, id: Id, body: SyncRequest) -> QueuedForProfile:
-    """Store the statistics of a YouTube channel's recent videos, or of all of them."""
-    await _require_channel(call, id)
-    return QueuedForProfile(
-        await call.box.dispatch(SyncYouTubeVideoStats(profile_id=id, full=body.full))
-    )
-
-
-@routes.get("/api/youtube", scope="read")
-async def get_youtube_status(call: Call) -> Coverage:
-    """How many channels get pushes, and whether polling keeps up with the rest."""
-    return await coverage(call.db, call.settings)
-
-
-async def _require_channel(call: Call, profile_id: int) -> None:
-    if (await get_profile(call, profile_id)).platform != "youtube":
-        raise Problem(409, f"Profile {profile_id} is not a YouTube channel.")

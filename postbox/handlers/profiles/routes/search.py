@@ -1,4 +1,4 @@
-"""Read-only views of creators' data: search, daily counts and subscriptions."""
+"""Searching profiles, and listing their daily counts."""
 
 import datetime as dt
 from typing import Annotated
@@ -36,20 +36,6 @@ class DailyCounts(Struct):
     total_views: int | None
 
 
-class Subscription(Struct):
-    """Its callback and secret are never shown."""
-
-    profile_id: int
-    handle: str | None
-    title: str | None
-    live: bool
-    pending_mode: str | None
-    expires_at: dt.datetime | None
-    ask_again_at: dt.datetime | None
-    polled_at: dt.datetime | None
-    problem: str | None
-
-
 class ProfileSearch(PageQuery):
     q: Annotated[
         str | None, Meta(description="Text in the title or the handle, or the platform's own id.")
@@ -58,10 +44,6 @@ class ProfileSearch(PageQuery):
     tracked: bool | None = None
     watcher_id: Id | None = None
     id: Annotated[list[Id], Meta(max_length=200)] | None = None
-
-
-class SubscriptionQuery(PageQuery):
-    troubled: Annotated[bool, Meta(description="Only those with a problem.")] = False
 
 
 @routes.get("/api/search/profiles", scope="read")
@@ -84,13 +66,3 @@ async def list_daily_counts(call: Call, id: Id, query: PageQuery) -> Page[DailyC
     await get_profile(call, id)
     rows = await call.db.fetch(sql.daily_counts, id, query.after(dt.date), query.limit + 1)
     return page(from_rows(rows, DailyCounts), query, lambda counts: counts.day)
-
-
-@routes.get("/api/subscriptions", scope="read")
-async def list_subscriptions(call: Call, query: SubscriptionQuery) -> Page[Subscription]:
-    """WebSub subscriptions, with their leases and problems."""
-    public_url, after = call.settings.http.public_url, query.after(int) or 0
-    rows = await call.db.fetch(
-        sql.subscriptions, public_url, query.troubled, after, query.limit + 1
-    )
-    return page(from_rows(rows, Subscription), query, lambda subscription: subscription.profile_id)

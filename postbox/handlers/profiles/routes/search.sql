@@ -11,13 +11,3 @@ order by coalesce(followers, -1) desc, id desc limit $8
 -- name: daily_counts
 select day, followers, post_count, total_views from creators.profile_metrics
 where profile_id = $1 and day < coalesce($2::date, 'infinity') order by day desc limit $3
-
--- name: subscriptions
-select s.profile_id, p.handle, p.title, coalesce(expires_at > postbox.now() and verified_under = $1, false) as live,
-    pending_mode, expires_at, ask_again_at, c.polled_at, problem
-from (
-    select * from creators.youtube_subscriptions
-    where (not $2 or problem is not null) and profile_id > $3 order by profile_id limit $4
-) s
-join creators.profiles p on p.id = s.profile_id left join creators.youtube_channels c on c.profile_id = s.profile_id
-order by s.profile_id

@@ -1,0 +1,1 @@
+"""The WebSub callback, and the routes that only channels have."""

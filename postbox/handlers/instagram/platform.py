@@ -45,9 +45,9 @@ class Instagram(Platform):
             scrape = InstagramScrape(username=target.value, job_type="watcher_import")
             await ctx.dispatch(scrape, priority=DISCOVERY_PRIORITY)
 
-    async def retry(self, ctx: Context, profile_id: int, handle: str | None) -> None:
+    def retry(self, ctx: Context, profile_id: int, handle: str | None) -> None:
         if handle:
-            await ctx.dispatch(InstagramScrape(username=handle))
+            ctx.on_success(InstagramScrape(username=handle))
 
     def search_job(self, profile_id: int, *, clicked: bool) -> Job:
         return related.FindRelatedInstagramProfiles(profile_id=profile_id)

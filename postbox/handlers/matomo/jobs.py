@@ -15,7 +15,7 @@ from postbox.outbound.errors import Permanent
 NotBlank = Annotated[str, msgspec.Meta(pattern=r"\S")]
 
 
-class MatomoHit(Job, kw_only=True):
+class MatomoHit(Job, kw_only=True, abstract=True):
     happened_at: Annotated[datetime, msgspec.Meta(tz=True)] = msgspec.field(
         default_factory=lambda: datetime.now(UTC)
     )

@@ -24,19 +24,5 @@ create trigger full_sync_dispatched before insert on postbox.live
 for each row when (new.name = 'SyncYouTubeVideoStats')
 execute function creators.full_sync_dispatched();
 
--- Otherwise the next hour's schedule would queue it again.
-create function creators.sync_cancelled() returns trigger language plpgsql as $$
-declare
-    profile bigint := substring(new.args::jsonb ->> 'profile_id' from '^\d{1,18}$');
-begin
-    update creators.youtube_channels set full_sync_wanted = false
-    where profile_id = profile and full_sync_wanted;
-    return null;
-end $$;
-
-create trigger sync_cancelled after insert on postbox.stopped
-for each row when (new.name = 'SyncYouTubeVideoStats' and new.state = 'cancelled')
-execute function creators.sync_cancelled();
-
 -- When its mail last began to wait for YouTube's word on its videos.
 alter table creators.notifications add column lookup_asked_at timestamptz;

@@ -95,7 +95,7 @@ async def _follow(service: Service, day: date, flow_id: int) -> Progress:
     console = Console(stderr=True)
     with Bar(console=console, disable=not console.is_terminal) as bar:
         task = bar.add_task(f"Pipeline {day}")
-        while found := await progress(service.db, flow_id):
+        while found := await progress(service.box, flow_id):
             bar.update(task, completed=found.done, total=found.total)
             if found.has_ended:
                 return found

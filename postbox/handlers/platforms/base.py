@@ -115,11 +115,11 @@ class Platform(ABC):
         """The job that reads a profile again now. None if that cannot be asked for."""
         return None
 
-    async def retry(self, ctx: Context, profile_id: int, handle: str | None) -> None:
-        """Have a profile that was deactivated as not found read again."""
+    def retry(self, ctx: Context, profile_id: int, handle: str | None) -> None:
+        """Queue, with `ctx.on_success`, a new read of a profile that was not found."""
         job = self.refresh_job(profile_id)
         if job:
-            await ctx.dispatch(job)
+            ctx.on_success(job)
 
     # Mail about new videos
 

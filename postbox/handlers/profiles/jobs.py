@@ -19,7 +19,7 @@ class RetryInactiveProfileScrape(Job):
     async def handle(self, ctx: Context) -> None:
         profile = await identity_of(ctx.db, self.profile_id)
         if profile:
-            await platforms.get(profile.platform).retry(ctx, self.profile_id, profile.handle)
+            platforms.get(profile.platform).retry(ctx, self.profile_id, profile.handle)
 
 
 class ScheduleInactiveProfileRetries(Job):

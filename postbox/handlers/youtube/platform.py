@@ -79,8 +79,8 @@ class YouTube(Platform):
     def refresh_job(self, profile_id: int) -> Job:
         return RefreshSocialProfile(profile_id=profile_id)
 
-    async def retry(self, ctx: Context, profile_id: int, handle: str | None) -> None:
-        await ctx.dispatch(self.refresh_job(profile_id), queue=imports.QUEUE)
+    def retry(self, ctx: Context, profile_id: int, handle: str | None) -> None:
+        ctx.on_success(self.refresh_job(profile_id), queue=imports.QUEUE)
 
     def video_url(self, external_id: str) -> str:
         return f"https://www.youtube.com/watch?v={quote(external_id, safe='')}"

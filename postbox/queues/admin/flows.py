@@ -7,7 +7,7 @@ from typing import Literal
 
 import msgspec
 
-from postbox.database import Pool, Queries
+from postbox.database import Database, Pool, Queries
 from postbox.queues.admin.jobs import Jobs, Retried, State
 from postbox.queues.admin.rows import records
 from postbox.queues.errors import UnknownId
@@ -64,8 +64,9 @@ class Flows:
         self._pool = pool
         self._jobs = jobs
 
-    async def get(self, flow_id: int) -> FlowInfo:
-        rows = await self._pool.fetch(sql.get, flow_id) if 0 < flow_id < 2**63 else None
+    async def get(self, flow_id: int, *, connection: Database | None = None) -> FlowInfo:
+        db = connection or self._pool
+        rows = await db.fetch(sql.get, flow_id) if 0 < flow_id < 2**63 else None
         if not rows:
             raise UnknownId(f"There is no chain or batch {flow_id}.")
         return records(rows, FlowInfo)[0]

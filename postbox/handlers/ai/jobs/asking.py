@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
-from typing import ClassVar, Self
+from typing import Self
 
 import msgspec
 
@@ -28,13 +28,13 @@ AI_LIMIT = "ai-detection"
 LIMITS = {AI_LIMIT: Limit(rate=15, per=60, timezone="America/Los_Angeles")}
 
 
-class GeminiJob(Job):
+class GeminiJob(Job, abstract=True):
     @classmethod
     def missing(cls, deps: Deps) -> str | None:
         return None if deps.settings.gemini.api_key else "no Gemini API key: set GEMINI_API_KEY"
 
 
-class ProfileQuestion(GeminiJob):
+class ProfileQuestion(GeminiJob, abstract=True):
     """A job that has one `Task` answered for one profile."""
 
     profile_id: int
@@ -44,6 +44,7 @@ class ProfileQuestion(GeminiJob):
     timeout = 60
     unique = True
     limits = (AI_LIMIT,)
+    chunk = 10
 
     @classmethod
     def task(cls, deps: Deps) -> Task:
@@ -58,18 +59,9 @@ class ProfileQuestion(GeminiJob):
     async def failed(self, ctx: Context, error: str) -> None:
         await insights.record_failure(ctx.db, self.task(ctx.deps), self.profile_id, error)
 
-
-class SeveralAtOnce:
-    """The handler of each ProfileQuestion. It is mixed in, since a base class with a handler would be a job itself."""
-
-    __slots__ = ()
-    chunk: ClassVar[int | None] = 10
-
     @classmethod
-    async def handle_many(
-        cls, jobs: Sequence[ProfileQuestion], ctx: Context
-    ) -> list[Exception | None]:
-        task = jobs[0].task(ctx.deps)
+    async def handle_many(cls, jobs: Sequence[Self], ctx: Context) -> list[Exception | None]:
+        task = cls.task(ctx.deps)
         texts = await insights.unanswered(ctx.db, task, [job.profile_id for job in jobs])
         # A bio that makes Gemini fail or stall must not use up its neighbours' last try.
         size = 1 if ctx.is_last_try else ctx.deps.settings.gemini.profiles_per_request

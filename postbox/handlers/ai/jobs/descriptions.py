@@ -1,11 +1,11 @@
 """Scoring and translating the descriptions that detection wrote."""
 
 from postbox.handlers.ai import tasks
-from postbox.handlers.ai.jobs.asking import ProfileQuestion, SeveralAtOnce
+from postbox.handlers.ai.jobs.asking import ProfileQuestion
 from postbox.outbound.deps import Deps
 
 
-class AssessDescriptionQuality(SeveralAtOnce, ProfileQuestion):
+class AssessDescriptionQuality(ProfileQuestion):
     """Score a profile's generated description from 1 to 10."""
 
     @classmethod
@@ -13,7 +13,7 @@ class AssessDescriptionQuality(SeveralAtOnce, ProfileQuestion):
         return tasks.QUALITY
 
 
-class TranslateProfileDescription(SeveralAtOnce, ProfileQuestion):
+class TranslateProfileDescription(ProfileQuestion):
     """Translate a profile's generated description into the configured languages."""
 
     @classmethod

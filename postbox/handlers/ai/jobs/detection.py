@@ -4,14 +4,14 @@ from datetime import timedelta
 
 from postbox import Context
 from postbox.handlers.ai import tasks
-from postbox.handlers.ai.jobs.asking import AI_LIMIT, GeminiJob, ProfileQuestion, SeveralAtOnce
+from postbox.handlers.ai.jobs.asking import AI_LIMIT, GeminiJob, ProfileQuestion
 from postbox.outbound.deps import Deps
 
 PERIOD = 15 * 60
 REST_AFTER_FAILURE = timedelta(days=7)
 
 
-class DetectProfileLanguage(SeveralAtOnce, ProfileQuestion):
+class DetectProfileLanguage(ProfileQuestion):
     """Find a profile's language, country, category, keywords and a short description."""
 
     backoff = (60, 300, 900)

@@ -29,9 +29,9 @@ class ConsolidateTagChunk(GeminiJob):
             answer, findings = await ask(ctx, MERGING, subjects)
         except Unanswered as error:
             ctx.log.warning("%s; splitting %d tags", error, len(names))
-            await ctx.dispatch_many(
-                [ConsolidateTagChunk(tag_ids=ids) for ids in halves(list(names)) if len(ids) > 1]
-            )
+            for half in halves(list(names)):
+                if len(half) > 1:
+                    ctx.on_success(ConsolidateTagChunk(tag_ids=half))
             return
         merges = [finding for finding in findings if isinstance(finding, Merge)]
         async with ctx.transaction(complete=True) as connection:

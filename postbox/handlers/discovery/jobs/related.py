@@ -5,9 +5,9 @@ from datetime import timedelta
 from postbox import Context, Job
 from postbox.handlers import platforms
 from postbox.handlers.discovery.store.relations import (
+    RECORD_SEARCH,
     find_related,
     profiles_with_outdated_relations,
-    record_search,
     rescore,
     take_due_searches,
 )
@@ -61,9 +61,11 @@ class ScheduleProfileRelatedCalculations(Job):
     unique = True
 
     async def handle(self, ctx: Context) -> None:
-        async with ctx.transaction(complete=True):
-            if platform := await record_search(ctx.db, self.profile_id):
-                await ctx.dispatch_many(searches_for(self.profile_id, platform))
+        profile = await identity_of(ctx.db, self.profile_id)
+        if profile:
+            ctx.on_success(RECORD_SEARCH, self.profile_id)
+            for search in searches_for(self.profile_id, profile.platform):
+                ctx.on_success(search)
 
 
 class QueueRelatedSearches(Job):

@@ -16,6 +16,7 @@ from postbox.handlers.platforms import PlatformName
 sql = Queries(__file__)
 
 CANDIDATES = 100  # from keywords and names, and as many from each kind of link
+RECORD_SEARCH = sql.record_search  # starts the next week of profile $1
 
 
 class Relation(msgspec.Struct):
@@ -102,12 +103,6 @@ async def take_due_searches(db: Database, platform: PlatformName, limit: int) ->
 async def profiles_with_outdated_relations(db: Database) -> list[int]:
     """Profiles that have dropped a link since one of their relations was scored."""
     return [row["profile_id"] for row in await db.fetch(sql.outdated)]
-
-
-async def record_search(db: Database, profile_id: int) -> PlatformName | None:
-    """Start a profile's next week, and return its platform."""
-    platform: PlatformName | None = await db.fetchval(sql.record_search, profile_id)
-    return platform
 
 
 async def profiles_with_relations(db: Database, platform: PlatformName) -> list[int]:

@@ -82,7 +82,7 @@ where removed_at > (select postbox.now()) - interval '1 day' and target is not n
     and exists (select from creators.relations where profile_id = l.profile_id and scored_at < l.removed_at);
 
 -- name: record_search
-update creators.profiles set related_searched_at = postbox.now() where id = $1 returning platform;
+update creators.profiles set related_searched_at = postbox.now() where id = $1;
 
 -- name: with_relations
 select id from creators.profiles p

@@ -37,18 +37,12 @@ class InstagramScrape(Job):
                 ctx, self.username, reason=f"no collector could read @{self.username}: {error}"
             )
 
-
-class CloseCancelledInstagramScrape(Job):
-    """End the imports and links that wait for a scrape which an operator cancelled or deleted."""
-
-    username: str
-
-    async def handle(self, ctx: Context) -> None:
-        async with ctx.transaction():
-            if not await scrapes.has_open_scrape(ctx.db, InstagramScrape.__name__, self.username):
-                await end_waiting(
-                    ctx, self.username, reason=f"the scrape of @{self.username} was cancelled"
-                )
+    async def cancelled(self, ctx: Context) -> None:
+        """End the imports and links that wait for the handle, unless a new scrape serves them."""
+        async with ctx.transaction() as connection:
+            if not await ctx.box.jobs.holder(self, connection=connection):
+                reason = f"the scrape of @{self.username} was cancelled"
+                await end_waiting(ctx, self.username, reason=reason)
 
 
 async def queue_imports(ctx: Context, handles: Sequence[str]) -> None:

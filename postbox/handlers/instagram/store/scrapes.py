@@ -55,10 +55,6 @@ async def is_known(db: Database, account_id: str) -> bool:
     return bool(await db.fetchval(sql.is_known, account_id))
 
 
-async def has_open_scrape(db: Database, job_name: str, handle: str) -> bool:
-    return bool(await db.fetchval(sql.has_open, job_name, handle))
-
-
 async def items_failed_by(db: Database, job_id: int, handle: str) -> list[int]:
     """The import items that failed with a scrape which is now being retried."""
     return [row["id"] for row in await db.fetch(sql.failed_items, job_id, handle)]

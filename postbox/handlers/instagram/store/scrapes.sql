@@ -30,13 +30,6 @@ from (select) one left join (
 -- name: is_known
 select exists (select from creators.profiles where platform = 'instagram' and external_id = $1);
 
--- name: has_open
--- By its unique key, since the view of jobs would read the arguments of every open one.
-select exists (
-    select from postbox.live
-    where unique_key = postbox.unique_key($1, json_build_object('username', $2::text)::text, '{}')
-);
-
 -- name: failed_items
 select i.id from creators.import_runs r join creators.import_items i on i.run_id = r.id
 where coalesce(r.finished_at, 'infinity') >= (select created_at from postbox.jobs where id = $1)

@@ -18,14 +18,14 @@ WORKSPACES_PER_CHUNK = 100
 TOLERATED_CHUNK_FAILURES = 2
 
 
-class PipelineJob(Job):
+class PipelineJob(Job, abstract=True):
     day: date
 
     queue = "pipeline"
     limits = ("pipeline",)
 
 
-class RangeJob(PipelineJob):
+class RangeJob(PipelineJob, abstract=True):
     first_id: int
     last_id: int
 

@@ -5,15 +5,14 @@ from datetime import date, timedelta
 
 import msgspec
 
-from postbox import Context, Flow, Job, JobFilter, JobInfo, Postbox, batch, chain
+from postbox import Context, Flow, Job, JobFilter, JobInfo, Postbox, UnknownId, batch, chain
 from postbox.config import Settings
-from postbox.database import Database, Queries
+from postbox.database import Database
 from postbox.handlers.pipeline.jobs import phases
 from postbox.handlers.pipeline.store import figures, publishing, rollups
 
-sql = Queries(__file__)
-
 BACKLOG_PRIORITY = -10
+OPEN_STATES = ("waiting", "running")
 
 
 class Progress(msgspec.Struct):
@@ -24,7 +23,7 @@ class Progress(msgspec.Struct):
 
     @property
     def has_ended(self) -> bool:
-        return self.state not in ("waiting", "running")
+        return self.state not in OPEN_STATES
 
 
 class RunPipeline(Job):
@@ -64,7 +63,7 @@ async def start_run(box: Postbox, settings: Settings, day: date, priority: int =
     async with box.db.acquire() as db, db.transaction():
         await publishing.take_turn(db)
         flow_id = await publishing.flow_of_day(db, day)
-        if flow_id and (earlier := await progress(db, flow_id)) and not earlier.has_ended:
+        if flow_id and await _is_open(box, db, flow_id):
             return flow_id
         flow_id = await box.dispatch(
             await _plan(db, settings, day), connection=db, priority=priority
@@ -76,20 +75,28 @@ async def start_run(box: Postbox, settings: Settings, day: date, priority: int =
 async def resume_run(box: Postbox, day: date) -> int | None:
     """Retry the failed jobs of the day's last run. None if that run has not failed."""
     flow_id = await publishing.flow_of_day(box.db, day)
-    if (
-        not flow_id
-        or not (stopped := await progress(box.db, flow_id))
-        or not await failures(box, stopped)
-    ):
+    stopped = await progress(box, flow_id) if flow_id else None
+    if not flow_id or not stopped or not await failures(box, stopped):
         return None
     await box.flows.retry(flow_id)
     return flow_id
 
 
-async def progress(db: Database, flow_id: int) -> Progress | None:
-    """None once the chain has been pruned."""
-    row = await db.fetchrow(sql.progress, flow_id)
-    return Progress(**row) if row else None
+async def progress(box: Postbox, flow_id: int) -> Progress | None:
+    """How many of a run's jobs are done. None once its chain has been pruned."""
+    try:
+        flows = (await box.flows.tree(flow_id)).flows
+    except UnknownId:
+        return None
+    # The chain counts each of its batches as one member, which is no job.
+    batches = flows[1:]
+    batches_done = sum(flow.state == "succeeded" for flow in batches)
+    return Progress(
+        state=flows[0].state,
+        done=sum(flow.succeeded for flow in flows) - batches_done,
+        total=sum(flow.total for flow in flows) - len(batches),
+        flows=[flow.id for flow in flows],
+    )
 
 
 async def failures(box: Postbox, run: Progress) -> list[JobInfo]:
@@ -98,6 +105,13 @@ async def failures(box: Postbox, run: Progress) -> list[JobInfo]:
         for flow in run.flows
         for job in await box.jobs.find(JobFilter(flow=flow, states=["failed"]))
     ]
+
+
+async def _is_open(box: Postbox, db: Database, flow_id: int) -> bool:
+    try:
+        return (await box.flows.get(flow_id, connection=db)).state in OPEN_STATES
+    except UnknownId:
+        return False
 
 
 async def _plan(db: Database, settings: Settings, day: date) -> Flow:

@@ -35,7 +35,7 @@ LIMITS = {
 }
 
 
-class YouTubeApiJob(Job):
+class YouTubeApiJob(Job, abstract=True):
     """A job that waits until some host has the API key."""
 
     @classmethod

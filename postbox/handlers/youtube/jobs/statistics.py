@@ -53,6 +53,11 @@ class SyncYouTubeVideoStats(YouTubeApiJob):
             for job in jobs
         ]
 
+    async def cancelled(self, ctx: Context) -> None:
+        """End the channel's full sync, or the next hour's schedule would queue it again."""
+        if not await ctx.box.jobs.holder(self):
+            await full_syncs.finish(ctx.db, self.profile_id)
+
 
 async def _count_recent(ctx: Context, profile_ids: Sequence[int]) -> dict[int, Exception]:
     """Return why each unfinished channel was stopped. What was counted today is not paid for again."""

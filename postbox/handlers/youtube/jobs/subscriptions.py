@@ -14,7 +14,7 @@ from postbox.outbound.deps import Deps
 from postbox.outbound.errors import Permanent, Retryable
 
 
-class WebSubJob(Job):
+class WebSubJob(Job, abstract=True):
     """A job that needs an address that the hub can reach."""
 
     unique = True
@@ -28,7 +28,7 @@ class WebSubJob(Job):
         )
 
 
-class HubRequest(WebSubJob):
+class HubRequest(WebSubJob, abstract=True):
     profile_id: int
 
     queue = "websub"

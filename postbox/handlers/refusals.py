@@ -9,7 +9,10 @@ from postbox.outbound.errors import Permanent, Throttled
 
 @contextmanager
 def holding(limit: str) -> Iterator[None]:
-    """A service that refuses everyone holds all jobs under `limit`. One that refuses this call fails this job."""
+    """Turn a service's refusal into the job's outcome.
+
+    One of all calls holds every job under `limit`. One of this call fails this job.
+    """
     try:
         yield
     except Throttled as error:

@@ -39,7 +39,10 @@ def _sendable(schema: Any) -> Any:
 
 
 def valid_answers(text: str, answer: type[Found], asked: Collection[int]) -> list[Found]:
-    """Those that fit the schema and are the only answer for an id that was asked. Raises if `text` is broken."""
+    """Return the answers that fit the schema and are the only one for an id that was asked.
+
+    Raises if `text` is broken.
+    """
     items = msgspec.json.decode(text, type=_Reply).answers
     mentions = Counter(found.id for found in _decode_each(items, Finding))
     return [

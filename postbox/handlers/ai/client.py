@@ -20,7 +20,8 @@ ACCOUNT_PROBLEMS = {
     401: "Gemini refuses the API key",
     402: "the Gemini account's credit is spent",
     403: "Gemini refuses the API key",
-    404: "Gemini does not serve the model {model}; set gemini.model to a current one, or check gemini.api_url",
+    404: "Gemini does not serve the model {model}; "
+    "set gemini.model to a current one, or check gemini.api_url",
 }
 # These 429s have no structured reason.
 OUT_OF_MONEY = re.compile(r"spend(ing)? cap|credits? (is|are) depleted", re.IGNORECASE)
@@ -90,7 +91,10 @@ class Gemini:
         self._settings = settings.gemini
 
     async def generate(self, instruction: str, data: str, schema: dict[str, Any]) -> Answer:
-        """Ask once. `data` travels apart from the instruction, so that it is never mistaken for one."""
+        """Make one request.
+
+        `data` travels apart from the instruction, so that it is never mistaken for one.
+        """
         config: dict[str, Any] = {
             "responseMimeType": "application/json",
             "responseJsonSchema": schema,
@@ -112,7 +116,8 @@ class Gemini:
         return Answer(_finished_text(reply), self._settings.model, reply.model_version)
 
     async def _post(self, request: dict[str, Any]) -> bytes:
-        url = f"{self._settings.api_url.rstrip('/')}/models/{quote(self._settings.model)}:generateContent"
+        base_url = self._settings.api_url.rstrip("/")
+        url = f"{base_url}/models/{quote(self._settings.model)}:generateContent"
         headers = {"x-goog-api-key": self._settings.api_key}
         # A redirect would carry the key to another host.
         options: dict[str, Any] = {"json": request, "headers": headers, "allow_redirects": False}
@@ -120,10 +125,10 @@ class Gemini:
             self._session, "Gemini", "POST", url, seconds=REQUEST_TIMEOUT, **options
         )
         if reply.status != 200:
-            raise self._sort_error(reply.status, _read_error(reply.body))
+            raise self._classify_error(reply.status, _read_error(reply.body))
         return reply.body
 
-    def _sort_error(self, status: int, error: _Error) -> Exception:
+    def _classify_error(self, status: int, error: _Error) -> Exception:
         if any(detail.reason == "API_KEY_INVALID" for detail in error.details):
             status = 401
         if status in ACCOUNT_PROBLEMS:
@@ -131,7 +136,8 @@ class Gemini:
                 ACCOUNT_PROBLEMS[status].format(model=self._settings.model), ACCOUNT_PROBLEM_WAIT
             )
         # A suspended key is quoted in Google's message.
-        message = f"Gemini answered {status}: {error.message.replace(self._settings.api_key, '[key]')[:300]}"
+        detail = error.message.replace(self._settings.api_key, "[key]")
+        message = f"Gemini answered {status}: {detail[:300]}"
         if status == 429:
             return _quota_error(error, message)
         if status == 408 or status >= 500:

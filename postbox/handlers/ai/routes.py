@@ -8,7 +8,7 @@ routes = Routes()
 
 @routes.get("/api/profiles/{id}/insights", scope="read", errors=(404,))
 async def get_insights(call: Call, id: Id) -> insights.Insights:
-    """A profile's language, category, tags and generated description, and the model behind each answer."""
+    """A profile's language, category, tags and summary, and the model behind each answer."""
     if found := await insights.of_profile(call.db, id):
         return found
     raise Problem(404, f"There is no profile {id}.")

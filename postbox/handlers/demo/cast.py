@@ -58,11 +58,9 @@ def make_cast(now: datetime) -> list[Creator]:
     rng = random.Random(1)
     cast = []
     for number, ((suffix, subtitle), (stem, name, bio)) in enumerate(product(SPIN_OFFS, THEMES)):
-        handle, title, text = (
-            f"{stem}{suffix}",
-            f"{name} {subtitle}".strip(),
-            f"#{rng.choice(HASHTAGS)} {bio}",
-        )
+        handle = f"{stem}{suffix}"
+        title = f"{name} {subtitle}".strip()
+        text = f"#{rng.choice(HASHTAGS)} {bio}"
         if number < 20:
             cast.append(
                 make_creator(False, handle, title, f"{text}\nhttps://youtube.com/@{handle}", now)
@@ -74,11 +72,9 @@ def make_cast(now: datetime) -> list[Creator]:
 
 def make_creator(on_youtube: bool, handle: str, name: str, bio: str, now: datetime) -> Creator:
     rng = random.Random(f"{on_youtube} {handle}")
-    count, pace, spurt = (
-        10 ** rng.uniform(3, 6.8),
-        rng.uniform(-0.001, 0.005),
-        rng.choice([0, 0, 0, 0, 0.012]),
-    )
+    count = 10 ** rng.uniform(3, 6.8)
+    pace = rng.uniform(-0.001, 0.005)
+    spurt = rng.choice([0, 0, 0, 0, 0.012])
     followers = []
     for age in range(DAYS, -1, -1):
         count *= 1 + pace + spurt * (age < 8) + rng.gauss(0, 0.001)

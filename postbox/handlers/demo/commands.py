@@ -23,7 +23,8 @@ def demo(port: int, once: bool) -> None:
         await run_demo(port, stop_on_signals(), click.echo, stay=not once)
 
     click.echo(
-        "All data in this demo is made up. Local stand-ins play YouTube, Instagram, Gemini, Matomo and the mail server."
+        "All data in this demo is made up. "
+        "Local stand-ins play YouTube, Instagram, Gemini, Matomo and the mail server."
         "\nIts database is its own, and is deleted when it stops.\n"
     )
     try:

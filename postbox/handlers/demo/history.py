@@ -92,7 +92,7 @@ def _posts(placed: Placed, profile_id: int, at: datetime) -> list[videos.VideoSn
 
 
 async def _add_loose_ends(db: Database, outside: Outside, now: datetime) -> None:
-    """Work for the upkeep jobs: a channel that was missing for a while, and a tiny account that fell silent."""
+    """Give the upkeep jobs work: a channel that was missing, and a tiny, silent account."""
     back_id, _ = outside.add(
         make_creator(True, "backagain", "Back Again", "Hiking trips", now), now
     )

@@ -25,7 +25,10 @@ class Outside:
     settings: dict[str, Any] = field(default_factory=dict)
 
     def add(self, creator: Creator, now: datetime) -> tuple[str, list[str]]:
-        """Put a creator on their platform as they are today. Returns its ids for them and for their posts."""
+        """Put a creator on their platform as they are today.
+
+        Returns its ids for them and for their posts.
+        """
         return (
             self._add_channel(creator, now)
             if creator.on_youtube

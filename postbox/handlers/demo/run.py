@@ -23,7 +23,7 @@ SECONDS_BETWEEN_VIDEOS = 20
 
 
 async def run_demo(port: int, stop: anyio.Event, say: Callable[[str], None], *, stay: bool) -> None:
-    """Reads neither config.toml nor the environment, so it can reach no real database or service."""
+    """Settings that ignore config.toml and the environment, and so reach nothing real."""
     async with open_outside() as outside:
         settings = build_settings({**outside.settings, "http": {"port": port}})
         with (

@@ -1,4 +1,4 @@
-"""Jobs such as a user would write, so that the dashboard has tags, logs, a secret and failures to show."""
+"""A made-up shop's jobs, which give the dashboard tags, logs, a secret and failures to show."""
 
 from postbox import Context, Fail, Job
 

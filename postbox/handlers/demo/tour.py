@@ -93,7 +93,10 @@ class Tour:
 
     async def import_two(self) -> None:
         """Importing a YouTube channel and an Instagram profile"""
-        bio = "Ich backe jeden Tag Brot mit Sauerteig.\nhttps://youtube.com/@mirasgarten https://instagram.com/mira.reist"
+        bio = (
+            "Ich backe jeden Tag Brot mit Sauerteig.\n"
+            "https://youtube.com/@mirasgarten https://instagram.com/mira.reist"
+        )
         self._add(True, "mirabackt", "Mira backt", bio)
         self._add(
             False,
@@ -121,7 +124,8 @@ class Tour:
 
     async def relate(self) -> None:
         """Approving a link, following the others, and finding related profiles"""
-        db, settings = self.service.db, self.service.settings
+        db = self.service.db
+        settings = self.service.settings
         mira = await profiles.find_by_handle(db, "youtube", "mirabackt")
         links = (await self._call("GET", f"/api/links?profile_id={mira}"))["items"]
         await self._call("POST", f"/api/links/{links[0]['id']}/approve")
@@ -130,7 +134,8 @@ class Tour:
             await self._call("POST", f"/api/profiles/{profile_id}/related")
         await self._settle()
 
-        # A channel of which only the id is known, as when the budget ran out in the middle of a search.
+        # A channel of which only the id is known, as when the budget ran out in the middle of a
+        # search.
         pending = await profiles.ensure_profiles(
             db, "youtube", [self._add(True, "roggen", "Roggen", "Sauerteig Brot")]
         )

@@ -1,4 +1,7 @@
-"""Finding URLs, @mentions and mail addresses in a bio. They are only read as text: none is ever fetched."""
+"""Finding URLs, @mentions and mail addresses in a bio.
+
+They are only read as text: none is ever fetched.
+"""
 
 import re
 from collections.abc import Iterable
@@ -22,10 +25,13 @@ _URL_REST = r"[^\s<>\"\u2018-\u201f\u3000-\u303f\uff00-\uff20\u2600-\u27bf\U0001
 CONTACT = re.compile(
     rf"""
       (?P<url>https?://{_URL_REST}+)
-    | (?<![a-z0-9._%+-])(?P<email>[a-z0-9][a-z0-9._%+-]{{0,63}}@(?:[a-z0-9-]{{1,63}}\.){{1,8}}[a-z]{{2,24}})
+    | (?<![a-z0-9._%+-])(?P<email>
+        [a-z0-9][a-z0-9._%+-]{{0,63}}@(?:[a-z0-9-]{{1,63}}\.){{1,8}}[a-z]{{2,24}}
+      )
     | (?<![a-z0-9_/])@(?P<mention>[\w.\-\u0300-\u036f\u0900-\u0e7f]{{1,60}})
     | (?<![a-z0-9_@./-])(?P<bare_url>
-        (?:[a-z0-9-]{{1,63}}\.){{1,8}}(?:[a-z]{{2,24}}/{_URL_REST}+|(?:{_COMMON_ENDINGS})(?![\w@]|\.\w))
+        (?:[a-z0-9-]{{1,63}}\.){{1,8}}
+        (?:[a-z]{{2,24}}/{_URL_REST}+|(?:{_COMMON_ENDINGS})(?![\w@]|\.\w))
       )
     """,
     re.IGNORECASE | re.VERBOSE,
@@ -50,7 +56,7 @@ class ContactLink(NamedTuple):
 
 
 def parse_links(text: str, platform: PlatformName, urls: Iterable[str] = ()) -> list[ContactLink]:
-    """Return the distinct links of a profile on `platform`: its listed `urls` first, then those in its text."""
+    """Return a profile's distinct links: its listed `urls` first, then those in its text."""
     text = clean_text(text)
     found = [link_from_url(url) for url in urls]
     for match in CONTACT.finditer(text):

@@ -78,10 +78,12 @@ def _mention(pair: Pair, weights: DiscoverySettings) -> Reason | None:
 
 
 def _name(pair: Pair, weights: DiscoverySettings) -> Reason | None:
-    one, other = pair.one, pair.other
+    one = pair.one
+    other = pair.other
     if one.handle and one.handle == other.handle:
         return Reason("name", weights.name_points, "the same handle")
-    one_handle, other_handle = name_key(one.handle), name_key(other.handle)
+    one_handle = name_key(one.handle)
+    other_handle = name_key(other.handle)
     if one_handle and one_handle == other_handle:
         return Reason(
             "name", round(weights.name_points * 0.9, 1), "the same handle but for punctuation"

@@ -17,9 +17,11 @@ _HAN = r"\u3400-\u9fff\U00020000-\U0002ffff"
 _KATAKANA = r"\u30a1-\u30fa\u30fc"
 _HIRAGANA = r"\u3040-\u309f"
 _SOUTHEAST_ASIAN = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Burmese, Khmer
-_MARKS = r"\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0981-\u0dff"  # vowel signs, which \w leaves out
+# Vowel signs, which \w leaves out.
+_MARKS = r"\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0981-\u0dff"
 _RUN = re.compile(
-    rf"(?P<han>[{_HAN}]+)|(?P<katakana>[{_KATAKANA}]{{2,}})|(?P<southeast_asian>[{_SOUTHEAST_ASIAN}]+)"
+    rf"(?P<han>[{_HAN}]+)|(?P<katakana>[{_KATAKANA}]{{2,}})"
+    rf"|(?P<southeast_asian>[{_SOUTHEAST_ASIAN}]+)"
     rf"|(?P<word>(?:[^\W_{_HAN}{_KATAKANA}{_HIRAGANA}{_SOUTHEAST_ASIAN}]|[{_MARKS}])+)"
 )
 # With no spaces to go by, overlapping pieces of about a word's length stand in for words.
@@ -33,7 +35,7 @@ def extract_keywords(*texts: str | None) -> list[str]:
 
 
 def name_key(name: str | None) -> str | None:
-    """Reduce a handle or name to its letters and digits; None when too little is left to tell anyone apart."""
+    """Reduce a name to its letters and digits. None if too few are left to tell anyone apart."""
     key = "".join(character for character in _fold(name or "") if character.isalnum())
     return key[:100] if len(key.encode()) >= 4 else None
 

@@ -83,7 +83,8 @@ async def show_import(service: Service, run_id: int, state: Any, as_json: bool) 
 
 
 def _read(sources: tuple[str, ...], platform: PlatformName | None) -> ImportList:
-    lists, urls = [], []
+    lists = []
+    urls = []
     for source in sources:
         # Path.exists would raise for a URL that is too long for a file name.
         is_file = source == "-" or os.path.exists(source)  # noqa: PTH110
@@ -162,7 +163,8 @@ async def _follow(service: Service, run_id: int) -> ImportRun:
         with anyio.move_on_after(PATIENCE_SECONDS) as patience:
             while run.state != "finished":
                 await anyio.sleep(POLL_SECONDS)
-                before, run = run, await reports.get_run(service.db, run_id)
+                before = run
+                run = await reports.get_run(service.db, run_id)
                 if run != before:
                     patience.deadline = anyio.current_time() + PATIENCE_SECONDS
                     progress.update(bar, completed=run.done + run.failed)

@@ -21,39 +21,34 @@ class Assignment(NamedTuple):
 
 class LongPolls:
     def __init__(self, box: Postbox, settings: CollectorSettings) -> None:
-        self._box, self._settings = box, settings
+        self._box = box
+        self._settings = settings
         self._waits: set[anyio.CancelScope] = set()
         self._closed = False
 
     async def poll(
         self, token_id: int, *, limit: int, wait: float, has_left: Callable[[], bool]
     ) -> tuple[list[Assignment], fleet.Turn]:
-        """Return up to `limit` leases once there are any and it is the collector's turn, or none after `wait`."""
-        db, remote, holder = self._box.db, self._box.remote, str(token_id)
+        """Wait up to `wait` seconds for work and the collector's turn, and lease `limit` jobs."""
         deadline = time.monotonic() + wait
-        turn = await fleet.check_in(db, token_id)
+        turn = await fleet.check_in(self._box.db, token_id)
         while not turn.revoked and not self._closed:
             if turn.seconds_away:
                 if not await self._wait_for_turn(turn, deadline):
                     break
-            elif leases := await remote.lease(
-                [InstagramScrape], holder=holder, limit=limit, seconds=self._settings.lease
-            ):
-                handles = [lease.job.username for lease in leases]
-                if not has_left() and (
-                    wanted := await fleet.take_turn(db, token_id, handles, self._settings.pace)
-                ):
-                    return list(map(_assignment, leases, wanted)), turn
-                # While this poll waited, its collector hung up, was rested or revoked, or was served by another poll.
-                for lease in leases:
-                    await remote.fail(lease.id, lease.token, Release(0), holder=holder)
+            elif leases := await self._lease(token_id, limit):
+                assignments = [] if has_left() else await self._take_turn(token_id, leases)
+                if assignments:
+                    return assignments, turn
+                # Meanwhile its collector hung up, was rested or revoked, or got another poll's job.
+                await self._release(token_id, leases)
             elif await self._wait_for_work(deadline):
                 continue
             else:
                 break
             if has_left():
                 break
-            turn = await fleet.check_in(db, token_id)
+            turn = await fleet.check_in(self._box.db, token_id)
         return [], turn
 
     def close(self) -> None:
@@ -61,6 +56,21 @@ class LongPolls:
         self._closed = True
         for scope in self._waits:
             scope.cancel()
+
+    async def _lease(self, token_id: int, limit: int) -> list[Lease]:
+        return await self._box.remote.lease(
+            [InstagramScrape], holder=str(token_id), limit=limit, seconds=self._settings.lease
+        )
+
+    async def _take_turn(self, token_id: int, leases: list[Lease]) -> list[Assignment]:
+        """Empty if it is not the collector's turn after all."""
+        handles = [lease.job.username for lease in leases]
+        wanted = await fleet.take_turn(self._box.db, token_id, handles, self._settings.pace)
+        return list(map(_assignment, leases, wanted))
+
+    async def _release(self, token_id: int, leases: list[Lease]) -> None:
+        for lease in leases:
+            await self._box.remote.fail(lease.id, lease.token, Release(0), holder=str(token_id))
 
     async def _wait_for_turn(self, turn: fleet.Turn, deadline: float) -> bool:
         remaining = max(0, deadline - time.monotonic())
@@ -87,7 +97,7 @@ class LongPolls:
 
 
 def _assignment(lease: Lease, wanted: fleet.Wanted) -> Assignment:
-    """An import wants whoever has the handle now; a daily scrape wants the account, under whichever handle."""
+    """An import asks for the handle's present owner, and a daily scrape for one account."""
     if wanted.by_an_import or lease.job.job_type == "watcher_import":
         return Assignment(lease, "watcher_import", None)
     return Assignment(lease, "daily_scrape", wanted.account_id)

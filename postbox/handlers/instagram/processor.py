@@ -20,11 +20,14 @@ Outcome = Literal["stored", "handle_taken"]
 
 class InstagramDailyScrapeProcessor:
     def __init__(self, job: InstagramScrape, ctx: Context) -> None:
-        self._job, self._handle, self._ctx = job, job.username, ctx
+        self._job = job
+        self._handle = job.username
+        self._ctx = ctx
 
     async def process(self, result: ScrapedProfile) -> Outcome:
-        db, is_import = self._ctx.db, self._job.job_type == "watcher_import"
-        now, holder_id, holder_account, awaited = await scrapes.standing_of(db, self._handle)
+        db = self._ctx.db
+        is_import = self._job.job_type == "watcher_import"
+        now, holder_id, holder_account, awaited = await scrapes.handle_status(db, self._handle)
         check_times(result, now)
         if holder_account != result.id:
             if result.username.lower() != self._handle:
@@ -46,7 +49,7 @@ class InstagramDailyScrapeProcessor:
         return "stored"
 
     async def process_not_found(self) -> None:
-        if holder_id := (await scrapes.standing_of(self._ctx.db, self._handle)).holder_id:
+        if holder_id := (await scrapes.handle_status(self._ctx.db, self._handle)).holder_id:
             await report_not_found(self._ctx, [holder_id])
         await end_waiting(
             self._ctx, self._handle, reason=f"Instagram has no profile @{self._handle}"
@@ -87,8 +90,8 @@ def _post_snapshots(result: ScrapedProfile, profile_id: int) -> list[VideoSnapsh
             external_id=post.id,
             code=post.code,
             title=post.caption,
-            published_at=post.taken_at
-            and post.taken_at.astimezone(UTC),  # PostgreSQL refuses offsets of 16 hours
+            # PostgreSQL refuses offsets of 16 hours.
+            published_at=post.taken_at and post.taken_at.astimezone(UTC),
             likes=known(post.like_count),
             comments=known(post.comment_count),
         )

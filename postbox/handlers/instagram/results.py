@@ -46,7 +46,8 @@ class ScrapedProfile(Struct):
 def check_times(result: ScrapedProfile, now: datetime) -> None:
     if result.scraped_at and not now - OLDEST_SCRAPE <= result.scraped_at <= now + CLOCK_SKEW:
         raise BadResult(
-            f"`result.scraped_at` must lie between 7 days before and an hour after now, {now:%Y-%m-%dT%H:%MZ}."
+            f"`result.scraped_at` must lie between 7 days before and an hour after now, "
+            f"{now:%Y-%m-%dT%H:%MZ}."
         )
     for index, post in enumerate(result.posts or ()):
         if post.taken_at and not OLDEST_POST <= post.taken_at <= now + CLOCK_SKEW:

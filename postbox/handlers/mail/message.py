@@ -13,7 +13,8 @@ from postbox.handlers.mail.news import Wording
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-# At the usual 78, a long unsubscribe URL is folded into encoded words, which mail programs do not show as a link.
+# At the usual 78, a long unsubscribe URL is folded into encoded words, which mail programs do not
+# show as a link.
 LONGEST_LINE = 998
 LONGEST_SUBJECT = 120
 LONGEST_ENCODED_LINE = 76  # RFC 2047

@@ -1,4 +1,4 @@
-"""What other code calls to tell owners something. Each piece of news is told once, and commits with `db`."""
+"""Tells owners news. Each piece is told once, and commits with `db`."""
 
 from datetime import date
 

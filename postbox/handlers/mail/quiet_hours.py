@@ -9,7 +9,8 @@ MINUTE = timedelta(minutes=1)
 def quiet_ends(now: datetime, zone: ZoneInfo, start: time, end: time) -> datetime | None:
     """When the wall clock next shows a time outside start..end, or None if it does now.
 
-    Stepping through real minutes stays right when the clocks skip or repeat the hour in which the quiet ends.
+    Stepping through real minutes stays right when the clocks skip or repeat the hour in which the
+    quiet ends.
     """
     moment = now.astimezone(UTC)
     if not _is_quiet(moment.astimezone(zone).time(), start, end):

@@ -47,7 +47,10 @@ class Slot(msgspec.Struct):
 async def add(
     db: Database, news: News, key: str, *, owner_id: int | None, profile_id: int | None
 ) -> list[int]:
-    """Note news for an owner, or for all who watch a profile. Those who have had this key are left out."""
+    """Note news for an owner, or for all who watch a profile.
+
+    Those who have had this key are left out.
+    """
     return [row["id"] for row in await db.fetch(sql.add, owner_id, profile_id, to_json(news), key)]
 
 
@@ -76,7 +79,10 @@ async def ask_for_lookup(
 async def find_slot(
     db: Database, notification_id: int, owner_id: int, per_hour: int
 ) -> Slot | None:
-    """The mail that this notification is to send, or None if it is part of another's digest. Needs a transaction."""
+    """The mail that this notification is to send, or None if it is part of another's digest.
+
+    Needs a transaction.
+    """
     await db.execute(sql.lock_recipient, owner_id)
     found = await pending(db, notification_id)
     if found and found.mail_id and found.due_at:

@@ -2,9 +2,14 @@
 insert into creators.notifications (owner_id, kind, subject_key, profile_id, facts)
 select o.id, $3::jsonb ->> 'type', $4, $2, $3
 from creators.owners o
-where o.id = any(array(select owner_id from creators.profile_owners where profile_id = $2) || $1::bigint)
+where
+    o.id = any(
+        array(select owner_id from creators.profile_owners where profile_id = $2) || $1::bigint
+    )
     and o.email <> ''
-    and not exists (select from creators.mail_recipients where owner_id = o.id and unsubscribed_at is not null)
+    and not exists (
+        select from creators.mail_recipients where owner_id = o.id and unsubscribed_at is not null
+    )
 order by o.id
 on conflict (owner_id, kind, subject_key) do nothing
 returning id;
@@ -19,7 +24,9 @@ left join creators.videos v
 where n.id = $1 and not n.gathered and m.sent_at is null and o.email <> ''
     -- One that has a mail goes on even if its video is withdrawn: the mail may be a digest.
     and (n.mail_id is not null or v.available is not false)
-    and not exists (select from creators.mail_recipients where owner_id = o.id and unsubscribed_at is not null);
+    and not exists (
+        select from creators.mail_recipients where owner_id = o.id and unsubscribed_at is not null
+    );
 
 -- name: unconfirmed_videos
 select p.platform, v.external_id, v.counted_at
@@ -46,7 +53,8 @@ where n.id = $1 and m.owner_id = n.owner_id and m.gathering and m.due_at > (sele
 returning true;
 
 -- name: open_mail
--- A mail is due an hour after the one that came $3 mails before it. If that is not yet, it gathers until then.
+-- A mail is due an hour after the one that came $3 mails before it. If that is not yet, it gathers
+-- until then.
 with slot as (
     select postbox.now() as now, (
         select due_at + interval '1 hour' from creators.mails where owner_id = $2
@@ -99,5 +107,7 @@ where unsubscribe_token = $1;
 select unsubscribed_at from creators.mail_recipients where owner_id = $1;
 
 -- name: resubscribe
-update creators.mail_recipients set unsubscribed_at = null where owner_id = $1 and unsubscribed_at is not null
+update creators.mail_recipients
+set unsubscribed_at = null
+where owner_id = $1 and unsubscribed_at is not null
 returning true;

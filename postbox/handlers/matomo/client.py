@@ -1,4 +1,7 @@
-"""Matomo's tracking API, one hit to a request: a bulk request can report success and track nothing."""
+"""Matomo's tracking API.
+
+Each request has one hit. A bulk request can report success and track nothing.
+"""
 
 from typing import TYPE_CHECKING
 

@@ -30,7 +30,8 @@ async def track_page_views(request: web.Request, handler: Handler) -> web.Stream
 
 
 def _is_page_view(call: Call, response: web.StreamResponse) -> bool:
-    # Open pages are left out: their addresses may hold a token. So is what a page fetches to refresh itself.
+    # Open pages are left out: their addresses may hold a token.
+    # So is what a page fetches to refresh itself.
     is_private_page = bool(call.route and call.route.page and call.route.scopes)
     is_navigation = call.request.headers.get("Sec-Fetch-Dest", "document") == "document"
     is_shown = (
@@ -43,7 +44,8 @@ def _is_page_view(call: Call, response: web.StreamResponse) -> bool:
 
 def _page_view(call: Call) -> TrackMatomoPageView:
     """The address goes without its query, where anything may have been pasted."""
-    http, headers = call.settings.http, call.request.headers
+    http = call.settings.http
+    headers = call.request.headers
     return TrackMatomoPageView(
         url=http.base_url + call.request.rel_url.raw_path.removeprefix(http.prefix),
         visitor=sha256(f"token {call.token.id}".encode()).hexdigest()[:16],

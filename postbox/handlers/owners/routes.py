@@ -136,7 +136,8 @@ def _serve_removal(kind: Removable, summary: str, errors: tuple[int, ...] = ()) 
     async def remove(call: Call, id: Id) -> None:
         await owners.remove(call.db, kind, id)
 
-    remove.__name__, remove.__doc__ = f"remove_{kind}", summary
+    remove.__name__ = f"remove_{kind}"
+    remove.__doc__ = summary
     routes.delete(f"/api/{kind}s/{{id}}", scope="admin", errors=errors)(remove)
 
 

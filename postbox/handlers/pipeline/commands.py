@@ -58,7 +58,8 @@ async def run_pipeline(
             f"There is no failed run for {day}. Leave out --resume to start one."
         )
     click.echo(
-        f"The run for {day} is chain {flow_id}. It goes on in `postbox serve`, with or without this command."
+        f"The run for {day} is chain {flow_id}. "
+        "It goes on in `postbox serve`, with or without this command."
     )
     earlier: list[date] = []
     if since:

@@ -1,7 +1,9 @@
 -- name: scores
 select e.*, p.handle, p.title, p.category
 from creators.explorer e join creators.profiles p on p.id = e.profile_id
-where e.score is not null and (e.score, e.profile_id) < ($1, $2) and ($3::text is null or e.platform = $3)
+where e.score is not null
+    and (e.score, e.profile_id) < ($1, $2)
+    and ($3::text is null or e.platform = $3)
     and ($4::integer is null or e.tier = $4) and ($5::text is null or p.category = $5)
 order by e.score desc, e.profile_id desc limit $6;
 
@@ -20,7 +22,8 @@ where e.profile_id = $1;
 -- name: leaderboard
 select b.day, b.rank, b.rank_change, b.value, b.profile_id, p.platform, p.handle, p.title
 from creators.leaderboards b join creators.profiles p on p.id = b.profile_id
-where b.day = creators.finished_day($1) and (b.workspace_id, b.metric, b.period, b.list) = ($2, $3, $4, $5)
+where b.day = creators.finished_day($1)
+    and (b.workspace_id, b.metric, b.period, b.list) = ($2, $3, $4, $5)
     and b.rank > $6
 order by b.rank limit $7;
 

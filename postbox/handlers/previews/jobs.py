@@ -33,7 +33,7 @@ class GenerateOgImageJob(Job):
 
 
 class QueueOgImages(Job):
-    """Queue the cards that are missing or over a week old, and delete those replaced a month ago."""
+    """Queue the cards that are missing or a week old, and delete those replaced a month ago."""
 
     at_most: Annotated[int, Meta(ge=0, le=1_000_000)] = CARDS_PER_NIGHT
 

@@ -1,4 +1,4 @@
-"""Rendered cards live in the database, under the hash of their bytes, so that every host can serve them."""
+"""Stores cards in the database under their hash, so that every host can serve them."""
 
 from hashlib import sha256
 
@@ -33,7 +33,7 @@ async def due(db: Database, limit: int) -> list[int]:
 
 
 async def prune(db: Database) -> None:
-    """Note the images that no profile shows any longer, and delete those that were noted long enough ago."""
+    """Mark the images that no profile shows, and delete those marked long enough ago."""
     await db.execute(sql.prune, KEEP_REPLACED_DAYS)
 
 

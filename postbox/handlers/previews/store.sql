@@ -22,15 +22,22 @@ cross join lateral (
 where p.id = $1;
 
 -- name: confirm
-update creators.profile_previews set checked_at = postbox.now() where profile_id = $1 and card_hash = $2 returning true;
+update creators.profile_previews
+set checked_at = postbox.now()
+where profile_id = $1 and card_hash = $2
+returning true;
 
 -- name: store
 with image as (
-    insert into creators.preview_images (hash, png) values ($3, $4) on conflict (hash) do update set unused_since = null
+    insert into creators.preview_images (hash, png)
+    values ($3, $4)
+    on conflict (hash) do update
+    set unused_since = null
 )
 insert into creators.profile_previews (profile_id, card_hash, image_hash) values ($1, $2, $3)
 on conflict (profile_id) do update
-set card_hash = excluded.card_hash, image_hash = excluded.image_hash, checked_at = excluded.checked_at;
+set card_hash = excluded.card_hash, image_hash = excluded.image_hash,
+    checked_at = excluded.checked_at;
 
 -- name: due
 select p.id
@@ -59,11 +66,13 @@ limit $1;
 
 -- name: prune
 with expired as (
-    delete from creators.preview_images where unused_since < (select postbox.now()) - make_interval(days => $1)
+    delete from creators.preview_images
+    where unused_since < (select postbox.now()) - make_interval(days => $1)
         and not exists (select from creators.profile_previews where image_hash = hash)
 )
 update creators.preview_images set unused_since = (select postbox.now())
-where unused_since is null and not exists (select from creators.profile_previews where image_hash = hash);
+where unused_since is null
+    and not exists (select from creators.profile_previews where image_hash = hash);
 
 -- name: image
 select png from creators.preview_images where hash = $1;

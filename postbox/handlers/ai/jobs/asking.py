@@ -1,4 +1,4 @@
-"""What the AI jobs share: their limits, and asking about several profiles at once without letting one sink the rest."""
+"""What the AI jobs share: their limits, and asking about several profiles in one request."""
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
@@ -72,7 +72,10 @@ class ProfileQuestion(GeminiJob, abstract=True):
 async def answer_all(
     ctx: Context, task: Task, texts: Mapping[int, str], size: int
 ) -> dict[int, Exception]:
-    """Store an answer for each text, splitting a request that gets none. Returns why the others have no answer."""
+    """Store an answer for each text, splitting a request that gets none.
+
+    Returns why the others have no answer.
+    """
     ids = list(texts)
     groups = [ids[start : start + size] for start in range(0, len(ids), size)]
     errors: dict[int, Exception] = {}

@@ -25,7 +25,7 @@ class DetectProfileLanguage(ProfileQuestion):
 
 
 class QueueLanguageDetection(GeminiJob):
-    """Queue the largest profiles with new text, as many as the limit can serve before the next run."""
+    """Queue the largest profiles with new text, as many as the limit serves by the next run."""
 
     schedule = "*/15 * * * *"
     unique = True

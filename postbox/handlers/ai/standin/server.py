@@ -116,7 +116,8 @@ class GeminiStandIn:
         return None
 
     def _reply(self, body: Json) -> Json:
-        prompt, config = body["contents"][0]["parts"][0]["text"], body["generationConfig"]
+        prompt = body["contents"][0]["parts"][0]["text"]
+        config = body["generationConfig"]
         self.prompts.append(json.loads(prompt))
         usage = {"promptTokenCount": len(prompt) // CHARACTERS_PER_TOKEN}
         if self.blocked_word in prompt:

@@ -40,14 +40,16 @@ async def of_profile(db: Database, profile_id: int) -> Insights | None:
 
 
 async def due(db: Database, task: Task, limit: int, rest: timedelta) -> list[int]:
-    """Active profiles with new text, largest first. Text that got no answer is due again after `rest`."""
-    return [
-        row["profile_id"] for row in await db.fetch(sql.due, task.name, task.variant, limit, rest)
-    ]
+    """Active profiles with new text, largest first.
+
+    Text that got no answer is due again after `rest`.
+    """
+    rows = await db.fetch(sql.due, task.name, task.variant, limit, rest)
+    return [row["profile_id"] for row in rows]
 
 
 async def unanswered(db: Database, task: Task, profile_ids: Sequence[int]) -> dict[int, str]:
-    """What to send for each of these profiles, as JSON, leaving out those whose text was answered before."""
+    """The JSON to send for each of these profiles whose text has no answer yet."""
     rows = await db.fetch(sql.unanswered, task.name, task.variant, profile_ids)
     return {row["profile_id"]: row["input"] for row in rows}
 
@@ -66,9 +68,10 @@ async def store(
     await db.execute(
         sql.record, task.name, ids, [task.text_hash(texts[id]) for id in ids], model, version, None
     )
-    if keywords := {
+    keywords = {
         finding.id: finding.keywords for finding in findings if isinstance(finding, Detection)
-    }:
+    }
+    if keywords:
         await tags.tag_profiles(db, keywords)
         await index_keywords(db, await read_texts(db, ids))
 

@@ -24,11 +24,15 @@ limit $3;
 -- A failure leaves the earlier answer in place, and so also its model.
 insert into creators.ai_answers as a (profile_id, task, text_hash, model, model_version, error)
 select p.id, $1, asked.text_hash, $4, $5, $6
-from unnest($2::bigint[], $3::text[]) asked (profile_id, text_hash) join creators.profiles p on p.id = asked.profile_id
+from unnest($2::bigint[], $3::text[]) asked (profile_id, text_hash)
+join creators.profiles p on p.id = asked.profile_id
 on conflict (profile_id, task) do update
 set text_hash = excluded.text_hash, error = excluded.error, answered_at = excluded.answered_at,
     model = coalesce(excluded.model, a.model),
-    model_version = case when excluded.error is null then excluded.model_version else a.model_version end;
+    model_version = case
+        when excluded.error is null then excluded.model_version
+        else a.model_version
+    end;
 
 -- name: lock_profiles
 select from creators.profiles where id = any($1::bigint[]) order by id for no key update;
@@ -37,13 +41,17 @@ select from creators.profiles where id = any($1::bigint[]) order by id for no ke
 with found as (
     update creators.profiles p set language = nullif(a.language, 'und'), category = a.category
     from jsonb_to_recordset($1) a (
-        id bigint, language text, country text, category text, keywords text[], summary text, confidence real
+        id bigint, language text, country text, category text, keywords text[], summary text,
+        confidence real
     )
     where p.id = a.id
     returning a.*
 ), outdated as (
     delete from creators.ai_answers a using found f, creators.profile_insights i
-    where a.profile_id = f.id and a.task <> 'detection' and i.profile_id = f.id and i.summary <> f.summary
+    where a.profile_id = f.id
+        and a.task <> 'detection'
+        and i.profile_id = f.id
+        and i.summary <> f.summary
 )
 insert into creators.profile_insights as i (profile_id, country, keywords, summary, confidence)
 select id, country, keywords, summary, confidence from found
@@ -63,12 +71,17 @@ from jsonb_to_recordset($1) a (id bigint, translations jsonb) where profile_id =
 
 -- name: of_profile
 select to_json(insights) from (
-    select p.language, p.category, i.country, i.keywords, i.summary, i.confidence, i.quality, i.translations,
+    select p.language, p.category, i.country, i.keywords, i.summary, i.confidence, i.quality,
+        i.translations,
         array(
-            select distinct c.name from creators.profile_tags t join creators.canonical_tags c using (tag_id)
+            select distinct c.name
+            from creators.profile_tags t
+            join creators.canonical_tags c using (tag_id)
             where t.profile_id = p.id order by c.name
         ) as tags,
-        array(select a from creators.ai_answers a where a.profile_id = p.id order by a.task) as answers
+        array(
+            select a from creators.ai_answers a where a.profile_id = p.id order by a.task
+        ) as answers
     from creators.profiles p left join creators.profile_insights i on i.profile_id = p.id
     where p.id = $1
 ) insights;

@@ -1,4 +1,7 @@
-"""Tags come from the keywords that detection finds. A merged tag stays, as an alias, so a merge can be undone."""
+"""Stores the tags that come from detected keywords.
+
+A merged tag stays, as an alias, so a merge can be undone.
+"""
 
 import unicodedata
 from collections.abc import Mapping, Sequence

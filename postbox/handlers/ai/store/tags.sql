@@ -13,7 +13,8 @@ join creators.tags t using (name)
 join creators.profiles p on p.id = wanted.profile_id;
 
 -- name: chunks
--- Synonyms can only be found within a chunk, so tags of one category go together, and there in spelling order.
+-- Synonyms can only be found within a chunk, so tags of one category go together, and there in
+-- spelling order.
 with used as (
     select t.id, t.name, t.reviewed_at, mode() within group (order by p.category) as category
     from creators.tags t
@@ -35,7 +36,8 @@ select id, name from creators.tags where id = any($1::bigint[]) and alias_of is 
 select pg_advisory_xact_lock(hashtext('postbox tags'));
 
 -- name: merge
--- Only a tag that is no alias becomes one, and only of a tag outside its own family. So no cycle can form.
+-- Only a tag that is no alias becomes one, and only of a tag outside its own family. So no cycle
+-- can form.
 with recursive above as (
     select id, alias_of from creators.tags where id = $2
     union
@@ -49,7 +51,10 @@ returning true;
 update creators.tags set reviewed_at = postbox.now() where id = any($1::bigint[]);
 
 -- name: unmerge
-update creators.tags set alias_of = null, kept_apart = true where name = $1 and alias_of is not null returning true;
+update creators.tags
+set alias_of = null, kept_apart = true
+where name = $1 and alias_of is not null
+returning true;
 
 -- name: aliases
 select t.name, target.name as alias_of, t.model, t.model_version

@@ -11,9 +11,12 @@ from postbox.handlers.discovery.store.links import store_links
 async def digest_profiles(
     db: Database, profile_ids: Sequence[int], urls: Sequence[str] | None = None
 ) -> set[int]:
-    """Call this after the profiles' text changed. Return those that have dropped a link to another profile.
+    """Store the links and keywords of profiles whose text changed.
 
-    `urls` are the links that a profile lists apart from its text. With None, those that it listed before stay.
+    Returns those that have dropped a link to another profile.
+
+    `urls` are the links that a profile lists apart from its text. With None, those that it listed
+    before stay.
     """
     texts = await read_texts(db, profile_ids)
     links = {

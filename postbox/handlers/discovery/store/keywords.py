@@ -1,4 +1,7 @@
-"""The index from keywords and names to profiles. Every lookup reads a bounded sample, however common the word."""
+"""The index from keywords and names to profiles.
+
+Every lookup reads a bounded sample, however common the word.
+"""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -59,7 +62,10 @@ async def top_keywords(db: Database, profile_id: int, count: int) -> list[str]:
 
 
 async def keyword_rarities(db: Database, profile_id: int) -> dict[str, float]:
-    """Weigh a profile's keywords from 1, when only two profiles have one, down to 0. Common ones are left out."""
+    """Weigh a profile's keywords from 1, when only two profiles have one, down to 0.
+
+    Common ones are left out.
+    """
     rows = await db.fetch(sql.counts, profile_id, COUNTING_SAMPLE, platforms.NAMES)
     counts: dict[str, float] = dict(map(tuple, rows))
     common = max(counts.pop(EVERYONE, 0), SMALLEST_POPULATION) * COMMON_SHARE

@@ -1,9 +1,12 @@
 -- name: texts
 select id, platform, handle, title, description, concat_ws(
-    ' ', (select array_to_string(keywords, ' ') from creators.profile_insights where profile_id = p.id),
+    ' ',
+    (select array_to_string(keywords, ' ') from creators.profile_insights where profile_id = p.id),
     declared_keywords
 )
-from (select distinct unnest((select $1::bigint[]))) as asked(profile)  -- of hidden length, so that one plan serves all
+from (
+    select distinct unnest((select $1::bigint[]))
+) as asked(profile)  -- of hidden length, so that one plan serves all
 cross join lateral (select * from creators.profiles where id = asked.profile offset 0) p;
 
 -- name: replace
@@ -11,12 +14,17 @@ select creators.replace_keywords($1, $2, $3);
 
 -- name: counts
 -- If the nth smallest of a keyword's evenly spread draws is d, it has about (n - 1) / d rows.
-select own.keyword, sum(case when sample.size < $2 then sample.size else (sample.size - 1) / sample.reach end)::float8
+select own.keyword,
+    sum(
+        case when sample.size < $2 then sample.size else (sample.size - 1) / sample.reach end
+    )::float8
 from creators.profile_keywords own
 cross join unnest($3::text[]) as p(platform)
 cross join lateral (
     select count(*) as size, max(draw) as reach from (
-        select draw from creators.profile_keywords where keyword = own.keyword and platform = p.platform
+        select draw
+        from creators.profile_keywords
+        where keyword = own.keyword and platform = p.platform
         order by draw limit $2
     ) first_rows
 ) sample

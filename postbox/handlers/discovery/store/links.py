@@ -36,7 +36,9 @@ class StoredLink(Struct):
 async def store_links(
     db: Database, links: Mapping[int, Sequence[ContactLink]], listed: Collection[ContactLink] | None
 ) -> set[int]:
-    """Make these the links that each profile shows. Known ones keep their review, and missing ones are marked removed.
+    """Make these the links that each profile shows.
+
+    Known ones keep their review, and missing ones are marked removed.
 
     Return the profiles that lost an undecided link to another profile.
     """
@@ -51,10 +53,8 @@ async def store_links(
         for profile_id, found in sorted(links.items())
         for link in found
     ]
-    return {
-        row["profile_id"]
-        for row in await db.fetch(sql.store, list(links), to_json(shown), listed is not None)
-    }
+    rows = await db.fetch(sql.store, list(links), to_json(shown), listed is not None)
+    return {row["profile_id"] for row in rows}
 
 
 async def get_link(db: Database, link_id: int) -> StoredLink | None:
@@ -81,7 +81,10 @@ async def review_link(
 
 
 async def links_to_discover(db: Database, platform: PlatformName, limit: int) -> list[int]:
-    """Links not followed yet. Only those of tracked profiles count, so discovery stops after one step."""
+    """Links not followed yet.
+
+    Only those of tracked profiles count, so discovery stops after one step.
+    """
     return [row["id"] for row in await db.fetch(sql.to_discover, platform, limit)]
 
 

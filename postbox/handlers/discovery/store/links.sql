@@ -15,7 +15,11 @@ update creators.contact_links set state = $2, workspace_id = $3 where id = $1 re
 -- name: to_discover
 select l.id
 from creators.contact_links l join creators.profiles p on p.id = l.profile_id
-where l.platform = $1 and l.followed_at is null and l.state = 'parsed' and l.removed_at is null and p.tracked
+where l.platform = $1
+    and l.followed_at is null
+    and l.state = 'parsed'
+    and l.removed_at is null
+    and p.tracked
 order by l.id limit $2;
 
 -- name: known_profile
@@ -24,4 +28,6 @@ where platform = $1 and (($2 = 'id' and external_id = $3) or ($2 = 'handle' and 
 order by refreshed_at desc nulls last limit 1;
 
 -- name: record_followed
-update creators.contact_links set followed_at = postbox.now(), linked_profile_id = $2, problem = $3 where id = $1;
+update creators.contact_links
+set followed_at = postbox.now(), linked_profile_id = $2, problem = $3
+where id = $1;

@@ -52,10 +52,10 @@ async def find_related(
     stored = {row["related_id"] for row in await db.fetch(sql.stored, profile_id, platform)}
     candidates = await _score(db, settings, profile_id, [*linked, *similar, *stored], rarities)
     candidates.sort(key=lambda candidate: (-candidate.score.points, candidate.id))
-    best, rest = candidates[: settings.max_relations], candidates[settings.max_relations :]
-    return await _store(
-        db, profile_id, [*best, *(candidate for candidate in rest if candidate.id in stored)]
-    )
+    best = candidates[: settings.max_relations]
+    rest = candidates[settings.max_relations :]
+    also_stored = [candidate for candidate in rest if candidate.id in stored]
+    return await _store(db, profile_id, [*best, *also_stored])
 
 
 async def relate(
@@ -65,11 +65,13 @@ async def relate(
     candidate_ids: Sequence[int],
     featured: bool = False,
 ) -> int:
-    """Score given candidates, and return how many are related. A featured channel counts as a parsed link."""
+    """Score given candidates, and return how many are related.
+
+    A featured channel counts as a parsed link.
+    """
     rarities = await keyword_rarities(db, profile_id)
-    return await _store(
-        db, profile_id, await _score(db, settings, profile_id, candidate_ids, rarities, featured)
-    )
+    candidates = await _score(db, settings, profile_id, candidate_ids, rarities, featured)
+    return await _store(db, profile_id, candidates)
 
 
 async def rescore(
@@ -77,11 +79,9 @@ async def rescore(
 ) -> int:
     """Score a profile's stored relations again: all of them, or those on one platform."""
     stored = await db.fetch(sql.stored, profile_id, platform)
-    return (
-        await relate(db, settings, profile_id, [row["related_id"] for row in stored])
-        if stored
-        else 0
-    )
+    if not stored:
+        return 0
+    return await relate(db, settings, profile_id, [row["related_id"] for row in stored])
 
 
 async def list_relations(
@@ -96,7 +96,7 @@ async def list_relations(
 
 
 async def take_due_searches(db: Database, platform: PlatformName, limit: int) -> list[int]:
-    """Return tracked profiles whose last search is a week old, stalest first, and start their next week."""
+    """Return the tracked profiles due a weekly search, stalest first, and start their next week."""
     return [row["id"] for row in await db.fetch(sql.take_due, platform, limit)]
 
 

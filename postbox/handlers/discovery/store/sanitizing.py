@@ -1,4 +1,4 @@
-"""Deactivating small, silent profiles that nobody watches, so that they stop costing scrapes and quota."""
+"""Deactivating small, silent profiles that nobody watches, to save scrapes and quota."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -21,10 +21,8 @@ class LowValueProfile(Struct):
 
 
 async def low_value_profiles(db: Database, settings: DiscoverySettings) -> list[LowValueProfile]:
-    return [
-        LowValueProfile(**row)
-        for row in await db.fetch(sql.low_value, *_thresholds(settings), None)
-    ]
+    rows = await db.fetch(sql.low_value, *_thresholds(settings), None)
+    return [LowValueProfile(**row) for row in rows]
 
 
 async def sanitize(

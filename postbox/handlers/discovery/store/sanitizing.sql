@@ -2,7 +2,8 @@
 select from creators.profiles where id = any($1::bigint[]) order by id for no key update;
 
 -- name: low_value
--- An unknown count or date is null, and so never qualifies. Nor does a private account, whose posts are out of sight.
+-- An unknown count or date is null, and so never qualifies. Nor does a private account, whose posts
+-- are out of sight.
 select id, platform, handle, followers, last_post_at from creators.profiles
 where active and not watched and not is_private and followers < $1
     and last_post_at < postbox.now() - make_interval(days => $2)

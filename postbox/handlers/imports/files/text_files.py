@@ -6,17 +6,22 @@ from collections.abc import Iterator
 
 from postbox.handlers.imports.files.rows import ImportRefused, Row
 
-# What Windows and Excel save in. Among all the code pages there are, "müller" is as likely read as "m³ller".
-ENCODINGS = "utf_16 utf_16_le utf_16_be utf_32 utf_8 cp1252 cp1251 cp1253 cp1255 cp1256 cp874 cp932 cp949 gb18030 big5"
-# Every usual separator splits, so none has to be guessed. A quote counts only if it closes at the end of a cell,
-# so a stray one spoils its own row and not the rest of the file.
+# What Windows and Excel save in.
+# Among all the code pages there are, "müller" is as likely read as "m³ller".
+ENCODINGS = (
+    "utf_16 utf_16_le utf_16_be utf_32 utf_8 "
+    "cp1252 cp1251 cp1253 cp1255 cp1256 cp874 cp932 cp949 gb18030 big5"
+)
+# Every usual separator splits, so none has to be guessed. A quote counts only if it closes at the
+# end of a cell, so a stray one spoils its own row and not the rest of the file.
 SEPARATOR = re.compile(r"[,;\t|]")
 CELL = re.compile(r'(?: *+"((?:[^"]++|"")*+)" *+|([^,;\t|\n]*+))([,;\t|\n])')
 
 
 def text_rows(data: bytes) -> Iterator[Row]:
     text = _decode(data).replace("\r\n", "\n").replace("\r", "\n") + "\n"
-    start, number = 0, 1
+    start = 0
+    number = 1
     while start < len(text):
         end = text.index("\n", start)
         line = text[start:end]
@@ -26,7 +31,8 @@ def text_rows(data: bytes) -> Iterator[Row]:
         else:
             cells = SEPARATOR.split(line)
         yield Row(number, line, cells)
-        start, number = end + 1, number + 1 + line.count("\n")
+        start = end + 1
+        number = number + 1 + line.count("\n")
 
 
 def split_like(header: Row, row: Row) -> Row:

@@ -1,7 +1,9 @@
-"""Prints the workbook on standard input as lines of JSON: a line for each row with text, and null after each sheet.
+"""Prints the workbook on standard input as lines of JSON.
 
-This is a program of its own because calamine loads a sheet as a full rectangle, and aborts its process when it cannot
-have the memory. A tiny file with one far-off cell asks for gigabytes.
+There is a line for each row with text, and null after each sheet.
+
+This is a program of its own because calamine loads a sheet as a full rectangle, and aborts its
+process when it cannot have the memory. A tiny file with one far-off cell asks for gigabytes.
 """
 
 import io

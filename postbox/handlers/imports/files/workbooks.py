@@ -44,12 +44,14 @@ def _run(data: bytes) -> bytes:
         ) from None
     if done.returncode in OUT_OF_BOUNDS or b"Cell limit exceeded" in done.stderr:
         raise ImportRefused(
-            "a workbook is limited to 256 MiB unpacked, and a sheet to 20,000,000 cells, counting empty ones"
+            "a workbook is limited to 256 MiB unpacked, "
+            "and a sheet to 20,000,000 cells, counting empty ones"
         )
     if done.returncode:
         cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2].split(": ", 1)[-1]
         raise ImportRefused(
-            f"this is no readable workbook ({cause:.200}): it may be damaged, or have a far-off cell; "
+            f"this is no readable workbook ({cause:.200}): "
+            "it may be damaged, or have a far-off cell; "
             "from a ZIP archive, give the file in it"
         )
     return done.stdout

@@ -45,9 +45,8 @@ async def list_runs(
     db: Database, before: int | None = None, limit: int | None = None
 ) -> list[ImportRun]:
     """Newest first."""
-    return [
-        ImportRun(**row) for row in await db.fetch(sql.runs, before and max(before, 1) - 1, limit)
-    ]
+    rows = await db.fetch(sql.runs, before and max(before, 1) - 1, limit)
+    return [ImportRun(**row) for row in rows]
 
 
 async def get_run(db: Database, run_id: int) -> ImportRun:
@@ -65,9 +64,8 @@ async def list_items(
     limit: int | None = None,
 ) -> list[ImportItem]:
     await get_run(db, run_id)
-    return [
-        ImportItem(**row) for row in await db.fetch(sql.items, run_id, state, after or 0, limit)
-    ]
+    rows = await db.fetch(sql.items, run_id, state, after or 0, limit)
+    return [ImportItem(**row) for row in rows]
 
 
 async def wait_reason(db: Database, run_id: int) -> str:

@@ -5,4 +5,7 @@ from creators.import_runs where id <= coalesce($1, 9223372036854775807) order by
 
 -- name: items
 select id, row, text, platform, kind, value, state, reason, profile_id
-from creators.import_items where run_id = $1 and ($2::text is null or state = $2) and id > $3 order by id limit $4;
+from creators.import_items
+where run_id = $1 and ($2::text is null or state = $2) and id > $3
+order by id
+limit $4;

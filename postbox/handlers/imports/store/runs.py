@@ -28,7 +28,10 @@ class OpenItem(NamedTuple):
 
 @dataclass(slots=True, frozen=True)
 class Outcome:
-    """What became of an item: a profile, or the reason why there is none. With neither, an earlier reason stays."""
+    """What became of an item: a profile, or the reason why there is none.
+
+    With neither, an earlier reason stays.
+    """
 
     item_id: int
     profile_id: int | None = None

@@ -16,7 +16,9 @@ select id, kind, value from creators.import_items
 where id = any($1::bigint[]) and state in ('pending', 'failed') and platform = $2;
 
 -- name: pending
-select id from creators.import_items where run_id = $1 and state = 'pending' and platform = coalesce($2, platform);
+select id
+from creators.import_items
+where run_id = $1 and state = 'pending' and platform = coalesce($2, platform);
 
 -- name: finish
 with before as (
@@ -25,13 +27,19 @@ with before as (
     order by id for update
 ), changed as (
     update creators.import_items i
-    set state = case when o.profile_id is null then 'failed' else 'done' end, profile_id = o.profile_id,
-        reason = case when o.profile_id is null then coalesce(o.reason, i.reason, 'its job was cancelled') end
-    from unnest($1::bigint[], $2::bigint[], $3::text[]) as o(id, profile_id, reason) join before using (id)
+    set state = case when o.profile_id is null then 'failed' else 'done' end,
+        profile_id = o.profile_id,
+        reason = case
+            when o.profile_id is null then coalesce(o.reason, i.reason, 'its job was cancelled')
+        end
+    from unnest($1::bigint[], $2::bigint[], $3::text[]) as o(id, profile_id, reason)
+    join before using (id)
     where i.id = o.id and i.id = any($1::bigint[])
     returning i.run_id, i.row, i.profile_id, before.state = 'failed' as had_failed
 )
-select changed.*, r.workspace_id, r.watcher_id from changed join creators.import_runs r on r.id = changed.run_id;
+select changed.*, r.workspace_id, r.watcher_id
+from changed
+join creators.import_runs r on r.id = changed.run_id;
 
 -- name: lock_run
 -- A statement of its own, so that the next one sees what the run's other jobs committed.

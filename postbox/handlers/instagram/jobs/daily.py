@@ -10,7 +10,7 @@ PRIORITIES = {"priority": 10, "tracked": 0, "discovered": -10}
 
 
 class QueueInstagramDailyScrapes(Job):
-    """Queue a scrape for each Instagram profile that has had none today: priority profiles, then the stalest."""
+    """Queue today's missing scrapes: priority profiles first, then the stalest."""
 
     unique = True
     timeout = 300

@@ -19,7 +19,8 @@ IMPORT_PRIORITY = 20
 class InstagramScrape(Job):
     """Have a collector read one Instagram profile.
 
-    One job serves everyone who waits for a handle, so an import does not add a second scrape: it lifts the open one.
+    One job serves everyone who waits for a handle, so an import does not add a second scrape: it
+    lifts the open one.
     """
 
     username: Annotated[str, Meta(pattern=r"^[a-z0-9._]{1,30}$(?!\n)")]

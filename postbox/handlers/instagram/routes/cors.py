@@ -1,4 +1,7 @@
-"""CORS for browser extensions, on the collector routes alone. An extension's origin differs with each install."""
+"""CORS for browser extensions, on the collector routes alone.
+
+An extension's origin differs with each install.
+"""
 
 from aiohttp import web
 from aiohttp.typedefs import Handler

@@ -98,7 +98,7 @@ def end_polls_at_shutdown(app: web.Application) -> None:
 
 @routes.setup
 def share_the_pool(app: web.Application) -> None:
-    """Results wait their turn here, so that a busy fleet leaves connections for leases, pages and handlers."""
+    """Limit how many results are stored at once, to leave connections for everything else."""
     app[STORING] = anyio.Semaphore(max(1, app[BACKEND].deps.settings.database.pool_size // 2))
 
 
@@ -214,7 +214,7 @@ async def extend_lease(call: Call, id: Id, body: Held) -> Extension:
 
 
 def parse_report(data: bytes, kind: type[T]) -> T:
-    """Unlike `call.parse`, this takes half a surrogate pair, which a bio cut off in mid-emoji ends with."""
+    """Like `call.parse`, but accepts half a surrogate pair, as ends a bio cut in mid-emoji."""
     try:
         body = json.loads(data)
         try:

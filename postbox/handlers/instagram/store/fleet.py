@@ -60,11 +60,12 @@ async def check_in(db: Database, token_id: int) -> Turn:
 async def take_turn(
     db: Database, token_id: int, handles: Sequence[str], pace: float
 ) -> list[Wanted]:
-    """Use the collector's turn on these handles, and describe each. Empty if it has no turn after all."""
-    return [
-        Wanted(*row)
-        for row in await db.fetch(sql.take_turn, token_id, pace * len(handles), handles)
-    ]
+    """Use the collector's turn on these handles, and describe each.
+
+    Empty if it has no turn after all.
+    """
+    rows = await db.fetch(sql.take_turn, token_id, pace * len(handles), handles)
+    return [Wanted(*row) for row in rows]
 
 
 async def record_answer(

@@ -1,21 +1,27 @@
 -- name: check_in
 insert into creators.collectors (token_id, last_seen_at) values ($1, postbox.now())
 on conflict (token_id) do update set last_seen_at = excluded.last_seen_at
-returning extract(epoch from greatest(next_lease_at, rest_until, last_seen_at) - last_seen_at)::float8,
+returning
+    extract(epoch from greatest(next_lease_at, rest_until, last_seen_at) - last_seen_at)::float8,
     case when rest_until > last_seen_at then rest_reason end,
     (select revoked_at is not null from access.tokens where id = $1);
 
 -- name: take_turn
 -- It also describes the leased handles, which spares each lease a round trip.
--- The last subquery hides the array's length, so that PostgreSQL keeps one plan rather than make one for each call.
+-- The last subquery hides the array's length, so that PostgreSQL keeps one plan rather than make
+-- one for each call.
 with turn as (
     update creators.collectors set next_lease_at = postbox.now() + make_interval(secs => $2)
     where token_id = $1 and greatest(next_lease_at, rest_until, '-infinity') <= postbox.now()
         and exists (select from access.tokens where id = $1 and revoked_at is null)
     returning true
 )
-select exists (select from creators.awaited_handles where handle = leased.handle and is_import offset 0), (
-    select external_id from creators.profiles where platform = 'instagram' and handle = leased.handle
+select exists (
+    select from creators.awaited_handles where handle = leased.handle and is_import offset 0
+), (
+    select external_id
+    from creators.profiles
+    where platform = 'instagram' and handle = leased.handle
     order by refreshed_at desc nulls last limit 1
 )
 from turn, unnest((select $3::text[])) with ordinality leased (handle, place) order by place;
@@ -69,10 +75,17 @@ update creators.collectors set rest_until = null, rest_reason = null, recent = '
 where token_id = $1 returning true;
 
 -- name: list
-select t.id, t.name, t.revoked_at is not null, c.last_seen_at, coalesce(c.successes, 0), coalesce(c.failures, 0),
-    c.last_error, case when c.rest_until > postbox.now() then c.rest_until end,
-    case when c.rest_until > postbox.now() then c.rest_reason end, coalesce(c.recent, '{}'),
-    coalesce(c.signed_out_pages, 0)
+select
+    t.id,
+    t.name,
+    t.revoked_at is not null,
+    c.last_seen_at,
+    coalesce(c.successes, 0),
+    coalesce(c.failures, 0),
+    c.last_error,
+    case when c.rest_until > postbox.now() then c.rest_until end,
+    case when c.rest_until > postbox.now() then c.rest_reason end,
+    coalesce(c.recent, '{}')
 from access.tokens t left join creators.collectors c on c.token_id = t.id
 where (t.scope = 'collector' or c.token_id is not null) and t.id > $1
 order by t.id limit $2;

@@ -1,4 +1,4 @@
-"""Which Instagram profiles are due a scrape, who holds a handle, and how much of today's work is done."""
+"""Which profiles are due a scrape, who holds or awaits a handle, and today's coverage."""
 
 from datetime import date, datetime
 from typing import Literal, NamedTuple
@@ -15,8 +15,8 @@ class DueScrape(NamedTuple):
     rank: Literal["priority", "tracked", "discovered"]
 
 
-class Standing(NamedTuple):
-    """The profile that has a handle, if any, and whether an import or a contact link waits for that handle."""
+class HandleStatus(NamedTuple):
+    """The profile that has a handle, if any, and whether an import or a link waits for it."""
 
     now: datetime
     holder_id: int | None
@@ -37,7 +37,7 @@ class Coverage(Struct):
 
 
 async def due_scrapes(db: Database, job_name: str, backlog: int) -> list[DueScrape]:
-    """Profiles with no scrape today and none open, most urgent first, to bring the open jobs up to `backlog`."""
+    """The most urgent profiles that lack today's scrape, until `backlog` jobs are open."""
     return [DueScrape(*row) for row in await db.fetch(sql.due, job_name, backlog)]
 
 
@@ -46,9 +46,9 @@ async def coverage(db: Database) -> Coverage:
     return Coverage(**row)
 
 
-async def standing_of(db: Database, handle: str) -> Standing:
-    [row] = await db.fetch(sql.standing, handle)
-    return Standing(*row)
+async def handle_status(db: Database, handle: str) -> HandleStatus:
+    [row] = await db.fetch(sql.handle_status, handle)
+    return HandleStatus(*row)
 
 
 async def is_known(db: Database, account_id: str) -> bool:
@@ -61,7 +61,10 @@ async def items_failed_by(db: Database, job_id: int, handle: str) -> list[int]:
 
 
 async def release_handle(db: Database, profile_id: int) -> None:
-    """Someone else has the profile's handle now. It keeps its history, and gets a handle when it is seen again."""
+    """Clear the handle of a profile that has lost it to someone else.
+
+    It keeps its history, and gets a handle when it is seen again.
+    """
     await db.execute(sql.release_handle, profile_id)
 
 

@@ -1,5 +1,6 @@
 -- name: due
--- Jobs and profiles are read in one snapshot, so a scrape that is just completing shows as either open or done.
+-- Jobs and profiles are read in one snapshot, so a scrape that is just completing shows as either
+-- open or done.
 with open as materialized (
     select args ->> 'username' as handle from postbox.jobs
     where name = $1 and state in ('waiting', 'scheduled', 'ready', 'running')
@@ -19,7 +20,7 @@ select (postbox.now() at time zone 'UTC')::date as day, count(*) as active,
     count(*) filter (where state = 'due') as due
 from creators.instagram_today;
 
--- name: standing
+-- name: handle_status
 select postbox.now() as now, holder.id as holder_id, holder.external_id as holder_account,
     exists (select from creators.awaited_handles where handle = $1) as awaited
 from (select) one left join (

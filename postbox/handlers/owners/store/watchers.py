@@ -25,7 +25,10 @@ async def watch(
     workspace_id: int = DEFAULT_WORKSPACE,
     watcher_id: int | None = None,
 ) -> None:
-    """Link profiles to a watcher. With none given, each that the workspace does not watch yet gets its own."""
+    """Link profiles to a watcher.
+
+    With none given, each that the workspace does not watch yet gets its own.
+    """
     if watcher_id is None:
         await db.execute(sql.watch_each, profile_ids, workspace_id)
     else:
@@ -70,10 +73,8 @@ async def list_watchers(
     text: str | None = None,
 ) -> list[Watcher]:
     """`text` is looked for in the name."""
-    return [
-        Watcher(**row)
-        for row in await db.fetch(sql.list, workspace_id, after or 0, limit, profile_id, text)
-    ]
+    rows = await db.fetch(sql.list, workspace_id, after or 0, limit, profile_id, text)
+    return [Watcher(**row) for row in rows]
 
 
 async def get_watcher(db: Database, watcher_id: int) -> Watcher:

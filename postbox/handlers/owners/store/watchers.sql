@@ -53,10 +53,16 @@ where not exists (select from creators.profiles where id = wanted) limit 1;
 
 -- name: list
 select id, workspace_id, name, created_at,
-    array(select profile_id from creators.watcher_profiles where watcher_id = w.id order by profile_id) as profile_ids
+    array(
+        select profile_id from creators.watcher_profiles where watcher_id = w.id order by profile_id
+    ) as profile_ids
 from creators.watchers w
-where ($1::bigint is null or workspace_id = $1) and ($5::text is null or strpos(lower(name), lower($5)) > 0)
-    and ($4::bigint is null or id = any(array(select watcher_id from creators.watcher_profiles where profile_id = $4)))
+where ($1::bigint is null or workspace_id = $1)
+    and ($5::text is null or strpos(lower(name), lower($5)) > 0)
+    and (
+        $4::bigint is null
+        or id = any(array(select watcher_id from creators.watcher_profiles where profile_id = $4))
+    )
     and id > $2
 order by id limit $3;
 

@@ -1,4 +1,7 @@
-"""The pipeline's jobs. Each replaces its part of one day in a transaction, so it can run again at any time."""
+"""The pipeline's jobs.
+
+Each replaces its part of one day in a transaction, so it can run again at any time.
+"""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager

@@ -1,1 +1,4 @@
-"""The nightly figures. Each step replaces one day's rows, and expects to run inside a transaction."""
+"""The nightly figures.
+
+Each step replaces one day's rows, and expects to run inside a transaction.
+"""

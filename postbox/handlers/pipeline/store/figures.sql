@@ -1,6 +1,8 @@
 -- name: profile_ranges
 select min(id) as first_id, max(id) as last_id
-from (select id, (row_number() over (order by id) - 1) / $1 as batch from creators.profiles) numbered
+from (
+    select id, (row_number() over (order by id) - 1) / $1 as batch from creators.profiles
+) numbered
 group by batch order by batch;
 
 -- name: clear_figures

@@ -1,5 +1,6 @@
 -- name: tune
--- A new day's rows are not in the planner's statistics yet, and compiling these plans takes longer than it saves.
+-- A new day's rows are not in the planner's statistics yet, and compiling these plans takes longer
+-- than it saves.
 select set_config('jit', 'off', true), set_config('work_mem', '32MB', true),
     set_config('plan_cache_mode', 'force_custom_plan', true);
 
@@ -67,7 +68,9 @@ from (
 where gained > 0;
 
 -- name: store_categories
-insert into creators.category_figures (day, platform, category, profiles, followers, median_growth_30, average_score)
+insert into creators.category_figures (
+    day, platform, category, profiles, followers, median_growth_30, average_score
+)
 select $1::date, f.platform, p.category, count(*), sum(f.followers),
     percentile_cont(0.5) within group (order by f.growth_30), round(avg(s.score::numeric), 1)
 from creators.daily_figures f
@@ -83,11 +86,12 @@ delete from creators.explorer;
 
 -- name: store_explorer
 insert into creators.explorer (
-    profile_id, day, platform, tier, followers, gain_1, gain_7, gain_30, growth_30, engagement, regularity,
-    views_per_follower, total_views, observed_at, score, trend, trending
+    profile_id, day, platform, tier, followers, gain_1, gain_7, gain_30, growth_30, engagement,
+    regularity, views_per_follower, total_views, observed_at, score, trend, trending
 )
-select f.profile_id, f.day, f.platform, f.tier, f.followers, f.gain_1, f.gain_7, f.gain_30, f.growth_30, f.engagement,
-    f.regularity, f.views_per_follower, f.total_views, f.observed_at, s.score, t.trend,
+select f.profile_id, f.day, f.platform, f.tier, f.followers, f.gain_1, f.gain_7, f.gain_30,
+    f.growth_30, f.engagement, f.regularity, f.views_per_follower, f.total_views, f.observed_at,
+    s.score, t.trend,
     coalesce(t.trend >= $2 and f.gain_7 > 0 and f.followers - f.gain_7 >= $3, false)
 from creators.daily_figures f
 left join creators.daily_scores s on s.day = $1 and s.profile_id = f.profile_id
@@ -110,7 +114,8 @@ with cutoff as (
 ), categories as (
     delete from creators.category_figures where day < (table cutoff) and platform = $2
 ), places as (
-    delete from creators.leaderboard_entries where day < (table cutoff) and profile_id in (table own)
+    delete from creators.leaderboard_entries
+    where day < (table cutoff) and profile_id in (table own)
 ), videos as (
     delete from creators.trending_videos t
     where day < (table cutoff)

@@ -66,10 +66,8 @@ async def list_profiles(
     if handle is not None:
         handle = clean_text(handle).removeprefix("@").lower()
         ids = await db.fetchval(sql.with_handle, handle, platforms.NAMES)
-    return [
-        Profile(**row)
-        for row in await db.fetch(sql.profiles, platform, ids, tracked, after or 0, limit)
-    ]
+    rows = await db.fetch(sql.profiles, platform, ids, tracked, after or 0, limit)
+    return [Profile(**row) for row in rows]
 
 
 async def get_profile(db: Database, profile_id: int) -> Profile:
@@ -84,10 +82,8 @@ async def list_videos(
 ) -> list[Video]:
     """Newest first. `before` is the publishing time and id of the last video of the page before."""
     await get_profile(db, profile_id)
-    return [
-        Video(**row)
-        for row in await db.fetch(sql.videos, profile_id, *(before or (None, None)), limit)
-    ]
+    rows = await db.fetch(sql.videos, profile_id, *(before or (None, None)), limit)
+    return [Video(**row) for row in rows]
 
 
 async def history_csv(db: Database, profile_id: int, of: History) -> str:
@@ -95,7 +91,8 @@ async def history_csv(db: Database, profile_id: int, of: History) -> str:
     await get_profile(db, profile_id)
     rows = await db.fetch(sql.profile_history if of == "profile" else sql.video_history, profile_id)
     text = io.StringIO()
-    # Text is always quoted, so that a spreadsheet set to another separator cannot start a cell inside it.
+    # Text is always quoted, so that a spreadsheet set to another separator cannot start a cell
+    # inside it.
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(COLUMNS[of].split())
     writer.writerows(map(_inert, row) for row in rows)

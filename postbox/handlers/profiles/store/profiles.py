@@ -46,8 +46,8 @@ class Identity(NamedTuple):
 async def store_profiles(db: Database, snapshots: Sequence[ProfileSnapshot]) -> dict[str, int]:
     """Store details and the day's metrics, and return profile ids by external id.
 
-    An older snapshot never overwrites a newer one. Being seen revives a profile that was deactivated as not found,
-    and takes its handle away from any profile that held it earlier.
+    An older snapshot never overwrites a newer one. Being seen revives a profile that was
+    deactivated as not found, and takes its handle away from any profile that held it earlier.
     """
     omitting = [each.name for each in platforms.every() if each.may_omit_followers]
     rows = await db.fetch(sql.store, to_json(snapshots), omitting)
@@ -64,7 +64,7 @@ async def store_profile(db: Database, snapshot: ProfileSnapshot) -> int:
 async def ensure_profiles(
     db: Database, platform: PlatformName, external_ids: Sequence[str]
 ) -> dict[str, int]:
-    """Give each id a profile, without details if it is new, and return profile ids by external id."""
+    """Make an empty profile for each new id, and return all profile ids by external id."""
     await db.execute(sql.ensure, platform, external_ids)
     rows = await db.fetch(sql.by_external_id, platform, external_ids)
     return {row["external_id"]: row["id"] for row in rows}
@@ -85,7 +85,10 @@ async def record_not_found(db: Database, profile_ids: Sequence[int]) -> list[int
 
 
 async def deactivate(db: Database, profile_ids: Sequence[int], reason: str) -> list[int]:
-    """Deactivate profiles, and return those that were active. Only the reason `NOT_FOUND` is ever retried."""
+    """Deactivate profiles, and return those that were active.
+
+    Only the reason `NOT_FOUND` is ever retried.
+    """
     return [row["id"] for row in await db.fetch(sql.deactivate, profile_ids, reason)]
 
 

@@ -4,15 +4,17 @@ with seen as (
     from json_to_recordset($1::json) as s(
         platform text, external_id text, handle text, title text, description text, avatar_url text,
         declared_country text, declared_keywords text, is_private boolean,
-        followers bigint, following bigint, post_count bigint, total_views bigint, observed_at timestamptz
+        followers bigint, following bigint, post_count bigint, total_views bigint,
+        observed_at timestamptz
     )
     order by platform, external_id, observed_at desc
 ), written as (
     insert into creators.profiles as p (
-        platform, external_id, handle, title, description, avatar_url, declared_country, declared_keywords,
-        is_private, followers, following, post_count, total_views, refreshed_at
+        platform, external_id, handle, title, description, avatar_url, declared_country,
+        declared_keywords, is_private, followers, following, post_count, total_views, refreshed_at
     )
-    select platform, external_id, handle, title, description, avatar_url, declared_country, declared_keywords,
+    select platform, external_id, handle, title, description, avatar_url, declared_country,
+        declared_keywords,
         coalesce(is_private, false), followers, following, post_count, total_views, at
     from seen
     on conflict (platform, external_id) do update set
@@ -45,7 +47,9 @@ with seen as (
     returning id, platform, external_id
 ), stored as (
     select seen.*, coalesce(written.id, (
-        select id from creators.profiles p where (p.platform, p.external_id) = (seen.platform, seen.external_id)
+        select id
+        from creators.profiles p
+        where (p.platform, p.external_id) = (seen.platform, seen.external_id)
     )) as id, written.id is not null as is_latest
     from seen left join written using (platform, external_id)
 ), handle_moved as (
@@ -53,7 +57,9 @@ with seen as (
     where p.id = any(array(
         select earlier.id from stored s cross join lateral (
             select id from creators.profiles
-            where platform = s.platform and handle = s.handle and coalesce(refreshed_at, '-infinity') <= s.at
+            where platform = s.platform
+                and handle = s.handle
+                and coalesce(refreshed_at, '-infinity') <= s.at
             offset 0
         ) earlier
         where s.is_latest
@@ -94,10 +100,15 @@ on conflict do nothing;
 select external_id, id from creators.profiles where platform = $1 and external_id = any($2::text[]);
 
 -- name: by_handle
-select id from creators.profiles where platform = $1 and handle = $2 order by refreshed_at desc nulls last limit 1;
+select id
+from creators.profiles
+where platform = $1 and handle = $2
+order by refreshed_at desc nulls last
+limit 1;
 
 -- name: count_not_found
--- Being found resets the count, so a day on which nobody looked neither adds to a streak nor ends it.
+-- Being found resets the count, so a day on which nobody looked neither adds to a streak nor ends
+-- it.
 with missed as (
     update creators.profiles
     set not_found_days = not_found_days + 1,

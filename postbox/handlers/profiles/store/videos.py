@@ -41,7 +41,8 @@ class StoredVideo:
 async def store_videos(db: Database, snapshots: Sequence[VideoSnapshot]) -> list[StoredVideo]:
     """Store details only, for sources that carry no statistics.
 
-    Return the videos that are new, changed or unavailable. Exactly one caller ever sees a video as new.
+    Return the videos that are new, changed or unavailable. Exactly one caller ever sees a video as
+    new.
     """
     if not snapshots:
         return []
@@ -66,6 +67,9 @@ async def store_videos_with_statistics(
 
 
 async def mark_unavailable(db: Database, videos: Sequence[tuple[int, str]]) -> None:
-    """Mark videos, given as profile id and external id, as deleted or private. Their history stays."""
+    """Mark videos, given as profile id and external id, as deleted or private.
+
+    Their history stays.
+    """
     if videos:
         await db.execute(sql.mark_unavailable, *zip(*videos, strict=True))

@@ -1,6 +1,8 @@
 -- name: store
 with written as (
-    insert into creators.videos as v (profile_id, external_id, code, title, published_at, duration_seconds)
+    insert into creators.videos as v (
+        profile_id, external_id, code, title, published_at, duration_seconds
+    )
     select distinct on (external_id, profile_id) *
     from json_to_recordset($1::json) as s(
         profile_id bigint, external_id text, code text, title text, published_at timestamptz,
@@ -13,16 +15,24 @@ with written as (
         published_at = coalesce(excluded.published_at, v.published_at),
         duration_seconds = coalesce(excluded.duration_seconds, v.duration_seconds)
     -- Most of a polled feed is known already, and is not written again.
-    where not v.available or (v.code, v.title, v.published_at, v.duration_seconds) is distinct from (
-        coalesce(excluded.code, v.code), coalesce(excluded.title, v.title),
-        coalesce(excluded.published_at, v.published_at), coalesce(excluded.duration_seconds, v.duration_seconds)
-    )
-    returning id, profile_id, external_id, title, published_at, first_seen_at, available, xmax = 0 as is_new
+    where not v.available
+        or (v.code, v.title, v.published_at, v.duration_seconds) is distinct from (
+            coalesce(excluded.code, v.code),
+            coalesce(excluded.title, v.title),
+            coalesce(excluded.published_at, v.published_at),
+            coalesce(excluded.duration_seconds, v.duration_seconds)
+        )
+    returning id, profile_id, external_id, title, published_at, first_seen_at, available,
+        xmax = 0 as is_new
 ), latest as (
     update creators.profiles p
-    set last_post_at = greatest(p.last_post_at, (select max(published_at) from written where profile_id = p.id))
+    set last_post_at = greatest(
+        p.last_post_at, (select max(published_at) from written where profile_id = p.id)
+    )
     where p.id = any(array(select profile_id from written))
-        and coalesce(p.last_post_at, '-infinity') < (select max(published_at) from written where profile_id = p.id)
+        and coalesce(p.last_post_at, '-infinity') < (
+            select max(published_at) from written where profile_id = p.id
+        )
 )
 select * from written;
 
@@ -31,7 +41,8 @@ select at, creators.ensure_stats_month((at at time zone 'UTC')::date)
 from (select coalesce($1::timestamptz, postbox.now()) as at) moment;
 
 -- name: store_statistics
--- Only a count proves that a video is there: a repeated push or a stale feed must not undo a tombstone.
+-- Only a count proves that a video is there: a repeated push or a stale feed must not undo a
+-- tombstone.
 with counted as (
     select v.id, s.views, s.likes, s.comments, s.duration_seconds, s.upcoming, s.starts_at
     from (
@@ -43,7 +54,9 @@ with counted as (
         order by external_id, profile_id
     ) s
     cross join lateral (
-        select id from creators.videos where external_id = s.external_id and profile_id = s.profile_id
+        select id
+        from creators.videos
+        where external_id = s.external_id and profile_id = s.profile_id
         for no key update
     ) v
 ), latest as (
@@ -64,7 +77,8 @@ with counted as (
         and coalesce(v.counted_at, '-infinity') <= $2::timestamptz
 )
 insert into creators.video_stats as s (video_id, day, views, likes, comments, observed_at)
-select id, ($2::timestamptz at time zone 'UTC')::date, views, likes, comments, $2::timestamptz from counted
+select id, ($2::timestamptz at time zone 'UTC')::date, views, likes, comments, $2::timestamptz
+from counted
 on conflict (video_id, day) do update
 set views = coalesce(excluded.views, s.views),
     likes = coalesce(excluded.likes, s.likes),

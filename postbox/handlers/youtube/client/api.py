@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from postbox.config import Settings
-from postbox.handlers.youtube.client.atom import VIDEO_ID, Entry, Feed
+from postbox.handlers.youtube.client.atom import Entry, Feed
 from postbox.handlers.youtube.client.resources import Channel, Video, parse_time, pick, text_at
+from postbox.handlers.youtube.urls import VIDEO_ID
 from postbox.outbound.errors import ClientError, Permanent, Retryable, Throttled
 from postbox.outbound.transport import Reply, exchange
 
@@ -111,11 +112,8 @@ class YouTubeApi:
 
     async def search_channels(self, words: str, count: int) -> list[str]:
         reply = await self._get("search", part="snippet", type="channel", q=words, maxResults=count)
-        return [
-            found
-            for item in _list_at(reply, "items")
-            if (found := text_at(item, "id", "channelId"))
-        ]
+        ids = [text_at(item, "id", "channelId") for item in _list_at(reply, "items")]
+        return [channel_id for channel_id in ids if channel_id]
 
     async def _uploads_page(self, channel_id: str, part: str, page: str | None) -> dict[str, Any]:
         query = {"part": part, "playlistId": f"UU{channel_id[2:]}", "maxResults": IDS_PER_CALL}
@@ -149,7 +147,7 @@ class YouTubeApi:
         except ValueError:
             document = None
         if isinstance(pick(document, "error"), dict):
-            raise _sort_error(reply, document["error"])
+            raise _classify_error(reply, document["error"])
         # Anything but a real list must not pass for an empty one, which would mean "not found".
         if (
             reply.status != 200
@@ -171,7 +169,7 @@ def _identified(reply: dict[str, Any]) -> list[dict[str, Any]]:
     return [item for item in _list_at(reply, "items") if text_at(item, "id")]
 
 
-def _sort_error(reply: Reply, error: dict[str, Any]) -> ClientError:
+def _classify_error(reply: Reply, error: dict[str, Any]) -> ClientError:
     """Only Google's reason codes are passed on: its messages can quote the key."""
     entries = _list_at(error, "errors") + _list_at(error, "details")
     reasons = {reason for entry in entries if (reason := text_at(entry, "reason"))}

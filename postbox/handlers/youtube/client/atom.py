@@ -1,16 +1,15 @@
 """Reads the Atom documents of pushes and channel feeds."""
 
-import re
 from dataclasses import dataclass
 from datetime import datetime
 from xml.etree import ElementTree
 
 from postbox.handlers.youtube.client.resources import parse_time
+from postbox.handlers.youtube.urls import VIDEO_ID
 
 ATOM = "{http://www.w3.org/2005/Atom}"
 YT = "{http://www.youtube.com/xml/schemas/2015}"
 TOMBSTONES = "{http://purl.org/atompub/tombstones/1.0}"
-VIDEO_ID = re.compile(r"[A-Za-z0-9_-]{11}")
 
 
 class MalformedFeed(ValueError):
@@ -33,27 +32,26 @@ class Feed:
 def parse_feed(document: bytes, channel_id: str) -> Feed:
     """Return what the document says about this channel. Entries for any other are dropped."""
     root = _parse(document)
-    entries = [
-        Entry(
-            video_id, entry.findtext(f"{ATOM}title"), parse_time(_text(entry, f"{ATOM}published"))
-        )
-        for entry in root.findall(f"{ATOM}entry")
+    entries = []
+    for entry in root.findall(f"{ATOM}entry"):
+        video_id = _text(entry, f"{YT}videoId")
         # Some documents leave the UC off channel ids.
-        if _text(entry, f"{YT}channelId") in (channel_id, channel_id[2:])
-        and VIDEO_ID.fullmatch(video_id := _text(entry, f"{YT}videoId"))
-    ]
-    deleted = [
-        video_id
-        for tombstone in root.findall(f"{TOMBSTONES}deleted-entry")
-        if _text(tombstone, f"{TOMBSTONES}by/{ATOM}uri").partition("/channel/")[2]
-        in (channel_id, "")
-        and VIDEO_ID.fullmatch(video_id := tombstone.get("ref", "").removeprefix("yt:video:"))
-    ]
+        is_ours = _text(entry, f"{YT}channelId") in (channel_id, channel_id[2:])
+        if is_ours and VIDEO_ID.fullmatch(video_id):
+            published_at = parse_time(_text(entry, f"{ATOM}published"))
+            entries.append(Entry(video_id, entry.findtext(f"{ATOM}title"), published_at))
+    deleted = []
+    for tombstone in root.findall(f"{TOMBSTONES}deleted-entry"):
+        video_id = tombstone.get("ref", "").removeprefix("yt:video:")
+        deleted_by = _text(tombstone, f"{TOMBSTONES}by/{ATOM}uri").partition("/channel/")[2]
+        if deleted_by in (channel_id, "") and VIDEO_ID.fullmatch(video_id):
+            deleted.append(video_id)
     return Feed(entries, deleted)
 
 
 def _parse(document: bytes) -> ElementTree.Element:
-    # Entities can only be declared in a DOCTYPE. In UTF-8 without NULs, one cannot hide from a plain search.
+    # Entities can only be declared in a DOCTYPE.
+    # In UTF-8 without NULs, one cannot hide from a plain search.
     if b"<!DOCTYPE" in document or b"\0" in document:
         raise MalformedFeed("a feed must be UTF-8 XML without a DOCTYPE")
     try:

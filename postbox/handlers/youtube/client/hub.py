@@ -56,7 +56,10 @@ class Hub:
             raise Permanent(f"the WebSub hub refused with {reply.status}")
 
     async def _post(self, form: dict[str, str]) -> Reply:
-        """Follow only the redirects that repeat a POST: after any other, a 200 would answer an empty GET."""
+        """Post the form, following only the redirects that repeat a POST.
+
+        After any other, a 200 would answer an empty GET.
+        """
         url = self._settings.hub_url
         for _ in range(MAX_REDIRECTS):
             try:

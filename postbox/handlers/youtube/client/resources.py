@@ -1,4 +1,7 @@
-"""Channels and videos from the Data API's JSON. A field that is absent or odd becomes None, and spoils nothing else."""
+"""Channels and videos from the Data API's JSON.
+
+A field that is absent or odd becomes None, and spoils nothing else.
+"""
 
 import re
 from dataclasses import dataclass

@@ -37,7 +37,10 @@ class YouTubeSite:
             raise Retryable(f"YouTube's feed could not be read: {error}") from None
 
     async def channel_behind(self, custom_name: str) -> str | None:
-        """The channel id in the canonical link of /c/name. Other ids on the page belong to other channels."""
+        """The channel id in the canonical link of /c/name.
+
+        Other ids on the page belong to other channels.
+        """
         page = await self._get(f"/c/{quote(custom_name, safe='')}") or b""
         for tag in LINK_TAG.findall(page):
             if CANONICAL.search(tag) and (href := CHANNEL_HREF.search(tag)):

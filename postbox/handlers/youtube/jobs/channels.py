@@ -41,9 +41,8 @@ async def refresh_channels(ctx: Context, profile_ids: Sequence[int], share: str)
         async with one_call(ctx, DATA, share) as api:
             found = await api.channels(list(wanted.values()))
         await store_channels(ctx, found.values())
-        if gone := [
-            profile_id for profile_id, channel_id in wanted.items() if channel_id not in found
-        ]:
+        gone = [profile_id for profile_id, channel_id in wanted.items() if channel_id not in found]
+        if gone:
             await report_not_found(ctx, gone)
     return wanted.keys()
 

@@ -1,4 +1,4 @@
-"""Polling channel feeds: the safety net under pushes, and their stand-in where there is no public URL."""
+"""Polling channel feeds, which finds the videos that no push has named."""
 
 from datetime import timedelta
 
@@ -7,7 +7,7 @@ from postbox.handlers.refusals import holding
 from postbox.handlers.youtube.client.atom import Feed
 from postbox.handlers.youtube.client.site import YouTubeSite
 from postbox.handlers.youtube.jobs.channels import no_such_channel
-from postbox.handlers.youtube.jobs.intake import take_in
+from postbox.handlers.youtube.jobs.intake import store_feeds
 from postbox.handlers.youtube.jobs.quota import DATA, FEEDS, missing_key, one_call
 from postbox.handlers.youtube.store.polls import Poll, due_polls, finish_poll, start_poll
 from postbox.outbound.errors import Retryable
@@ -17,7 +17,10 @@ LONGEST_UNREAD = timedelta(hours=30)
 
 
 class PollYouTubeFeed(Job):
-    """Store the videos in a channel's feed. The first poll announces none that were there before the import."""
+    """Store the videos in a channel's feed.
+
+    The first poll announces none that were there before the import.
+    """
 
     profile_id: int
 
@@ -33,7 +36,7 @@ class PollYouTubeFeed(Job):
         if feed is None:
             return  # The poll stays due. Only the API may say that a channel is gone.
         async with ctx.transaction() as connection:
-            await take_in(
+            await store_feeds(
                 ctx.box,
                 connection,
                 ctx.deps.settings,
@@ -72,7 +75,7 @@ async def _read_uploads(ctx: Context, poll: Poll) -> Feed | None:
 
 
 class ScheduleYouTubeFeedPolls(Job):
-    """Queue the feed polls that are due, stalest first, as many as the rate allows before the next run."""
+    """Queue the due feed polls, stalest first, as many as the rate allows by the next run."""
 
     schedule = "*/5 * * * *"
     unique = True

@@ -17,7 +17,10 @@ QUEUE = "imports-youtube"
 
 
 class ImportWatcherFromUrl(YouTubeApiJob):
-    """Resolve an import item to a channel, and watch it. An item that names no channel fails, but not its job."""
+    """Resolve an import item to a channel, and watch it.
+
+    An item that names no channel fails, but not its job.
+    """
 
     item_id: RecordId
 
@@ -50,7 +53,7 @@ class ImportWatcherFromUrl(YouTubeApiJob):
 
 
 class CloseWatcherImportRun(Job):
-    """Fail the YouTube items whose jobs ended without an outcome, as cancelled ones do, so that the run ends."""
+    """End a run's YouTube items whose jobs gave no outcome, such as cancelled ones, as failed."""
 
     run_id: int
 

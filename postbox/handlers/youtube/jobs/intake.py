@@ -12,7 +12,7 @@ from postbox.handlers.youtube.client.atom import Feed
 from postbox.handlers.youtube.jobs.videos import FetchNewYouTubeVideo, is_recent
 
 
-async def take_in(
+async def store_feeds(
     box: Postbox,
     connection: Connection,
     settings: Settings,
@@ -49,7 +49,8 @@ async def take_in(
                 title=video.title or "",
             )
     # An unavailable video that is named again may be public again.
-    if fetches := [
+    fetches = [
         FetchNewYouTubeVideo(video_id=v.external_id) for v in stored if v.is_new or not v.available
-    ]:
+    ]
+    if fetches:
         await box.dispatch_many(fetches, connection=connection)

@@ -8,7 +8,7 @@ from postbox.config import Settings
 from postbox.database import Connection
 from postbox.handlers.youtube.client.atom import Feed, MalformedFeed, parse_feed
 from postbox.handlers.youtube.client.hub import is_signed
-from postbox.handlers.youtube.jobs.intake import take_in
+from postbox.handlers.youtube.jobs.intake import store_feeds
 from postbox.handlers.youtube.store.subscriptions import Subscription, by_tokens
 
 
@@ -42,7 +42,7 @@ class Inbox:
         subscriptions = await by_tokens(connection, [push.token for push in pushes])
         read = [_read(push, subscriptions.get(push.token)) for push in pushes]
         if feeds := [result for result in read if isinstance(result, tuple)]:
-            await take_in(self._box, connection, self._settings, feeds)
+            await store_feeds(self._box, connection, self._settings, feeds)
         return [Verdict.STORED if isinstance(result, tuple) else result for result in read]
 
 

@@ -44,11 +44,9 @@ class YouTubeApiJob(Job, abstract=True):
 
 
 def missing_key(deps: Deps) -> str | None:
-    return (
-        None
-        if deps.settings.youtube.api_key
-        else "no YouTube API key: set YOUTUBE_API_KEY or youtube.api_key"
-    )
+    if deps.settings.youtube.api_key:
+        return None
+    return "no YouTube API key: set YOUTUBE_API_KEY or youtube.api_key"
 
 
 @asynccontextmanager

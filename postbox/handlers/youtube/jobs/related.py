@@ -1,4 +1,4 @@
-"""Finding a channel's related channels, among those it features and those that a search turns up."""
+"""Finding related channels, among those that a channel features or that a search finds."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -39,7 +39,7 @@ PENDING_PER_RUN = 1000
 
 
 class FindRelatedYouTubeChannels(YouTubeApiJob):
-    """Queue a look at each channel that this one features, or that a search for its keywords finds."""
+    """Queue a look at the channels that this one features, or that its keywords find."""
 
     profile_id: int
     clicked: bool = False
@@ -47,7 +47,8 @@ class FindRelatedYouTubeChannels(YouTubeApiJob):
     queue = QUEUE
     tries = 5
     timeout = 300
-    unique = True  # by both arguments, so that a routine search that waits for budget never swallows a click
+    # By both arguments, so that a routine search that waits for budget never swallows a click.
+    unique = True
     unique_for = timedelta(hours=2)
     limits = (RESEARCH,)
 
@@ -60,25 +61,23 @@ class FindRelatedYouTubeChannels(YouTubeApiJob):
         async with one_call(ctx, DATA, "backfill") as api:
             featured = set(await api.featured_channels(channel_id)) - {channel_id}
         await self._queue_candidates(ctx, featured, featured=True)
-        if self.clicked:
-            found = await self._search(ctx, share="clicks")
-        else:
-            # A hundred searches a day cannot serve every channel. Waiting for one would only build a queue.
-            found = set()
-            with suppress(Held):
-                found = await self._search(ctx, share=None)
+        found = await self._search(ctx, "clicks") if self.clicked else await self._try_search(ctx)
         await self._queue_candidates(ctx, found - featured - {channel_id}, featured=False)
+
+    async def _try_search(self, ctx: Context) -> set[str]:
+        """Search if the budget allows. It cannot serve every channel, so waiting would not help."""
+        try:
+            return await self._search(ctx, share=None)
+        except Held:
+            return set()
 
     async def _search(self, ctx: Context, share: str | None) -> set[str]:
         words = await top_keywords(ctx.db, self.profile_id, SEARCH_WORDS)
         if not words:
             return set()
+        count = ctx.deps.settings.youtube.related_candidates
         async with one_call(ctx, SEARCH, share) as api:
-            return set(
-                await api.search_channels(
-                    " ".join(words), ctx.deps.settings.youtube.related_candidates
-                )
-            )
+            return set(await api.search_channels(" ".join(words), count))
 
     async def _queue_candidates(self, ctx: Context, ids: set[str], featured: bool) -> None:
         await ctx.dispatch_many(
@@ -93,7 +92,10 @@ class FindRelatedYouTubeChannels(YouTubeApiJob):
 
 
 class ResolveRelatedChannelRelationship(YouTubeApiJob):
-    """Give a candidate a profile, and store its relation. With no budget left, its details and score come later."""
+    """Give a candidate a profile, and store its relation.
+
+    With no budget left, its details and score come later.
+    """
 
     profile_id: RecordId
     channel_id: Annotated[str, Meta(pattern=f"^{CHANNEL_ID.pattern}$(?!\\n)")]
@@ -111,18 +113,17 @@ class ResolveRelatedChannelRelationship(YouTubeApiJob):
         candidates = defaultdict(list)
         for job in jobs:
             candidates[job.profile_id, job.featured].append(profile_ids[job.channel_id])
+        unknown = await without_details(ctx.db, list(profile_ids.values()))
         try:
             with suppress(Held):
-                await refresh_channels(
-                    ctx, await without_details(ctx.db, list(profile_ids.values())), "backfill"
-                )
+                await refresh_channels(ctx, unknown, "backfill")
         finally:
             for (profile_id, featured), related in candidates.items():
                 await relate(ctx.db, ctx.deps.settings.discovery, profile_id, related, featured)
 
 
 class ProcessPendingYouTubeImports(YouTubeApiJob):
-    """Look up the discovered channels that a spent budget left without details, then have their relations scored."""
+    """Look up the discovered channels that still lack details, and have their relations scored."""
 
     queue = "imports-youtube"
     tries = 1
@@ -131,9 +132,8 @@ class ProcessPendingYouTubeImports(YouTubeApiJob):
 
     async def handle(self, ctx: Context) -> None:
         calls = await ctx.available(DATA, share="backfill", within=300)
-        for group in per_call(
-            await pending_channels(ctx.db, min(calls * IDS_PER_CALL, PENDING_PER_RUN))
-        ):
+        pending = await pending_channels(ctx.db, min(calls * IDS_PER_CALL, PENDING_PER_RUN))
+        for group in per_call(pending):
             await refresh_channels(ctx, group, "backfill")
             related = await profiles_related_to(ctx.db, group)
             await ctx.dispatch_many(

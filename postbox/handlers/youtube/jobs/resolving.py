@@ -1,4 +1,7 @@
-"""From what a user pasted to a stored channel. Only an exact answer counts: a channel is never guessed."""
+"""Resolves what a user pasted to a stored channel.
+
+Only an exact answer counts: a channel is never guessed.
+"""
 
 import math
 from collections import Counter
@@ -64,6 +67,8 @@ async def resolve_channels(
 
 
 class _Lookup:
+    """Finds the channel that owns each target, with a step for each kind of target."""
+
     def __init__(self, ctx: Context, share: str) -> None:
         self._ctx = ctx
         self._share = share
@@ -75,10 +80,11 @@ class _Lookup:
         for target in targets:
             with self._on_behalf_of([target]):
                 async with self._call() as api:
-                    find = (
-                        api.channel_with_handle if target.kind == "handle" else api.channel_of_user
-                    )
-                    if channel := await find(target.value):
+                    if target.kind == "handle":
+                        channel = await api.channel_with_handle(target.value)
+                    else:
+                        channel = await api.channel_of_user(target.value)
+                    if channel:
                         self.owners[target] = channel.id
                         self.channels[channel.id] = channel
 
@@ -86,9 +92,8 @@ class _Lookup:
         for target in targets:
             with self._on_behalf_of([target]), holding(PAGES):
                 await self._ctx.spend(PAGES)
-                self.owners[target] = await self._ctx.deps.client(YouTubeSite).channel_behind(
-                    target.value
-                )
+                site = self._ctx.deps.client(YouTubeSite)
+                self.owners[target] = await site.channel_behind(target.value)
 
     async def videos(self, targets: Sequence[Target]) -> None:
         for group in per_call(targets):
@@ -115,15 +120,17 @@ class _Lookup:
             {owner for owner in self.owners.values() if owner and owner not in self.channels}
         )
         for group in per_call(wanted):
-            with self._on_behalf_of(
-                [target for target, owner in self.owners.items() if owner in group]
-            ):
+            served = [target for target, owner in self.owners.items() if owner in group]
+            with self._on_behalf_of(served):
                 async with self._call() as api:
                     self.channels |= await api.channels(group)
 
     @asynccontextmanager
     async def _call(self) -> AsyncIterator[YouTubeApi]:
-        """A hold takes effect only when the jobs end, so the rest of them must not ask again meanwhile."""
+        """Pay for one call, unless an earlier one was held.
+
+        A hold takes effect only when the jobs end, so the rest must not ask meanwhile.
+        """
         for error in self.errors.values():
             if isinstance(error, Hold) and error.limit == DATA:
                 raise error
@@ -132,6 +139,7 @@ class _Lookup:
 
     @contextmanager
     def _on_behalf_of(self, targets: Sequence[Target]) -> Iterator[None]:
+        """Record a refusal or an outage as the error of these targets, and go on."""
         try:
             yield
         except (Held, Hold, Fail, Retryable) as error:

@@ -1,4 +1,4 @@
-"""The hourly schedules for channel metrics and video statistics, and the optional end of their keeping."""
+"""The schedules that refresh channels, count their videos and delete old statistics."""
 
 from collections.abc import Callable, Sequence
 

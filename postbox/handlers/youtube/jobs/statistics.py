@@ -10,7 +10,7 @@ from postbox.handlers.profiles.store.videos import store_statistics, store_video
 from postbox.handlers.youtube.client.api import StalePageToken
 from postbox.handlers.youtube.jobs.channels import no_such_channel
 from postbox.handlers.youtube.jobs.quota import DATA, STATS, YouTubeApiJob, one_call, per_call
-from postbox.handlers.youtube.jobs.videos import give_up_on, snapshot_of
+from postbox.handlers.youtube.jobs.videos import mark_absent, snapshot_of
 from postbox.handlers.youtube.store import full_syncs
 from postbox.handlers.youtube.store.channels import (
     channel_ids,
@@ -25,7 +25,7 @@ PAGES_PER_RUN = 100
 
 
 class SyncYouTubeVideoStats(YouTubeApiJob):
-    """Store today's statistics of a channel's recent videos, or with `full` every video that it has uploaded."""
+    """Store today's statistics of a channel's recent videos, or with `full` of all its uploads."""
 
     profile_id: RecordId
     full: bool = False
@@ -46,12 +46,9 @@ class SyncYouTubeVideoStats(YouTubeApiJob):
         stopped = await _count_recent(ctx, list(channels))
         full = (channels.keys() & wanted) - stopped.keys()
         stopped |= await _sync_uploads(ctx, {id: channels[id] for id in full})
-        return [
-            stopped.get(job.profile_id)
-            if job.profile_id in channels
-            else no_such_channel(job.profile_id)
-            for job in jobs
-        ]
+        others = [job.profile_id for job in jobs if job.profile_id not in channels]
+        stopped |= {profile_id: no_such_channel(profile_id) for profile_id in others}
+        return [stopped.get(job.profile_id) for job in jobs]
 
     async def cancelled(self, ctx: Context) -> None:
         """End the channel's full sync, or the next hour's schedule would queue it again."""
@@ -60,10 +57,14 @@ class SyncYouTubeVideoStats(YouTubeApiJob):
 
 
 async def _count_recent(ctx: Context, profile_ids: Sequence[int]) -> dict[int, Exception]:
-    """Return why each unfinished channel was stopped. What was counted today is not paid for again."""
+    """Count the channels' recent videos, and return why each unfinished one was stopped.
+
+    What was counted today is not paid for again.
+    """
     videos = await videos_to_count(ctx.db, profile_ids, ctx.deps.settings.youtube)
     stopped: dict[int, Exception] = {}
-    for number, group in enumerate(groups := list(per_call(videos))):
+    groups = list(per_call(videos))
+    for number, group in enumerate(groups):
         try:
             async with one_call(ctx, STATS) as api:
                 found = await api.statistics([video.external_id for video in group])
@@ -76,12 +77,12 @@ async def _count_recent(ctx: Context, profile_ids: Sequence[int]) -> dict[int, E
             snapshot_of(found[v.external_id], v.profile_id) for v in group if v.external_id in found
         ]
         await store_statistics(ctx.db, counted)
-        await give_up_on(ctx, [video for video in group if video.external_id not in found])
+        await mark_absent(ctx, [video for video in group if video.external_id not in found])
     return stopped
 
 
 async def _sync_uploads(ctx: Context, channels: dict[int, str]) -> dict[int, Exception]:
-    """Work through a bounded number of pages, so that no number of large channels can run into the timeout."""
+    """Read a bounded number of pages of uploads, so that large channels cause no timeout."""
     stopped: dict[int, Exception] = {}
     pages_left = PAGES_PER_RUN
     for number, (profile_id, channel_id) in enumerate(channels.items()):

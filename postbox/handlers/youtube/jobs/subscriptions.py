@@ -21,11 +21,9 @@ class WebSubJob(Job, abstract=True):
 
     @classmethod
     def missing(cls, deps: Deps) -> str | None:
-        return (
-            None
-            if deps.settings.http.public_url
-            else "no http.public_url, so feeds are polled instead"
-        )
+        if deps.settings.http.public_url:
+            return None
+        return "no http.public_url, so feeds are polled instead"
 
 
 class HubRequest(WebSubJob, abstract=True):
@@ -51,7 +49,7 @@ class UnsubscribeYouTubeChannel(HubRequest):
 
 
 class ScheduleYouTubeSubscriptions(WebSubJob):
-    """Queue renewals, then new subscriptions, then endings, as many as the rate allows before the next run."""
+    """Queue renewals, then new subscriptions, then endings, as far as the rate allows."""
 
     schedule = "*/5 * * * *"
 

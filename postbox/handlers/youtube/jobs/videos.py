@@ -14,10 +14,10 @@ from postbox.handlers.profiles.store.videos import (
     store_videos_with_statistics,
 )
 from postbox.handlers.youtube.client.api import IDS_PER_CALL
-from postbox.handlers.youtube.client.atom import VIDEO_ID
 from postbox.handlers.youtube.client.resources import Video
 from postbox.handlers.youtube.jobs.quota import DATA, YouTubeApiJob, one_call
 from postbox.handlers.youtube.store.channels import KnownVideo, known_videos, profiles_of_channels
+from postbox.handlers.youtube.urls import VIDEO_ID
 
 API_LAG = timedelta(hours=1)
 LOOK_AGAIN_SECONDS = 300
@@ -43,25 +43,24 @@ class FetchNewYouTubeVideo(YouTubeApiJob):
         owners = await profiles_of_channels(
             ctx.db, [video.channel_id or "" for video in found.values()]
         )
-        snapshots = [
-            snapshot_of(video, profile_id)
-            for video in found.values()
-            if (
-                profile_id := known[video.id].profile_id
-                if video.id in known
-                else owners.get(video.channel_id)
-            )
-        ]
+        snapshots = []
+        for video in found.values():
+            stored = known.get(video.id)
+            profile_id = stored.profile_id if stored else owners.get(video.channel_id)
+            if profile_id:
+                snapshots.append(snapshot_of(video, profile_id))
         await store_videos_with_statistics(ctx.db, snapshots)
-        awaited = await give_up_on(
-            ctx, [video for video in known.values() if video.external_id not in found]
-        )
+        absent = [video for video in known.values() if video.external_id not in found]
+        awaited = await mark_absent(ctx, absent)
         not_yet = Release(LOOK_AGAIN_SECONDS, "the YouTube API does not know this video yet")
         return [not_yet if job.video_id in awaited else None for job in jobs]
 
 
-async def give_up_on(ctx: Context, absent: Sequence[KnownVideo]) -> set[str]:
-    """Mark videos that the API left out as unavailable, except those so new that it may lag, which are returned."""
+async def mark_absent(ctx: Context, absent: Sequence[KnownVideo]) -> set[str]:
+    """Mark the videos that the API left out as unavailable.
+
+    Those so new that the API may lag are spared, and returned.
+    """
     if not absent:
         return set()
     now = await ctx.now()
@@ -79,9 +78,8 @@ async def give_up_on(ctx: Context, absent: Sequence[KnownVideo]) -> set[str]:
 
 
 def is_recent(published_at: datetime | None, now: datetime, settings: Settings) -> bool:
-    return published_at is not None and now - published_at < timedelta(
-        hours=settings.youtube.new_video_hours
-    )
+    recent = timedelta(hours=settings.youtube.new_video_hours)
+    return published_at is not None and now - published_at < recent
 
 
 def snapshot_of(video: Video, profile_id: int) -> VideoSnapshot:

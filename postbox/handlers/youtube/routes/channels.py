@@ -58,7 +58,8 @@ async def get_youtube_status(call: Call) -> Coverage:
 @routes.get("/api/subscriptions", scope="read")
 async def list_subscriptions(call: Call, query: SubscriptionQuery) -> Page[Subscription]:
     """WebSub subscriptions, with their leases and problems."""
-    public_url, after = call.settings.http.public_url, query.after(int) or 0
+    public_url = call.settings.http.public_url
+    after = query.after(int) or 0
     rows = await call.db.fetch(
         sql.subscriptions, public_url, query.troubled, after, query.limit + 1
     )

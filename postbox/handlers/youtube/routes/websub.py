@@ -1,4 +1,7 @@
-"""The callback that the WebSub hub calls. Its token, one for each subscription, is all that opens it."""
+"""The callback that the WebSub hub calls.
+
+Its token, one for each subscription, is all that opens it.
+"""
 
 import re
 
@@ -71,7 +74,10 @@ async def verify_subscription(call: Call, token: str) -> web.Response:
 
 @routes.post("/websub/{token}", scope=None, max_body=MAX_PUSH_BYTES, errors=(400, 403, 404, 410))
 async def receive_push(call: Call, token: str, body: bytes) -> None:
-    """A hub's push, answered once it is committed. One with a wrong signature is acknowledged and dropped."""
+    """A hub's push, answered once it is committed.
+
+    One with a wrong signature is acknowledged and dropped.
+    """
     if not TOKEN.fullmatch(token):
         raise Problem(404, NO_SUBSCRIPTION)
     verdict = await call.request.app[INBOX].receive(

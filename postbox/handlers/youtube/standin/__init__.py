@@ -1,4 +1,4 @@
-"""A local server that plays the YouTube Data API, youtube.com's feeds and pages, and Google's WebSub hub."""
+"""A local server that plays the YouTube Data API, its feeds and pages, and the WebSub hub."""
 
 from postbox.handlers.youtube.standin.server import USUAL_FEED_OUTAGE, YouTubeStandIn
 from postbox.handlers.youtube.standin.world import Channel, Video

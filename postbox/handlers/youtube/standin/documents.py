@@ -103,7 +103,8 @@ def entry(video: Video) -> str:
         f"<entry><id>yt:video:{video.id}</id><yt:videoId>{video.id}</yt:videoId>"
         f"<yt:channelId>{video.channel_id}</yt:channelId><title>{escape(video.title)}</title>"
         f'<link rel="alternate" href="https://www.youtube.com/watch?v={video.id}"/>'
-        f"<author><name>A creator</name><uri>https://www.youtube.com/channel/{video.channel_id}</uri></author>"
+        f"<author><name>A creator</name>"
+        f"<uri>https://www.youtube.com/channel/{video.channel_id}</uri></author>"
         f"<published>{video.published_at.isoformat(timespec='seconds')}</published>"
         f"<updated>{video.published_at:%Y-%m-%dT%H:%M:%S}.123456789+00:00</updated></entry>"
     )
@@ -119,17 +120,20 @@ def push(*videos: Video) -> bytes:
 
 def tombstone(video: Video, when: datetime) -> bytes:
     return (
-        f'{PROLOG}<feed xmlns:at="http://purl.org/atompub/tombstones/1.0" xmlns="http://www.w3.org/2005/Atom">'
+        f'{PROLOG}<feed xmlns:at="http://purl.org/atompub/tombstones/1.0" '
+        'xmlns="http://www.w3.org/2005/Atom">'
         f'<at:deleted-entry ref="yt:video:{video.id}" when="{when.isoformat()}">'
         f'<link href="https://www.youtube.com/watch?v={video.id}"/><at:by><name>A creator</name>'
-        f"<uri>https://www.youtube.com/channel/{video.channel_id}</uri></at:by></at:deleted-entry></feed>"
+        f"<uri>https://www.youtube.com/channel/{video.channel_id}</uri>"
+        "</at:by></at:deleted-entry></feed>"
     ).encode()
 
 
 def feed(channel: Channel) -> bytes:
     latest = [video for video in reversed(channel.uploads) if video.in_feed][:15]
     return (
-        f"{PROLOG}<feed {NAMESPACES}><id>yt:channel:{channel.id[2:]}</id><yt:channelId>{channel.id[2:]}</yt:channelId>"
+        f"{PROLOG}<feed {NAMESPACES}><id>yt:channel:{channel.id[2:]}</id>"
+        f"<yt:channelId>{channel.id[2:]}</yt:channelId>"
         f"<title>{escape(channel.title)}</title>{''.join(map(entry, latest))}</feed>"
     ).encode()
 

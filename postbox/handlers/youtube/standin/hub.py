@@ -1,4 +1,4 @@
-"""A WebSub hub that behaves like Google's: it verifies each request, grants five days, and signs with SHA-1."""
+"""A WebSub hub like Google's: it verifies each request, grants five days, and signs with SHA-1."""
 
 import hmac
 import secrets
@@ -21,9 +21,8 @@ class Subscription:
     expires_at: datetime
 
     def sign(self, body: bytes, algorithm: str = "sha1") -> dict[str, str]:
-        return {
-            "X-Hub-Signature": f"{algorithm}={hmac.digest(self.secret.encode(), body, algorithm).hex()}"
-        }
+        digest = hmac.digest(self.secret.encode(), body, algorithm).hex()
+        return {"X-Hub-Signature": f"{algorithm}={digest}"}
 
 
 class Hub:
@@ -31,7 +30,8 @@ class Hub:
         self.world = world
         self.lease_seconds = 432_000
         self.down = False
-        # Verifying before the answer is the earliest that a hub may, and leaves a test nothing to wait for.
+        # Verifying before the answer is the earliest that a hub may, and leaves a test nothing to
+        # wait for.
         self.verifies_at_once = True
         self.requests: list[dict[str, str]] = []
         self._by_topic: defaultdict[str, dict[str, Subscription]] = defaultdict(dict)
@@ -65,7 +65,9 @@ class Hub:
         return web.Response(status=202)
 
     async def verify(self, form: dict[str, str]) -> bool:
-        mode, topic, callback = form["hub.mode"], form["hub.topic"], form["hub.callback"]
+        mode = form["hub.mode"]
+        topic = form["hub.topic"]
+        callback = form["hub.callback"]
         challenge = str(secrets.randbits(64))
         query = {"hub.mode": mode, "hub.topic": topic, "hub.challenge": challenge}
         if mode == "subscribe":

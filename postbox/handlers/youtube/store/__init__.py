@@ -1,1 +1,1 @@
-"""What is recorded to keep YouTube channels current: subscriptions, polls, and the work that is due."""
+"""What is recorded to keep channels current: subscriptions, polls, and the work that is due."""

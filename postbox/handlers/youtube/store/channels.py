@@ -55,9 +55,8 @@ async def open_searches(db: Database) -> int:
 
 
 async def known_videos(db: Database, video_ids: Sequence[str]) -> dict[str, KnownVideo]:
-    return {
-        row["external_id"]: KnownVideo(*row) for row in await db.fetch(sql.known_videos, video_ids)
-    }
+    rows = await db.fetch(sql.known_videos, video_ids)
+    return {row["external_id"]: KnownVideo(*row) for row in rows}
 
 
 async def profiles_of_channels(db: Database, ids: Sequence[str]) -> Mapping[str | None, int]:
@@ -67,10 +66,8 @@ async def profiles_of_channels(db: Database, ids: Sequence[str]) -> Mapping[str 
 async def videos_to_count(
     db: Database, profile_ids: Sequence[int], settings: YouTubeSettings
 ) -> list[KnownVideo]:
-    return [
-        KnownVideo(*row)
-        for row in await db.fetch(sql.videos_to_count, profile_ids, settings.statistics_days)
-    ]
+    rows = await db.fetch(sql.videos_to_count, profile_ids, settings.statistics_days)
+    return [KnownVideo(*row) for row in rows]
 
 
 async def uploads_page(db: Database, profile_id: int) -> str | None:

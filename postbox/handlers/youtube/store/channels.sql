@@ -14,7 +14,9 @@ where name = 'ImportWatcherFromUrl'
 limit 1;
 
 -- name: without_details
-select id from creators.profiles where id = any($1::bigint[]) and refreshed_at is null and not_found_on is null;
+select id
+from creators.profiles
+where id = any($1::bigint[]) and refreshed_at is null and not_found_on is null;
 
 -- name: pending
 select id from creators.profiles
@@ -30,10 +32,13 @@ where name = 'FindRelatedYouTubeChannels' and state in ('scheduled', 'ready', 'r
 
 -- name: known_videos
 select profile_id, external_id, published_at, first_seen_at, counted_at from creators.videos v
-where external_id = any($1::text[]) and (select platform from creators.profiles where id = v.profile_id) = 'youtube';
+where external_id = any($1::text[])
+    and (select platform from creators.profiles where id = v.profile_id) = 'youtube';
 
 -- name: profiles_of_channels
-select external_id, id from creators.profiles where platform = 'youtube' and external_id = any($1::text[]);
+select external_id, id
+from creators.profiles
+where platform = 'youtube' and external_id = any($1::text[]);
 
 -- name: videos_to_count
 with moment as materialized (select postbox.now() as now)
@@ -41,7 +46,8 @@ select v.profile_id, v.external_id, v.published_at, v.first_seen_at, v.counted_a
 from moment, creators.profiles p
 cross join lateral (
     select * from creators.videos
-    where profile_id = p.id and coalesce(published_at, '-infinity') >= now - make_interval(days => $2) offset 0
+    where profile_id = p.id
+        and coalesce(published_at, '-infinity') >= now - make_interval(days => $2) offset 0
 ) v
 where p.id = any($1::bigint[]) and v.available and (
     coalesce(v.counted_at, '-infinity') < date_trunc('day', now, 'UTC')
@@ -69,7 +75,8 @@ with moment as materialized (
 )
 select p.id, priority, case
     when queued.id is not null or not_found_on = (today at time zone 'UTC')::date then 'none'
-    when coalesce(refreshed_at, '-infinity') < today then case when watched then 'owed' else 'discovered' end
+    when coalesce(refreshed_at, '-infinity') < today then
+        case when watched then 'owed' else 'discovered' end
     when priority and refreshed_at < now + interval '30 minutes' - interval '24 hours' / $1::integer
         and $1::integer > 1 then 'repeat'
     else 'none'
@@ -122,7 +129,8 @@ where m.day < (select postbox.now() at time zone 'UTC')::date - $1::integer and 
     and p.platform = 'youtube';
 
 -- name: delete_video_stats
-delete from creators.video_stats s using creators.videos v join creators.profiles p on p.id = v.profile_id
+delete from creators.video_stats s using creators.videos v
+join creators.profiles p on p.id = v.profile_id
 where s.day < (select postbox.now() at time zone 'UTC')::date - $1::integer and v.id = s.video_id
     and p.platform = 'youtube';
 

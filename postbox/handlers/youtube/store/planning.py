@@ -1,4 +1,4 @@
-"""Shares a daily budget out over the hours, so that every tracked channel gets its turn each UTC day."""
+"""Spreads a daily budget over the hours, so that each tracked channel gets a turn a UTC day."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -14,22 +14,26 @@ MARGIN = 1.1
 class Work(NamedTuple):
     profile_id: int
     priority: bool
-    # owed: tracked, and not done today. repeat: a priority channel's further turn. discovered: nobody watches it.
-    # closing: the day's last count of young videos.
+    # owed: tracked, and not done today
+    # repeat: a priority channel's further turn
+    # discovered: nobody watches it
+    # closing: the day's last count of young videos
     need: Literal["owed", "repeat", "discovered", "closing", "none"]
     ids: int  # what it takes to look up: one channel, or its recent videos
 
 
 def plan_hour(work: Sequence[Work], affordable_ids: int, now: datetime, group: int) -> list[Work]:
-    """Choose this hour's work from a list that is stalest first. Slices come in whole groups, which fill calls."""
+    """Choose this hour's work from a list that is stalest first.
+
+    Slices come in whole groups, which fill calls.
+    """
     priority = [item for item in work if item.need == "owed" and item.priority]
     ordinary = [item for item in work if item.need == "owed" and not item.priority]
     owed = _within([*priority, *_slice(ordinary, now, group)], affordable_ids)
 
     daily_need = sum(item.ids for item in work if item.need not in ("discovered", "closing"))
-    reserved = max(
-        sum(item.ids for item in owed), daily_need * MARGIN * hours_until_reset(now) / 24
-    )
+    needed_until_reset = daily_need * MARGIN * hours_until_reset(now) / 24
+    reserved = max(sum(item.ids for item in owed), needed_until_reset)
     repeats = [item for item in work if item.need == "repeat"]
     discovered = _slice([item for item in work if item.need == "discovered"], now, group)
     closing = [item for item in work if item.need == "closing"]

@@ -2,7 +2,9 @@
 with channel as (
     select id, external_id from creators.profiles where id = $1 and platform = 'youtube'
 ), tried as (
-    insert into creators.youtube_channels (profile_id, poll_tried_at) select id, postbox.now() from channel
+    insert into creators.youtube_channels (profile_id, poll_tried_at)
+    select id, postbox.now()
+    from channel
     on conflict (profile_id) do update set poll_tried_at = excluded.poll_tried_at
     returning case when polled_at is null then followed_since end as backlog_until, polled_at
 )

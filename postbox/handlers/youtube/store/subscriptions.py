@@ -21,9 +21,12 @@ class Subscription:
 async def record_request(
     db: Database, profile_id: int, mode: str, public_url: str
 ) -> Subscription | None:
-    """Note what is about to be asked of the hub, which may verify before it answers. None: no longer needed.
+    """Note what is about to be asked of the hub, which may verify before it answers.
 
-    Token and secret stay the same across renewals, so pushes are good under both the old lease and the new.
+    None: no longer needed.
+
+    Token and secret stay the same across renewals, so pushes are good under both the old lease and
+    the new.
     """
     if mode == "subscribe":
         row = await db.fetchrow(
@@ -35,7 +38,7 @@ async def record_request(
 
 
 async def record_answer(db: Database, profile_id: int, problem: str | None = None) -> None:
-    """Set when to ask again should no verification follow: in an hour, then ever later, up to a day."""
+    """Set when to ask again if no verification follows: in an hour at first, at most in a day."""
     await db.execute(sql.record_answer, profile_id, problem)
 
 
@@ -59,7 +62,7 @@ async def record_denial(db: Database, profile_id: int, reason: str) -> None:
 
 
 async def due_to_start(db: Database, public_url: str, limit: int) -> list[int]:
-    """Tracked channels whose subscription is missing, halfway through its lease, or made under another URL."""
+    """Tracked channels whose subscription is missing, half expired, or made under another URL."""
     return [row["id"] for row in await db.fetch(sql.due_to_start, public_url, limit)]
 
 

@@ -1,4 +1,5 @@
-// graphile-worker's side of the comparison, with its batching turned on. entrant.py describes the orders.
+// graphile-worker's side of the comparison, with its batching turned on.
+// entrant.py describes the orders.
 import { createInterface } from "node:readline";
 import { setTimeout as pause } from "node:timers/promises";
 import { Logger, makeWorkerUtils, run } from "graphile-worker";

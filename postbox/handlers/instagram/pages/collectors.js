@@ -70,5 +70,6 @@ export default async function () {
 function stateOf({ revoked, rest_until: rests, last_seen_at: seen }, isSilent) {
   if (revoked) return "revoked";
   if (!seen) return "never seen";
-  return rests ? "resting" : isSilent ? "silent" : "active";
+  if (rests) return "resting";
+  return isSilent ? "silent" : "active";
 }

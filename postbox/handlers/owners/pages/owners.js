@@ -10,7 +10,8 @@ export default async function () {
   return [
     heading(
       "Owners",
-      "Owners have workspaces, whose watchers link profiles. They get the mail, but do not sign in.",
+      "Owners have workspaces, whose watchers link profiles. " +
+        "They get the mail, but do not sign in.",
       addButton(),
     ),
     card(

@@ -38,7 +38,10 @@ export function homeOf({ workspace_id: id }, workspaces) {
     : `Workspace ${id}`;
 }
 
-/** With `profile`, the watcher links it and the page stays. Without, the watcher's own page opens. */
+/**
+ * With `profile`, the watcher links it and the page stays.
+ * Without, the watcher's own page opens.
+ */
 export const newWatcherButton = (workspaces, { name, profile } = {}) =>
   asking("New watcher", () => ({
     title: "Add a watcher",

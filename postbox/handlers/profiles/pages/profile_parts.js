@@ -25,8 +25,10 @@ export const profileCell = (profile) => [
       .join(" · "),
   ),
 ];
-export const profileState = ({ active, tracked }) =>
-  badge(tracked ? "tracked" : active ? "discovered" : "inactive");
+export function profileState({ active, tracked }) {
+  if (tracked) return badge("tracked");
+  return badge(active ? "discovered" : "inactive");
+}
 export const workspaceChoices = async () => choicesFrom(await getAll("/api/workspaces"));
 
 /** Gives a function from a profile's id to a link with its name. */

@@ -16,6 +16,12 @@ import { profileCell } from "./profile_parts.js";
 
 export const every = 15;
 
+function stateOf({ problem, live, pending_mode: pending }) {
+  if (problem) return "problem";
+  if (live) return "live";
+  return pending ? "pending" : "expired";
+}
+
 export default async function () {
   const [status, page] = await Promise.all([
     get("/api/youtube"),
@@ -25,7 +31,8 @@ export default async function () {
     ? empty("No subscription has a problem")
     : empty(
         "No subscriptions",
-        "They need tracked channels, and http.public_url so that the hub can reach Postbox. Until then, feeds are polled.",
+        "They need tracked channels, and http.public_url so that the hub can reach Postbox. " +
+          "Until then, feeds are polled.",
       );
   return [
     heading(
@@ -35,7 +42,8 @@ export default async function () {
     status.polls_overdue > 0 &&
       notice(
         "warn",
-        `Polls come less often than planned: ${count(status.polls_overdue, "channel is", "channels are")} overdue.`,
+        `Polls come less often than planned: ` +
+          `${count(status.polls_overdue, "channel is", "channels are")} overdue.`,
       ),
     stats(
       ["Tracked channels", number(status.tracked)],
@@ -62,18 +70,7 @@ export default async function () {
         page.items,
         {
           Channel: profileCell,
-          State: (one) => [
-            badge(
-              one.problem
-                ? "problem"
-                : one.live
-                  ? "live"
-                  : one.pending_mode
-                    ? "pending"
-                    : "expired",
-            ),
-            note(one.problem),
-          ],
+          State: (one) => [badge(stateOf(one)), note(one.problem)],
           "#Lease ends": (one) => when(one.expires_at),
           "#Next request": (one) => when(one.ask_again_at),
           "#Last poll": (one) => when(one.polled_at),

@@ -6,7 +6,9 @@ import { row } from "./parts.js";
 let redraw;
 let fading;
 
-export const onChange = (draw) => (redraw = draw);
+export const onChange = (draw) => {
+  redraw = draw;
+};
 export const go = (path) => location.assign(url(path));
 
 /** `act` returns what to tell the operator, or nothing if it leaves the page. */
@@ -20,7 +22,10 @@ export function action(label, act, style) {
   return isAdmin && h("button", { type: "button", class: style, onclick }, label);
 }
 
-/** A button that asks first. `describe` gives { title, text, fields, confirm, act }, and `act` gets the values. */
+/**
+ * A button that asks first.
+ * `describe` gives { title, text, fields, confirm, act }, and `act` gets the values.
+ */
 export const asking = (label, describe, style) =>
   isAdmin &&
   h("button", { type: "button", class: style, onclick: () => ask(describe(), style) }, label);
@@ -56,7 +61,8 @@ export function form(content, buttons, act, close) {
       close?.();
       await finish(message);
     } catch (error) {
-      Object.assign(problem, { hidden: false, textContent: error.message });
+      problem.hidden = false;
+      problem.textContent = error.message;
     }
     submit.disabled = false;
   };

@@ -63,7 +63,8 @@ export function withArguments(text, fields = {}) {
     throw new Error(`The arguments are not valid JSON: ${error.message}`);
   }
   if (!text.trimStart().startsWith("{")) throw new Error("The arguments must be a JSON object.");
-  return `${JSON.stringify({ ...fields, args: 0 }).slice(0, -2)}${text}}`;
+  const upToArgs = JSON.stringify({ ...fields, args: 0 }).slice(0, -"0}".length);
+  return `${upToArgs}${text}}`;
 }
 
 async function request(address, options) {

@@ -1,4 +1,5 @@
-// Elements are built here and nowhere else. Strings only ever become text nodes or attribute values.
+// Elements are built here and nowhere else.
+// Strings only ever become text nodes or attribute values.
 const HANDLERS = [
   "onclick",
   "onchange",
@@ -25,7 +26,10 @@ function fill(element, props, children) {
   return element;
 }
 
-/** Changes only what differs, so that focus, scrolling, open details and half-filled forms survive a refresh. */
+/**
+ * Changes only what differs, so that focus, scrolling, open details and half-filled forms survive a
+ * refresh.
+ */
 export function patch(parent, content) {
   const fresh = [...h("div", null, content).childNodes];
   const keyOf = (node) => node?.dataset?.key;

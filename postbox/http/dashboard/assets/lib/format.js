@@ -28,8 +28,8 @@ export const words = (name) => name.replaceAll("_", " ");
 
 export const duration = orDash((seconds, exactBelow = 10) => {
   if (seconds <= 0) return "0 s";
-  if (seconds < 1)
-    return `${number(seconds < 0.01 ? seconds * 1000 : Math.round(seconds * 1000))} ms`;
+  if (seconds < 0.01) return `${number(seconds * 1000)} ms`;
+  if (seconds < 1) return `${number(Math.round(seconds * 1000))} ms`;
   const units = [
     [90, 1, "s"],
     [5400, 60, "min"],
@@ -37,7 +37,8 @@ export const duration = orDash((seconds, exactBelow = 10) => {
     [Infinity, 86_400, "days"],
   ];
   const [, size, unit] = units.find(([below]) => seconds < below);
-  return `${number(seconds / size < exactBelow ? seconds / size : Math.round(seconds / size))} ${unit}`;
+  const amount = seconds / size;
+  return `${number(amount < exactBelow ? amount : Math.round(amount))} ${unit}`;
 });
 
 export const secondsBetween = (from, to) =>
@@ -54,6 +55,7 @@ export const day = (date) =>
 export const when = orDash((time) => {
   const seconds = Math.round(secondsBetween(time, Date.now()));
   const length = duration(Math.abs(seconds), 0);
-  const text = Math.abs(seconds) < 2 ? "just now" : seconds > 0 ? `${length} ago` : `in ${length}`;
+  let text = seconds > 0 ? `${length} ago` : `in ${length}`;
+  if (Math.abs(seconds) < 2) text = "just now";
   return h("time", { datetime: time, title: moment(time) }, text);
 });

@@ -58,10 +58,20 @@ export function bulkButton(name, label, choose) {
   );
 }
 
-const skipped = (name) =>
-  name === "retry"
-    ? "This is for failed and cancelled jobs. One that its chain or batch cancelled comes back with the member that failed."
-    : `This is for jobs that are ${new Intl.ListFormat("en", { type: "disjunction" }).format(ACTIONS[name].states)}.`;
+/** Says why an action may have changed nothing. */
+function skipped(name) {
+  if (name === "retry") {
+    return (
+      "This is for failed and cancelled jobs. " +
+      "One that its chain or batch cancelled comes back with the member that failed."
+    );
+  }
+  const states = new Intl.ListFormat("en", { type: "disjunction" }).format(ACTIONS[name].states);
+  return `This is for jobs that are ${states}.`;
+}
 
-export const outcome = ({ jobs, conflicts }, done) =>
-  `${count(jobs, "job")} ${done}.${conflicts ? ` ${count(conflicts, "job")} left, since a duplicate is queued.` : ""}`;
+export function outcome({ jobs, conflicts }, done) {
+  const changed = `${count(jobs, "job")} ${done}.`;
+  if (!conflicts) return changed;
+  return `${changed} ${count(conflicts, "job")} left, since a duplicate is queued.`;
+}

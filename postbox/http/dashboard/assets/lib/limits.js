@@ -4,7 +4,8 @@ import { duration, number, secondsBetween, when } from "./format.js";
 import { meter, note } from "./parts.js";
 
 export function budgetUse({ name, rule: { daily }, used_today: used, forecast, resets_at: reset }) {
-  const tone = used >= daily ? "bad" : forecast > daily ? "warn" : "accent";
+  let tone = forecast > daily ? "warn" : "accent";
+  if (used >= daily) tone = "bad";
   const text = `${number(used)} of ${number(daily)}`;
   return h(
     "div",

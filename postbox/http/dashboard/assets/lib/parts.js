@@ -66,49 +66,38 @@ export const facts = (pairs) =>
       .map(([label, value]) => [h("dt", null, label), h("dd", { dir: "auto" }, value)]),
   );
 
-/** `cells` maps each title to a function of the item. A title that starts with # is a number, and "" holds buttons. */
+/**
+ * `cells` maps each title to a function of the item.
+ * A title that starts with # is a number, and "" holds buttons.
+ */
 export function table(items, cells, otherwise, key = (item) => item.id ?? item.name) {
   if (!items.length) return otherwise;
-  const kind = (title) => (title.startsWith("#") ? "number" : title === "" ? "buttons" : null);
-  const label = (title) => title.replace("#", "");
   const titles = Object.keys(cells);
-  return h(
-    "div",
-    { class: "table" },
+  const tableRow = (item) =>
     h(
-      "table",
-      null,
-      h(
-        "thead",
-        null,
-        h(
-          "tr",
-          null,
-          titles.map((title) =>
-            h(
-              "th",
-              { scope: "col", class: kind(title) },
-              label(title) || h("span", { class: "unseen" }, "Actions"),
-            ),
-          ),
-        ),
-      ),
-      h(
-        "tbody",
-        null,
-        items.map((item) =>
-          h(
-            "tr",
-            { "data-key": key(item) },
-            titles.map((title) =>
-              h("td", { class: kind(title), "data-label": label(title) }, cells[title](item)),
-            ),
-          ),
-        ),
-      ),
-    ),
-  );
+      "tr",
+      { "data-key": key(item) },
+      titles.map((title) => bodyCell(title, cells[title](item))),
+    );
+  const head = h("thead", null, h("tr", null, titles.map(headCell)));
+  const body = h("tbody", null, items.map(tableRow));
+  return h("div", { class: "table" }, h("table", null, head, body));
 }
+
+const columnLabel = (title) => title.replace("#", "");
+
+function columnClass(title) {
+  if (title.startsWith("#")) return "number";
+  return title === "" ? "buttons" : null;
+}
+
+function headCell(title) {
+  const label = columnLabel(title) || h("span", { class: "unseen" }, "Actions");
+  return h("th", { scope: "col", class: columnClass(title) }, label);
+}
+
+const bodyCell = (title, content) =>
+  h("td", { class: columnClass(title), "data-label": columnLabel(title) }, content);
 
 export const pager = ({ next }, more = "Next page") =>
   Boolean(next || query.cursor) &&

@@ -21,7 +21,8 @@ export default async function () {
     grouped < total &&
       notice(
         "plain",
-        `These are the ${groups.length} largest groups. Others hold ${count(total - grouped, "more job")}.`,
+        `These are the ${groups.length} largest groups. ` +
+          `Others hold ${count(total - grouped, "more job")}.`,
       ),
     card(
       null,

@@ -84,7 +84,10 @@ const details = (job) =>
     Metrics: link("Charts for this name", "/charts", { name: job.name }),
   });
 
-/** JSON that is too long to take in shows as its top-level fields, of which the long ones open on a click. */
+/**
+ * JSON that is too long to take in shows as its top-level fields, of which the long ones open on a
+ * click.
+ */
 function folded(value) {
   const lines = (each) => pretty(each).split("\n").length;
   const fields = Object.entries(lines(value) > UNFOLDED_LINES ? value : {});
@@ -116,17 +119,17 @@ function timeline(job, attempts) {
         one.failed_at,
       ]),
   ];
-  if (job.state === "running" || job.state === "succeeded")
+  if (job.state === "running") {
     events.push(["busy", "Started", job.started_at]);
-  if (job.state === "succeeded")
+  } else if (job.state === "succeeded") {
+    events.push(["busy", "Started", job.started_at]);
     events.push(["good", `Succeeded ${ran(job.started_at, job.finished_at)}`, job.finished_at]);
-  else if (job.finished_at)
-    events.push([
-      toneOf(job.state),
-      job.state === "failed" ? "Failed for good" : "Cancelled",
-      job.finished_at,
-    ]);
-  else if (job.ready_at && job.state !== "running") events.push(["calm", "Due", job.ready_at]);
+  } else if (job.finished_at) {
+    const ending = job.state === "failed" ? "Failed for good" : "Cancelled";
+    events.push([toneOf(job.state), ending, job.finished_at]);
+  } else if (job.ready_at) {
+    events.push(["calm", "Due", job.ready_at]);
+  }
   return h(
     "ol",
     { class: "timeline" },

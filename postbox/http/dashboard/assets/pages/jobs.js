@@ -38,11 +38,15 @@ const matching = {
   q,
   cause,
   process,
-  silenced: query.state === "silenced" || (isNarrowed ? null : false), // a search finds silenced jobs too
+  // A search finds silenced jobs too.
+  silenced: query.state === "silenced" || (isNarrowed ? null : false),
 };
 let kinds;
 
-/** A request searches for a second at most. Go on until the page is full, showing what there is meanwhile. */
+/**
+ * A request searches for a second at most.
+ * Go on until the page is full, showing what there is meanwhile.
+ */
 export default async function (_, showSoFar) {
   kinds ??= await getAll("/api/kinds");
   const began = performance.now();
@@ -114,47 +118,28 @@ const argumentFilters = ({ args }) =>
     .filter(([, value]) => typeof value !== "object" && value !== MASK && String(value).length < 60)
     .map((pair) => pair.join("="));
 
-const reach = ({ id, created_at: queued }, isSearching) =>
-  h(
-    "div",
-    { role: "status", "data-key": "reach" },
-    notice(
-      "plain",
-      `${isSearching ? "Still searching. So far" : "Searched"} back to job #${id}, queued ${moment(queued)}.`,
-    ),
-  );
+function reach({ id, created_at: queued }, isSearching) {
+  const searched = isSearching ? "Still searching. So far" : "Searched";
+  const text = `${searched} back to job #${id}, queued ${moment(queued)}.`;
+  return h("div", { role: "status", "data-key": "reach" }, notice("plain", text));
+}
+
+function nothingFound(hasOlder) {
+  if (!isNarrowed && !state)
+    return empty("No jobs yet", "Jobs show here from the moment they are queued.");
+  if (hasOlder) return empty("Nothing found so far", "There are older jobs to search.");
+  if (query.state === "silenced" && !isNarrowed) {
+    const way = link("Silence a job's name or a tag", "/monitoring");
+    return empty("No silenced job has succeeded", way);
+  }
+  return empty("No job matches", link("Show all jobs", "/jobs"));
+}
 
 function list({ items, next }) {
-  const nothing =
-    isNarrowed || state
-      ? empty(
-          next ? "Nothing found so far" : "No job matches",
-          next ? "There are older jobs to search." : link("Show all jobs", "/jobs"),
-        )
-      : empty("No jobs yet", "Jobs show here from the moment they are queued.");
-  const unsilenced =
-    query.state === "silenced" &&
-    !isNarrowed &&
-    !next &&
-    empty("No silenced job has succeeded", link("Silence a job's name or a tag", "/monitoring"));
   return table(
     items,
     {
-      Job: (job) =>
-        h(
-          "div",
-          { class: "picked" },
-          isAdmin &&
-            h("input", { type: "checkbox", value: job.id, "aria-label": `Select job ${job.id}` }),
-          h(
-            "div",
-            null,
-            link(job.name, `/jobs/${job.id}`),
-            " ",
-            h("small", { class: "muted" }, `#${job.id}`),
-            summary(job),
-          ),
-        ),
+      Job: jobCell,
       Queue: (job) => job.queue,
       State: (job) => [
         badge(job.state),
@@ -174,8 +159,15 @@ function list({ items, next }) {
         ),
       "": (job) => [jobButton("retry", job), jobButton("run", job)].filter(Boolean),
     },
-    unsilenced || nothing,
+    nothingFound(next),
   );
+}
+
+function jobCell(job) {
+  const box = h("input", { type: "checkbox", value: job.id, "aria-label": `Select job ${job.id}` });
+  const id = h("small", { class: "muted" }, `#${job.id}`);
+  const about = h("div", null, link(job.name, `/jobs/${job.id}`), " ", id, summary(job));
+  return h("div", { class: "picked" }, isAdmin && box, about);
 }
 
 function summary({ args, error, wait_reason: reason, state }) {
@@ -196,7 +188,8 @@ function bulkButtons() {
     const ids = [...document.querySelectorAll("tbody :checked")].map((box) => Number(box.value));
     if (ids.length) return [`the ${count(ids.length, "selected job")}`, { ids }];
     const spared = !query.state || query.state === "succeeded" ? " that is not silenced" : "";
-    const which = `every ${query.state ?? ""} job${isNarrowed ? " that matches this search" : spared}, not only those on this page`;
+    const narrowed = isNarrowed ? " that matches this search" : spared;
+    const which = `every ${query.state ?? ""} job${narrowed}, not only those on this page`;
     return [which, { ...matching, all: true }];
   };
   const offered = Object.keys(ACTIONS).filter((each) => !state || allows(each, state));

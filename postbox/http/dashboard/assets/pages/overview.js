@@ -13,10 +13,11 @@ export default async function () {
   const [state, series] = await Promise.all([get("/api/overview"), get("/api/metrics")]);
   const charts = runCharts(series);
   const budgets = state.limits.filter(({ rule }) => rule.daily != null);
+  const hosts = new Set(state.processes.map(({ host }) => host));
   return [
     heading(
       "Overview",
-      `${count(state.processes.length, "worker")} on ${count(new Set(state.processes.map((p) => p.host)).size, "host")}`,
+      `${count(state.processes.length, "worker")} on ${count(hosts.size, "host")}`,
     ),
     attention(state),
     figures(state, series.points),

@@ -78,6 +78,7 @@ function pools({ pools, missing }) {
     pools.flatMap(({ queues }) => queues),
     "running",
   );
+  const allSlots = count(sum(pools, "slots"), "slot");
   const share = ({ queue, running, slots }) =>
     h("span", { class: "chip" }, `${queue} ${running}/${slots}`);
   const { own = [], shared = [] } = Object.groupBy(pools, ({ queues }) =>
@@ -104,11 +105,7 @@ function pools({ pools, missing }) {
     h(
       "details",
       null,
-      h(
-        "summary",
-        null,
-        `${count(pools.length, "pool")}, ${running} of ${count(sum(pools, "slots"), "slot")} in use`,
-      ),
+      h("summary", null, `${count(pools.length, "pool")}, ${running} of ${allSlots} in use`),
       h("div", { class: "stack" }, groups),
     ),
     Object.entries(missing).map(([job, reason]) => note(`Cannot run ${job}: ${reason}`)),
@@ -155,10 +152,14 @@ const restartButton = () =>
     "Restart all",
     () => ({
       title: "Restart every worker?",
-      text: "Each finishes its running jobs and exits. Only a supervisor starts it again, and this dashboard is away until then.",
+      text:
+        "Each finishes its running jobs and exits. " +
+        "Only a supervisor starts it again, and this dashboard is away until then.",
       confirm: "Restart",
-      act: async () =>
-        `Asked ${count((await post("/api/processes/restart")).processes, "worker")} to restart.`,
+      async act() {
+        const { processes } = await post("/api/processes/restart");
+        return `Asked ${count(processes, "worker")} to restart.`;
+      },
     }),
     "danger",
   );

@@ -8,7 +8,7 @@ from postbox.config.section import Section
 
 
 class CreatorSettings(Section):
-    """The built-in tracking of YouTube and Instagram creators."""
+    """The built-in tracking of creators."""
 
     enabled: Annotated[
         bool,

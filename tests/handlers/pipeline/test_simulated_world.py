@@ -62,9 +62,14 @@ async def wrong_gains(world):
     for fault in gains_beyond_rounding(world, rows):
         yield fault
     known = {(profile_id, world.day_number(day)) for profile_id, day, _ in rows}
+    observations = await world.tube.db.fetch("select profile_id, day from creators.profile_metrics")
+    seen = {(profile_id, world.day_number(day)) for profile_id, day in observations}
     for creator, day in product(world.creators, range(FIRST_FULL_DAY, DAYS)):
         has_gain = (world.ids[creator], day) in known
-        if creator.is_shown(day + 1) and not has_gain:
+        # A scrape's last try may end after midnight, and so cost its account a third day.
+        follows_unreadable = day - 1 in creator.unreadable_days[-1:]
+        is_excused = follows_unreadable and (world.ids[creator], day) not in seen
+        if creator.is_shown(day + 1) and not has_gain and not is_excused:
             yield f"{creator.handle} has no gain on day {day}"
         if day > creator.deleted + 1 and has_gain:
             yield f"{creator.handle} was deleted, and has a gain on day {day}"

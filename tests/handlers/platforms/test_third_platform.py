@@ -75,6 +75,8 @@ def test_a_third_platform_is_imported_refreshed_related_and_ranked(project, data
 def test_no_other_topic_names_a_platform():
     # The demo shows both platforms, and migrations are a record of the past.
     may_name = {*platforms.NAMES, "demo", "migrations"}
+    # These list every topic's settings, commands, pages and queues.
+    may_name |= {"app.py", "queues.py"}
     # A queue that all platforms share has kept its documented name.
     naming = re.compile(rf"(?<!imports-)(?:{'|'.join(platforms.NAMES)})", re.I)
     found = [

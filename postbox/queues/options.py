@@ -77,13 +77,17 @@ class Schedule:
     queue: str | None = None
     enabled: bool = True
 
+    @property
+    def line(self) -> str:
+        """The cron line, with an alias such as @daily written out."""
+        return CRON_ALIASES.get(self.cron.strip().lower(), self.cron)
+
     def next_after(self, moment: datetime) -> datetime:
         """In UTC."""
         from cronsim import CronSim, CronSimError
 
-        line = CRON_ALIASES.get(self.cron.strip().lower(), self.cron)
         try:
-            ticks = CronSim(line, moment.astimezone(check_timezone(self.timezone)))
+            ticks = CronSim(self.line, moment.astimezone(check_timezone(self.timezone)))
             # In the hour that the clocks repeat, the next time on the wall may have passed already.
             in_utc = (tick.astimezone(UTC) for tick in ticks)
             return next(tick for tick in in_utc if tick > moment)

@@ -58,8 +58,10 @@ class Unreliable(Job, abstract=True):
             world.overlaps.append(self.n)
         world.running[self.key] += 1
         world.started[self.key].append(self.n)
-        await world.pause()
-        world.running[self.key] -= 1
+        try:
+            await world.pause()
+        finally:
+            world.running[self.key] -= 1
         if world.random.random() < 0.2:
             raise world.random.choice(self.troubles())
         world.succeeded[self.key].append(self.n)
@@ -123,11 +125,15 @@ async def play(open_box, work, seed, cls):
     world = World(seed)
     boxes = [await open_box(cls, Nothing, deps=world) for _ in range(3)]
     await boxes[0].record()
-    for box in boxes[1:]:
-        work(box, poll=0.2)
+    workers = {box: work(box, poll=0.2) for box in boxes[1:]}
     producers = asyncio.gather(*(produce(boxes[0], world, cls) for _ in range(PRODUCERS)))
 
     async def operate():
+        if world.random.random() < 0.05:
+            box = world.random.choice(boxes[1:])
+            workers[box].cancel()
+            await asyncio.wait([workers[box]])
+            workers[box] = work(box, poll=0.2)
         await boxes[0].jobs.retry(JobFilter(states=["failed"]))
         unfinished = (
             "select count(*) from postbox.jobs where state not in ('succeeded', 'cancelled')"

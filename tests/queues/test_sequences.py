@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from postbox import DefinitionError, DispatchError, Fail, Job, JobFilter, Limit, batch, chain
+from postbox import DefinitionError, DispatchError, Fail, Hold, Job, JobFilter, Limit, batch, chain
 from tests.queues.jobs import Note
 from tests.queues.support import reaches, row, settled, states, until
 
@@ -88,6 +88,22 @@ async def test_an_edit_moves_a_job_to_the_sequence_of_its_new_arguments(open_box
     await box.jobs.run_now(only(held))
     await box.drain()
     assert box.deps == [2, 0, 1]
+
+
+async def test_lifting_a_hold_does_not_start_a_job_that_an_edit_has_put_behind_another(open_box):
+    class Holds(Post):
+        async def handle(self, ctx):
+            ctx.deps.append(self.n)
+            raise Hold("api", "resting", 60)
+
+    box = await open_box(Holds, deps=[], limits={"api": Limit()})
+    await box.dispatch(Holds(account=2, n=1), delay=60)
+    moved = await box.dispatch(Holds(n=0))
+    await box.drain()
+    await box.jobs.edit(moved, args={"account": 2, "n": 0})
+    await box.limits.lift("api")
+    await box.drain()
+    assert box.deps == [0]
 
 
 async def test_a_delay_still_counts_once_the_turn_has_come(open_box):

@@ -102,7 +102,7 @@ async def cancel_job(call: Call, id: Id) -> JobInfo:
 
 @routes.post("/api/jobs/{id}/run", scope="admin", errors=(409,))
 async def run_job_now(call: Call, id: Id) -> JobInfo:
-    """Make a scheduled job due now. Limits and pauses still apply."""
+    """Make a job due now, or a running one once it releases itself. Limits and pauses apply."""
     return await _after(
         call, id, await call.box.jobs.run_now(JobFilter(ids=[id])), "brought forward"
     )

@@ -1,16 +1,21 @@
 """Queues, the processes that serve them, and schedules. A change reaches every host, and outlasts restarts."""
 
 from datetime import UTC, datetime
+from operator import attrgetter
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Raw, Struct, field
 from msgspec.structs import asdict
 
 from postbox.http.api.jobs import Queued
-from postbox.http.paging import Page, PageQuery, page_of
+from postbox.http.bodies import KIB
+from postbox.http.paging import Page, PageQuery, page, page_of
 from postbox.http.routing import Call, Routes
 from postbox.queues.admin.queues import ProcessInfo, QueueStatus
 from postbox.queues.admin.schedules import ScheduleInfo
+from postbox.queues.dispatch.arguments import MAX_BYTES
+from postbox.queues.errors import UnknownId
+from postbox.queues.options import Schedule
 
 routes = Routes()
 Name = Annotated[str, Meta(min_length=1, max_length=200)]
@@ -25,6 +30,16 @@ class Size(Struct, forbid_unknown_fields=True):
 
 class Restarted(Struct):
     processes: int
+
+
+class NewSchedule(Struct, forbid_unknown_fields=True):
+    job: Annotated[str, Meta(description="The job's name.")]
+    cron: str
+    args: Annotated[Raw, Meta(extra_json_schema={"type": "object", "default": {}})] = field(
+        default_factory=lambda: Raw(b"{}")
+    )
+    timezone: str = "UTC"
+    queue: Annotated[str | None, Meta(description="A queue other than the job's own.")] = None
 
 
 class ExplainedSchedule(ScheduleInfo):
@@ -70,12 +85,38 @@ async def restart_processes(call: Call) -> Restarted:
 
 @routes.get("/api/schedules", scope="read")
 async def list_schedules(call: Call, query: PageQuery) -> Page[ExplainedSchedule]:
-    """Schedules, with their last and next run."""
-    schedules = await call.box.schedules.list()
-    return page_of(
-        [ExplainedSchedule(**asdict(each), in_words=_in_words(each.cron)) for each in schedules],
-        query,
+    """Schedules, with their last and next run: the declared ones, then those that were put."""
+    was_declared, after = query.after(tuple[bool, str]) or (True, "")
+    schedules = await call.box.schedules.list(
+        after="" if was_declared else after, limit=query.limit + 1
     )
+    unseen = [each for each in schedules if not each.declared or each.name > after]
+    explained = [_explained(each) for each in unseen[: query.limit + 1]]
+    return page(explained, query, key=attrgetter("declared", "name"))
+
+
+@routes.get("/api/schedules/{name}", scope="read")
+async def get_schedule(call: Call, name: Name) -> ExplainedSchedule:
+    """One schedule."""
+    return _explained(await call.box.schedules.get(name))
+
+
+@routes.put("/api/schedules/{name}", scope="admin", max_body=MAX_BYTES + 16 * KIB)
+async def put_schedule(call: Call, name: Name, body: NewSchedule) -> ExplainedSchedule:
+    """Make a schedule, or replace the one of this name. It stays until it is deleted."""
+    job = call.box.registry.build(body.job, bytes(body.args))
+    await call.box.schedules.put(
+        name, job, cron=body.cron, timezone=body.timezone, queue=body.queue
+    )
+    call.audit_detail |= {"job": body.job, "cron": body.cron, "timezone": body.timezone}
+    return _explained(await call.box.schedules.get(name))
+
+
+@routes.delete("/api/schedules/{name}", scope="admin")
+async def delete_schedule(call: Call, name: Name) -> None:
+    """Delete a schedule that was put. Jobs that it has queued stay."""
+    if not await call.box.schedules.delete(name):
+        raise UnknownId(f"There is no schedule {name!r}.")
 
 
 @routes.post("/api/schedules/{name}/run", scope="admin", status=201)
@@ -94,6 +135,10 @@ async def pause_schedule(call: Call, name: Name) -> None:
 async def resume_schedule(call: Call, name: Name) -> None:
     """End a schedule's pause."""
     await call.box.schedules.pause(name, False)
+
+
+def _explained(schedule: ScheduleInfo) -> ExplainedSchedule:
+    return ExplainedSchedule(**asdict(schedule), in_words=_in_words(Schedule(schedule.cron).line))
 
 
 def _in_words(cron: str) -> str:

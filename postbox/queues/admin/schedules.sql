@@ -85,7 +85,7 @@ from (
     union all
     (select * from postbox.schedules where route is not null and name > $1 order by name limit $2)
 ) listed
-order by route is not null, name
+order by route is not null, case when route is null then name end collate "C", name
 
 -- name: get
 select name, job, cron, timezone, enabled, paused,

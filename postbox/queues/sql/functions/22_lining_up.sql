@@ -189,7 +189,7 @@ begin
         where j.id = any(_ids) and k.route ? 'turn_ignores'
             and not exists (select from postbox.turns where job between j.id and j.id)
     ) turn;
-    update postbox.live set ready_at = 'infinity', awaits = null
+    update postbox.live set ready_at = 'infinity', awaits = null, held_by = null
     where id = any(array(select job from unnest(_turns) where not has_turn));
     perform postbox.add_turns(_turns);
 end $$;
@@ -252,7 +252,7 @@ begin
     _new.key := _key;
     _new.has_turn := false;
     _new.due_at := case when _old.has_turn then _ready_at else _old.due_at end;
-    update postbox.live set ready_at = 'infinity', awaits = null where id = _job;
+    update postbox.live set ready_at = 'infinity', awaits = null, held_by = null where id = _job;
     perform postbox.add_turns(array[_new]);
 end $$;
 

@@ -1,10 +1,11 @@
 import { action } from "../lib/actions.js";
-import { getAll, path, post } from "../lib/api.js";
+import { getPage, path, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { when } from "../lib/format.js";
-import { badge, card, empty, heading, link, note, table } from "../lib/parts.js";
+import { badge, card, empty, heading, link, note, pager, table } from "../lib/parts.js";
 
 export default async function () {
+  const schedules = await getPage("/api/schedules");
   return [
     heading(
       "Schedules",
@@ -13,7 +14,7 @@ export default async function () {
     card(
       null,
       table(
-        await getAll("/api/schedules"),
+        schedules.items,
         {
           Schedule: ({ name, job }) => [
             link(name, "/jobs", { name: job }),
@@ -37,6 +38,7 @@ export default async function () {
         ),
       ),
     ),
+    pager(schedules),
   ];
 }
 

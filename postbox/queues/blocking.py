@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from typing import Any, Self, TypedDict, TypeVar, Unpack
+from typing import Any, Self, TypedDict, TypeVar, Unpack, overload
 from weakref import WeakSet
 
 from postbox.queues.blocking_schedules import BlockingSchedules
 from postbox.queues.box import Postbox
 from postbox.queues.definition.registry import Registry
+from postbox.queues.definition.results import AsyncHandler, BlockingHandler
 from postbox.queues.dispatch.dispatcher import holds
 from postbox.queues.dispatch.drivers import run_on
 from postbox.queues.dispatch.plans import Options, Plan
@@ -99,7 +100,16 @@ class BlockingPostbox:
     ) -> int | None:
         return self.dispatch_if(not holds(condition, work), work, connection=connection, **options)
 
-    def dispatch_sync(self, work: Work) -> Any:
+    @overload
+    def dispatch_sync(self, work: AsyncHandler[Result]) -> Result: ...
+
+    @overload
+    def dispatch_sync(self, work: BlockingHandler[Result]) -> Result: ...
+
+    @overload
+    def dispatch_sync(self, work: Work) -> Any: ...
+
+    def dispatch_sync(self, work: Any) -> Any:
         """Run a job now, once, and return its result.
 
         It runs in another thread, outside the caller's transaction.
@@ -113,9 +123,25 @@ class BlockingPostbox:
         else:
             check_sent(run_on(connection, Message.checked(job_id, topic, body).statement()))
 
-    def result(self, job_id: int, *, timeout: Duration | None = None) -> Any:
-        """Wait for a job's return value. Raises JobFailed, TimeoutError or UnknownId."""
-        return self.call(lambda box: box.result(job_id, timeout=timeout))
+    @overload
+    def result(
+        self, job_id: int, of: type[AsyncHandler[Result]], *, timeout: Duration | None = None
+    ) -> Result: ...
+
+    @overload
+    def result(
+        self, job_id: int, of: type[BlockingHandler[Result]], *, timeout: Duration | None = None
+    ) -> Result: ...
+
+    @overload
+    def result(self, job_id: int, of: None = None, *, timeout: Duration | None = None) -> Any: ...
+
+    def result(self, job_id: int, of: Any = None, *, timeout: Duration | None = None) -> Any:
+        """Wait for a job's return value. Raises JobFailed, TimeoutError or UnknownId.
+
+        It is plain JSON, or with the job's class as `of`, the type that its handler returns.
+        """
+        return self.call(lambda box: box.result(job_id, of, timeout=timeout))
 
     @property
     def schedules(self) -> BlockingSchedules:

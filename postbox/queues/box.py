@@ -6,18 +6,20 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mappin
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
 
-from postbox.database import Database, Pool, Queries, migrate, to_json
+from postbox.database import Pool, Queries, migrate, to_json
 from postbox.database.migrations import KnownMigrations
 from postbox.masking import Masker
 from postbox.queues.definition.checks import check_names
 from postbox.queues.definition.registry import Registry
+from postbox.queues.definition.results import AsyncHandler, BlockingHandler, typed_result
 from postbox.queues.definition.spec import JobSpec
 from postbox.queues.dispatch.dispatcher import Dispatcher
+from postbox.queues.dispatch.drivers import store_on
 from postbox.queues.dispatch.plans import Plan
 from postbox.queues.dispatch.statements import Statement
-from postbox.queues.dispatch.storing import Store, store_on
+from postbox.queues.dispatch.storing import Store
 from postbox.queues.errors import Duration, to_seconds
 from postbox.queues.events import Event, EventName, Events
 from postbox.queues.flows import Work
@@ -171,18 +173,46 @@ class Postbox(Dispatcher):
             self._engine, self._background, lambda items, db: db.run(checked, items, atomic=True)
         )
 
-    async def dispatch_sync(self, work: Work) -> Any:
+    @overload
+    async def dispatch_sync(self, work: AsyncHandler[Result]) -> Result: ...
+
+    @overload
+    async def dispatch_sync(self, work: BlockingHandler[Result]) -> Result: ...
+
+    @overload
+    async def dispatch_sync(self, work: Work) -> Any: ...
+
+    async def dispatch_sync(self, work: Any) -> Any:
         """Run a job here and now, once, and return its result. A flow gives a list of results."""
         Plan().statement([work])  # refuses what a dispatch would
         results = await self._inline().run(work)
         return results[0] if isinstance(work, Job) else results
 
-    async def result(self, job_id: int, *, timeout: Duration | None = None) -> Any:
-        """Wait for a job's return value. Raises JobFailed, TimeoutError or UnknownId."""
-        return await self.jobs.result(job_id, timeout=timeout)
+    @overload
+    async def result(
+        self, job_id: int, of: type[AsyncHandler[Result]], *, timeout: Duration | None = None
+    ) -> Result: ...
+
+    @overload
+    async def result(
+        self, job_id: int, of: type[BlockingHandler[Result]], *, timeout: Duration | None = None
+    ) -> Result: ...
+
+    @overload
+    async def result(
+        self, job_id: int, of: None = None, *, timeout: Duration | None = None
+    ) -> Any: ...
+
+    async def result(self, job_id: int, of: Any = None, *, timeout: Duration | None = None) -> Any:
+        """Wait for a job's return value. Raises JobFailed, TimeoutError or UnknownId.
+
+        It is plain JSON, or with the job's class as `of`, the type that its handler returns.
+        """
+        result = await self.jobs.result(job_id, timeout=timeout)
+        return result if of is None else typed_result(of, result)
 
     async def send(
-        self, job_id: int, topic: str, body: object = None, *, connection: Database | None = None
+        self, job_id: int, topic: str, body: object = None, *, connection: Any = None
     ) -> None:
         """Send a message for a job's `ctx.receive`. On `connection`, it joins that transaction.
 
@@ -299,7 +329,7 @@ class Postbox(Dispatcher):
         return Children()
 
     def _store(
-        self, statement: Statement, work: list[Work], connection: Database | None
+        self, statement: Statement, work: list[Work], connection: Any
     ) -> Awaitable[list[int]]:
         if self.sync:
             return self._inline().run_all(work)

@@ -19,9 +19,9 @@ from postbox.database import Connection, Database, Queries
 from postbox.masking import Masker
 from postbox.queues.dispatch.arguments import encode_result
 from postbox.queues.dispatch.dispatcher import Dispatcher
+from postbox.queues.dispatch.drivers import store_on
 from postbox.queues.dispatch.plans import Options, Plan
 from postbox.queues.dispatch.statements import Statement, run_in_rounds, users_statement
-from postbox.queues.dispatch.storing import store_on
 from postbox.queues.errors import DatabaseAway, DispatchError, Duration, LeaseLost
 from postbox.queues.flows import MemberOutcome, Work, results_of
 from postbox.queues.job import Job
@@ -245,7 +245,8 @@ class Context(Dispatcher, Steps, msgspec.Struct, eq=False):
                 raise DispatchError(str(error)) from None
             self.added_to = flow
             statement = Plan().addition(list(work), flow, is_chain=kind == "chain")
-            return await store_on(connection, statement)
+            ids: list[int] = await store_on(connection, statement)
+            return ids
 
     def wait(
         self,
@@ -287,10 +288,11 @@ class Context(Dispatcher, Steps, msgspec.Struct, eq=False):
 
     async def _store_in_transaction(self, statement: Statement, db: Database) -> list[int]:
         try:
-            return await store_on(db, statement)
+            ids: list[int] = await store_on(db, statement)
         except CONTENTION as error:
             self.conflict = error
             raise
+        return ids
 
     def _fence(self, complete: bool) -> str:
         result = "null"

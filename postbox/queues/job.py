@@ -47,6 +47,8 @@ class JobType(msgspec.StructMeta):
         return job  # type: ignore[no-any-return]
 
 
+# mypy looks at the bases before the metaclass, and would find msgspec's own declaration first.
+@dataclass_transform(kw_only_default=True, field_specifiers=(msgspec.field,))
 class Job(msgspec.Struct, metaclass=JobType):
     """Annotated fields are the arguments. Define `handle(self, ctx)`.
 

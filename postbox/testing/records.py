@@ -9,6 +9,7 @@ import msgspec
 
 from postbox.database import Queries
 from postbox.queues.box import Postbox
+from postbox.queues.definition.storable import encode_other
 from postbox.queues.flows import Flow
 from postbox.queues.job import Job
 
@@ -95,7 +96,7 @@ def matches(pattern: Pattern, found: Stored | DispatchedFlow) -> bool:
     # Through JSON on both sides, which is how a handler would get them.
     decode = kind.decoder.decode
     return isinstance(pattern, type) or decode(found.args_text) == decode(
-        msgspec.json.encode(pattern)
+        msgspec.json.encode(pattern, enc_hook=encode_other)
     )
 
 

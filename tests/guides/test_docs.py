@@ -16,7 +16,7 @@ GUIDES = [
 ]
 
 
-@pytest.mark.parametrize("name", ["jobs", "flows", "order", "limits", "workers"])
+@pytest.mark.parametrize("name", ["jobs", "flows", "order", "limits", "workers", "fastapi"])
 def test_a_pages_examples_run_and_their_assertions_hold(name, database_url):
     command, environ = (
         [sys.executable, "-m", "tests.guides.pages", name],

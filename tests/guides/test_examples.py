@@ -1,8 +1,10 @@
 import shutil
+import socket
 import subprocess
 import sys
 
 import anyio.to_thread
+import httpx
 import psycopg
 import pytest
 
@@ -145,3 +147,28 @@ def test_the_apps_guide_shows_the_payments_example_as_it_is():
         files = {file.read_text() for file in folder.rglob(f"*.{suffix}")}
         shown = {block.lstrip("\n") for block in blocks(DOCS / "apps.md", language)}
         assert shown and shown <= files
+
+
+def test_the_fastapi_service_commits_a_job_with_its_row(example, project, database_url):
+    example("service")
+    with socket.create_server(("127.0.0.1", 0)) as listening:
+        descriptor = listening.fileno()
+        server = subprocess.Popen(
+            [sys.executable, "-m", "uvicorn", "api:app", f"--fd={descriptor}"],
+            cwd=project.folder,
+            env=project.environ,
+            pass_fds=[descriptor],
+        )
+        address = f"http://127.0.0.1:{listening.getsockname()[1]}/shipments"
+    try:
+        with httpx.Client(base_url=address, timeout=60, trust_env=False) as client:
+            parcel = {"city": "Oslo", "kilograms": 2}
+            assert client.post("/A-1", json=parcel).status_code == 202
+            assert client.post("/A-1", json=parcel).status_code == 409
+            project.output("queue:work", "--stop-when-empty")
+            assert client.get("/A-1/quote").json() == {"city": "Oslo", "price": "9.00"}
+    finally:
+        server.kill()
+        server.wait()
+    with psycopg.connect(database_url) as connection:
+        assert connection.execute("select count(*) from postbox.jobs").fetchone() == (1,)

@@ -12,6 +12,7 @@ import msgspec
 
 from postbox.queues.definition.checks import MAX_NAME, check_name, unknown
 from postbox.queues.definition.spec import JobSpec, Policy
+from postbox.queues.definition.storable import encode_other
 from postbox.queues.errors import DefinitionError, DispatchError
 from postbox.queues.job import Job, JobType
 from postbox.queues.options import Limit, QueueDefaults, Schedule
@@ -60,8 +61,9 @@ class Registry:
         if spec is None or spec.name not in self.specs:
             raise DispatchError(unknown("job", name, self.specs))
         try:
-            text = args if isinstance(args, bytes | str) else msgspec.json.encode(args)
-            job: Job = spec.decoder.decode(text)
+            if not isinstance(args, bytes | str):
+                args = msgspec.json.encode(args, enc_hook=encode_other)
+            job: Job = spec.decoder.decode(args)
         except RecursionError:
             raise DispatchError(f"{name}: job arguments are limited to 64 levels") from None
         except (msgspec.MsgspecError, UnicodeError, TypeError) as error:

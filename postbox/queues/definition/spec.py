@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from postbox.queues.definition.checks import check_int, check_name, check_names, unknown
+from postbox.queues.definition.storable import decode_other, encode_other, refuse_unstorable_fields
 from postbox.queues.errors import DefinitionError, to_seconds
 from postbox.queues.options import QueueDefaults, Schedule
 
@@ -73,10 +74,11 @@ class JobSpec:
         self.keys = self._unique_key() | self._limit_key() | self._turn_key()
         self.policy()
         self._check_handler()
+        refuse_unstorable_fields(cls)
 
     @cached_property
     def decoder(self) -> msgspec.json.Decoder[Any]:
-        return msgspec.json.Decoder(self.cls)
+        return msgspec.json.Decoder(self.cls, dec_hook=decode_other)
 
     @property
     def runnable(self) -> bool:
@@ -115,7 +117,7 @@ class JobSpec:
         return {
             "name": self.name,
             "route": self.route | ({"tags": tags} if tags else {}),
-            "defaults": msgspec.to_builtins(defaults),
+            "defaults": msgspec.to_builtins(defaults, enc_hook=encode_other),
             "limits": self.limits,
             "hooks": self.hooks,
             "remote": self.cls.remote,

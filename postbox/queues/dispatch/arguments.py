@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import re
 from collections.abc import Iterable, Sequence
@@ -11,6 +12,7 @@ from typing import Any
 import msgspec
 
 from postbox.queues.definition.spec import JobSpec
+from postbox.queues.definition.storable import encode_other, is_model
 from postbox.queues.errors import DispatchError
 from postbox.queues.job import Job
 
@@ -18,8 +20,8 @@ MAX_BYTES = 2**20
 MAX_DEPTH = 64
 Buffer = bytes | bytearray | memoryview
 
-_encoder = msgspec.json.Encoder()
-_canonical = msgspec.json.Encoder(order="deterministic")
+_encoder = msgspec.json.Encoder(enc_hook=encode_other)
+_canonical = msgspec.json.Encoder(enc_hook=encode_other, order="deterministic")
 
 
 def encode_lines(spec: JobSpec, jobs: Sequence[Job]) -> str:
@@ -84,6 +86,8 @@ def _refuse_changed_types(jobs: Sequence[Job], decoded: Sequence[Job]) -> None:
 
 def _change(given: Any, stored: Any) -> str | None:
     """Describe a value that JSON writes as text, and that no annotation turns back."""
+    if is_model(type(given)):
+        return _change_of_model(given, stored)
     same_type = str if isinstance(stored, str) else Buffer
     if isinstance(stored, str | bytes) and not isinstance(given, same_type):
         return f"a {type(given).__name__} that would come back as {type(stored).__name__}"
@@ -92,7 +96,27 @@ def _change(given: Any, stored: Any) -> str | None:
         pairs = zip(given.items(), stored.items(), strict=False)
     elif isinstance(given, list | tuple) and isinstance(stored, list | tuple):
         pairs = zip(given, stored, strict=False)
+    elif type(given) is type(stored):
+        pairs = [(getattr(given, name), getattr(stored, name)) for name in _field_names(given)]
     return next(filter(None, starmap(_change, pairs)), None)
+
+
+def _field_names(value: Any) -> Sequence[str]:
+    if dataclasses.is_dataclass(value):
+        return [field.name for field in dataclasses.fields(value)]
+    return getattr(value, "__struct_fields__", ())
+
+
+def _change_of_model(given: Any, stored: Any) -> str | None:
+    """A model may hide a field from its JSON, as it does with a SecretStr."""
+    name = type(given).__name__
+    if type(stored) is not type(given):
+        return f"a {name} that would come back as {type(stored).__name__}"
+    fields = dict(stored)
+    for field, value in given:
+        if field not in fields or fields[field] != value:
+            return f"a {name} whose {field} would come back changed"
+    return None
 
 
 def _refuse_unstorable(jobs: Sequence[Job]) -> None:
@@ -118,7 +142,7 @@ def _fault(value: Any, depth: int) -> str | None:
         case dict() | list() | tuple() | set() | frozenset():
             return f"is nested past the limit of {MAX_DEPTH} levels"
     try:
-        return _fault(msgspec.to_builtins(value), depth)
+        return _fault(msgspec.to_builtins(value, enc_hook=encode_other), depth)
     except RecursionError:
         return f"is nested past the limit of {MAX_DEPTH} levels"
     except TypeError:

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Iterable
-from typing import Unpack
+from typing import Any, Unpack
 
-from postbox.database import Database
 from postbox.queues.dispatch.plans import Options, Plan
 from postbox.queues.dispatch.statements import Statement
 from postbox.queues.flows import Work
@@ -15,11 +14,12 @@ class Dispatcher:
     __slots__ = ()
 
     async def dispatch(
-        self, work: Work, *, connection: Database | None = None, **options: Unpack[Options]
+        self, work: Work, *, connection: Any = None, **options: Unpack[Options]
     ) -> int:
         """Queue a job, chain or batch, and return its id.
 
-        On `connection`, it joins that transaction.
+        On `connection`, it joins that transaction. That may be asyncpg's connection, psycopg's
+        async one, or SQLAlchemy's async session or connection.
         """
         items = [work]
         return (await self._store(Plan(**options).statement(items), items, connection))[0]
@@ -28,7 +28,7 @@ class Dispatcher:
         self,
         work: Iterable[Work],
         *,
-        connection: Database | None = None,
+        connection: Any = None,
         **options: Unpack[Options],
     ) -> list[int]:
         """Queue all of it or none, and return the ids in order."""
@@ -43,7 +43,7 @@ class Dispatcher:
         condition: object,
         work: Work,
         *,
-        connection: Database | None = None,
+        connection: Any = None,
         **options: Unpack[Options],
     ) -> int | None:
         """`condition` is a value, or a function that is given the job."""
@@ -56,14 +56,14 @@ class Dispatcher:
         condition: object,
         work: Work,
         *,
-        connection: Database | None = None,
+        connection: Any = None,
         **options: Unpack[Options],
     ) -> int | None:
         wanted = not holds(condition, work)
         return await self.dispatch_if(wanted, work, connection=connection, **options)
 
     def _store(
-        self, statement: Statement, work: list[Work], connection: Database | None
+        self, statement: Statement, work: list[Work], connection: Any
     ) -> Awaitable[list[int]]:
         raise NotImplementedError
 

@@ -4,23 +4,55 @@ from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 from postbox.queues.dispatch.statements import Statement
-from postbox.queues.dispatch.storing import explaining_deadlocks
-from postbox.queues.errors import DispatchError
+from postbox.queues.errors import DispatchConflict, DispatchError
+
+DEADLOCK = "40P01"
+
+
+@contextmanager
+def explaining_deadlocks() -> Iterator[None]:
+    """For any driver: Django and SQLAlchemy raise their own error from psycopg's."""
+    try:
+        yield
+    except Exception as error:
+        if all(getattr(each, "sqlstate", None) != DEADLOCK for each in (error, error.__cause__)):
+            raise
+        raise DispatchConflict(
+            "Two open transactions each waited for a unique job of the other's, so PostgreSQL "
+            "ended this one. Run it again. Jobs that one dispatch_many queues cannot deadlock."
+        ) from error
+
+
+async def store_on(connection: Any, statement: Statement) -> Any:
+    """As `run_on`, for asyncpg, async psycopg, and SQLAlchemy's async session or connection."""
+    with explaining_deadlocks():
+        if hasattr(connection, "fetchval"):
+            return await connection.fetchval(statement.query, *statement.params)
+        if _is_async(connection) and hasattr(connection, "scalar"):
+            return await connection.scalar(_for_sqlalchemy(statement.query), _named(statement))
+        if _is_async(connection) and hasattr(connection, "cursor"):
+            async with connection.cursor() as cursor:
+                await cursor.execute(_for_dbapi(statement.query), _named(statement))
+                return _value_in(await cursor.fetchone())
+    raise DispatchError(
+        "connection must be asyncpg's, psycopg's async one, or SQLAlchemy's async session or "
+        f"connection, not a {type(connection).__name__}. Give blocking ones to BlockingPostbox."
+    )
 
 
 @explaining_deadlocks()
 def run_on(connection: Any, statement: Statement) -> Any:
     """Gives the statement's one value: an array of ids, or a text."""
-    params = {f"p{number}": value for number, value in enumerate(statement.params, 1)}
-    if inspect.iscoroutinefunction(getattr(connection, "execute", None)):
+    params = _named(statement)
+    if _is_async(connection):
         raise DispatchError(
-            f"This {type(connection).__name__} is async. "
-            "Give asyncpg's connections to Postbox, and use SQLAlchemy's through run_sync."
+            f"This {type(connection).__name__} is async. Give it to the async client, Postbox."
         )
     if hasattr(connection, "scalar"):
         return connection.scalar(_for_sqlalchemy(statement.query), params)
@@ -32,6 +64,14 @@ def run_on(connection: Any, statement: Statement) -> Any:
         "connection must be a psycopg or Django connection, or a SQLAlchemy session or connection, "
         f"not a {type(connection).__name__}"
     )
+
+
+def _is_async(connection: Any) -> bool:
+    return inspect.iscoroutinefunction(getattr(connection, "execute", None))
+
+
+def _named(statement: Statement) -> dict[str, Any]:
+    return {f"p{number}": value for number, value in enumerate(statement.params, 1)}
 
 
 @cache

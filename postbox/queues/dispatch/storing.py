@@ -1,14 +1,12 @@
-"""Runs dispatches: on the caller's connection, or else together with others on the engine's."""
+"""Runs dispatches on the engine's connections, where many share a commit."""
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable
 from operator import attrgetter
 
 from postbox.database import Connection, Database, Queries
 from postbox.queues.dispatch.statements import Statement, store_together
-from postbox.queues.errors import DispatchConflict
 from postbox.queues.runtime.background import Background
 from postbox.queues.runtime.connections import PATIENT, EngineDatabase, EnginePool
 from postbox.queues.runtime.gatherer import SharedCommits
@@ -16,7 +14,6 @@ from postbox.queues.runtime.gatherer import SharedCommits
 sql = Queries(__file__)
 MOST_SHARED_BYTES = 2**15  # a larger dispatch gains little from sharing, and would delay the rest
 LARGE_AT_ONCE = 4
-DEADLOCK = "40P01"
 
 
 class Store:
@@ -46,23 +43,3 @@ async def _store_and_give_turns(
     ids = await store_together(connection, statements)
     await connection.execute(sql.give_turns)
     return ids
-
-
-async def store_on(connection: Database, statement: Statement) -> list[int]:
-    with explaining_deadlocks():
-        ids: list[int] = await connection.fetchval(statement.query, *statement.params)
-    return ids
-
-
-@contextmanager
-def explaining_deadlocks() -> Iterator[None]:
-    """For any driver: Django and SQLAlchemy raise their own error from psycopg's."""
-    try:
-        yield
-    except Exception as error:
-        if all(getattr(each, "sqlstate", None) != DEADLOCK for each in (error, error.__cause__)):
-            raise
-        raise DispatchConflict(
-            "Two open transactions each waited for a unique job of the other's, so PostgreSQL "
-            "ended this one. Run it again. Jobs that one dispatch_many queues cannot deadlock."
-        ) from error

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from postbox.queues.definition.storable import encode_other
 from postbox.queues.job import Job
 
 
@@ -14,7 +15,7 @@ def secrets_of(job: Job) -> list[Any]:
         return secrets_of(job.job)  # type: ignore[attr-defined]
     # Bytes are stored in base64, but a handler writes them as they are.
     return [
-        msgspec.to_builtins(getattr(job, field), builtin_types=kept)
+        msgspec.to_builtins(getattr(job, field), builtin_types=kept, enc_hook=encode_other)
         for field in spec.secret
         for kept in ((), (bytes,))
     ]

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import msgspec
 
-from postbox.database import Database, Queries
+from postbox.database import Queries
 from postbox.queues.definition.checks import check_name
 from postbox.queues.dispatch.arguments import encode_json
+from postbox.queues.dispatch.drivers import store_on
 from postbox.queues.dispatch.statements import Statement
 from postbox.queues.errors import DispatchError, JobEnded, UnknownId
 
@@ -36,9 +37,8 @@ class Message(NamedTuple):
     def statement(self, *, may_lock: bool = False) -> Statement:
         return Statement(sql.send, (*self, may_lock))
 
-    async def send_on(self, connection: Database) -> None:
-        statement = self.statement()
-        check_sent(await connection.fetchval(statement.query, *statement.params))
+    async def send_on(self, connection: Any) -> None:
+        check_sent(await store_on(connection, self.statement()))
 
 
 def check_sent(answer: str) -> None:

@@ -1,0 +1,1 @@
+from tests.queues.conftest import open_box, schemas  # noqa: F401

@@ -125,7 +125,7 @@ async def test_an_async_session_is_joined_through_run_sync_and_refused_without(b
         "postgresql+psycopg://", async_creator=lambda: psycopg.AsyncConnection.connect(box.url)
     )
     async with AsyncSession(engine) as session, session.begin():
-        with pytest.raises(DispatchError, match="run_sync"):
+        with pytest.raises(DispatchError, match="the async client"):
             box.dispatch(Echo(), connection=session)
         await session.run_sync(lambda session: box.dispatch(Echo(), connection=session))
         assert stored(box) == 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable
 from operator import attrgetter
 
-from postbox.database import Connection, Database, Queries
+from postbox.database import Connection, Queries
 from postbox.queues.dispatch.statements import Statement, store_together
 from postbox.queues.runtime.background import Background
 from postbox.queues.runtime.connections import PATIENT, EngineDatabase, EnginePool

@@ -12,11 +12,13 @@ from tests.guides.pages import DOCS, blocks
 
 GUIDES = [
     DOCS / f"{name}.md"
-    for name in ("jobs", "flows", "limits", "workers", "testing", "laravel", "first-steps")
+    for name in ("jobs", "flows", "steps", "limits", "workers", "testing", "laravel", "first-steps")
 ]
 
 
-@pytest.mark.parametrize("name", ["jobs", "flows", "order", "limits", "workers", "fastapi"])
+@pytest.mark.parametrize(
+    "name", ["jobs", "flows", "steps", "order", "limits", "workers", "fastapi"]
+)
 def test_a_pages_examples_run_and_their_assertions_hold(name, database_url):
     command, environ = (
         [sys.executable, "-m", "tests.guides.pages", name],

@@ -76,6 +76,23 @@ def test_an_order_is_fulfilled_and_one_past_the_stock_is_reported(example, proje
     assert f"trouble in batch {too_many}" in events[2] and "ready" not in events[2]
 
 
+def test_an_approved_order_is_shipped_and_the_examples_own_tests_pass(
+    example, project, database_url, postgres
+):
+    example("refunds")
+    project.output("dispatch", "FulfilOrder", '{"order": 1, "items": ["book"], "amount": "9.50"}')
+    project.output("queue:work", "--stop-when-empty")
+    assert "waits for a message 'approval'" in project.output("queue:why", "1")
+    with psycopg.connect(database_url, autocommit=True) as connection:
+        connection.execute("select postbox.send(1, 'approval', 'true')")
+        project.output("queue:work", "--stop-when-empty")
+        ledger = connection.execute("select what from ledger order by id").fetchall()
+    assert ledger == [("charged 9.50",), ("shipped 1-book",)]
+    options = ["-p", "postbox", f"--postbox-server={postgres.url()}"]
+    output = python(project, "-m", "pytest", *options, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
+    assert "3 passed" in output
+
+
 async def test_a_registration_sends_its_mail_by_the_queue_or_inline(example, project):
     def register_and_work():
         python(project, "register.py", "Ada", "ada@example.com")

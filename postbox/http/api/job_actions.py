@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
+from postbox.http.api.job_steps import Ordinal
 from postbox.http.api.jobs import JobSearch
 from postbox.http.bodies import KIB
 from postbox.http.routing import Call, Id, Problem, Routes
@@ -24,6 +25,13 @@ NewArguments = Annotated[
 
 class Retry(Struct, forbid_unknown_fields=True):
     args: NewArguments = None
+    from_step: Annotated[
+        Ordinal | None, Meta(description="The ordinal of the first step to call again.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.args is not None and self.from_step is not None:
+            raise ValueError("give either args or from_step, not both")
 
 
 class Edit(Struct, forbid_unknown_fields=True):
@@ -81,9 +89,13 @@ async def retry_job(call: Call, id: Id, body: Retry) -> JobInfo:
     job = await jobs.get(id)
     if job.state not in ("failed", "cancelled"):
         raise _refusal(job, "retried")
-    retried = await (
-        jobs.retry(JobFilter(ids=[id])) if body.args is None else jobs.retry_with(id, body.args)
-    )
+    if body.args is not None:
+        retried = await jobs.retry_with(id, body.args)
+    elif body.from_step is not None:
+        retried = await jobs.retry_from(id, body.from_step)
+        call.audit_detail["from_step"] = body.from_step
+    else:
+        retried = await jobs.retry(JobFilter(ids=[id]))
     if id in retried.conflicts:
         raise Problem(409, f"Job {retried.conflicts[id]} is queued with the same unique key.")
     if not retried.ids:

@@ -23,7 +23,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from postbox.queues.dispatch.arguments import encode_json
-from postbox.queues.running.tracebacks import message_of
+from postbox.queues.running.tracebacks import escaped, message_of
 
 TAG = "$"
 _PLAIN = frozenset({type(None), bool, int, float, str})
@@ -66,8 +66,8 @@ def encode_error(error: Exception) -> str:
     """Parts that cannot be stored are left out."""
     try:
         return encode(error)
-    except ValueError:  # together they are too large
-        return encode(_rebuilt_error(type(error), "", [], {}))
+    except ValueError:  # together they are too large, or hold the error itself
+        return encode(_rebuilt_error(type(error), escaped(message_of(error)), [], {}))
 
 
 def decode(text: str) -> Any:
@@ -141,7 +141,7 @@ def _fields_of(cls: Any) -> list[str] | None:
 
 def _pack_error(error: Exception) -> dict[str, Any]:
     def packed_or_none(part: Any) -> Any:
-        with suppress(ValueError, RecursionError):
+        with suppress(ValueError, TypeError, AttributeError):
             packed = _pack(part)
             encode_json(packed, "the error")
             return packed
@@ -215,7 +215,7 @@ def _rebuilt_error(
                 setattr(error, name, part)
         return error
 
-    for base in cls.__mro__[: cls.__mro__.index(Exception)]:
+    for base in [base for base in cls.__mro__ if issubclass(base, Exception)]:
         with suppress(TypeError, ValueError):  # an extension's class may allow neither step
             error = build(base)
             if message is None or message_of(error) == message:

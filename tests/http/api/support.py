@@ -53,6 +53,17 @@ class Endless(Job):
         await anyio.sleep_forever()
 
 
+class Approve(Job):
+    card: str = "4242"
+
+    secret = ("card",)
+
+    async def handle(self, ctx):
+        await ctx.step("charge", lambda: f"paid with {self.card}")
+        if not await ctx.receive("approval"):
+            raise Fail("not approved")
+
+
 class Nightly(Job):
     schedule = "30 2 * * *"
 

@@ -5,7 +5,7 @@ import pytest
 from playwright.async_api import expect
 
 from postbox import Job
-from tests.http.api.support import PLAIN, Charge, Endless, Greet, found, until
+from tests.http.api.support import PLAIN, Approve, Charge, Endless, Greet, found, until
 from tests.http.dashboard.support import MARKUP
 
 
@@ -29,7 +29,7 @@ def schemas():
 
 @pytest.fixture
 async def service(start_service):
-    return await start_service(**PLAIN | {"jobs": [Talkative, Charge, Endless, Greet]})
+    return await start_service(**PLAIN | {"jobs": [Talkative, Approve, Charge, Endless, Greet]})
 
 
 @pytest.fixture
@@ -66,6 +66,23 @@ async def test_a_jobs_page_has_each_attempts_log_and_folds_a_long_result(service
     await expect(operator.main.get_by_text("1029")).to_be_hidden()
     await operator.main.get_by_text("numbers 32 lines").click()
     await expect(operator.main.get_by_text("1029")).to_be_visible()
+
+
+async def test_an_operator_sends_a_message_and_retries_from_a_step(service, operator):
+    job = await service.box.dispatch(Approve())
+    await service.box.send(job, MARKUP)
+    await service.drain()
+    await operator.visit(f"/jobs/{job}")
+    await operator.sees("waits for a message", "paid with ********", f"1 unread message: {MARKUP}")
+    await operator.press("Send a message")
+    await operator.answer({"Body": "false"})
+    await operator.is_told("is sent")
+    await service.drain()
+    await operator.tour({f"/jobs/{job}": "not approved"})
+    await operator.press("Retry from here", row="approval")
+    await operator.answer()
+    await operator.is_told("queued again")
+    assert [step.name for step in await service.box.jobs.steps(job)] == ["charge"]
 
 
 async def test_a_monitored_tag_counts_its_jobs_for_every_operator(service, operator, sign_in):

@@ -56,13 +56,20 @@ class FindRelatedYouTubeChannels(YouTubeApiJob):
         channel_id = (await channel_ids(ctx.db, [self.profile_id])).get(self.profile_id)
         if channel_id is None:
             raise no_such_channel(self.profile_id)
+        featured = await ctx.step("featured", self._queue_featured, ctx, channel_id)
+        if self.clicked:
+            found = await ctx.step("search", self._search, ctx, "clicks")
+        else:
+            found = await ctx.step("search", self._try_search, ctx)
+        await self._queue_candidates(ctx, found - featured - {channel_id}, featured=False)
+
+    async def _queue_featured(self, ctx: Context, channel_id: str) -> set[str]:
         if not self.clicked and await _routine_units(ctx) <= 0:
             raise Release(3600, "what is left of today's backfill budget is kept for clicks")
         async with one_call(ctx, DATA, "backfill") as api:
             featured = set(await api.featured_channels(channel_id)) - {channel_id}
         await self._queue_candidates(ctx, featured, featured=True)
-        found = await self._search(ctx, "clicks") if self.clicked else await self._try_search(ctx)
-        await self._queue_candidates(ctx, found - featured - {channel_id}, featured=False)
+        return featured
 
     async def _try_search(self, ctx: Context) -> set[str]:
         """Search if the budget allows. It cannot serve every channel, so waiting would not help."""

@@ -55,16 +55,21 @@ export function send(method, route, body, parameters) {
 
 export const post = (route, body) => send("POST", route, body);
 
-/** `fields` with `args` as typed: parsing and encoding them here would round 64-bit numbers. */
-export function withArguments(text, fields = {}) {
+/** `fields` and one more as typed: parsing and encoding it here would round 64-bit numbers. */
+export function withJson(name, text, fields = {}, subject = `The ${name} is`) {
   try {
     JSON.parse(text);
   } catch (error) {
-    throw new Error(`The arguments are not valid JSON: ${error.message}`);
+    throw new Error(`${subject} not valid JSON: ${error.message}`);
   }
+  const upToText = JSON.stringify({ ...fields, [name]: 0 }).slice(0, -"0}".length);
+  return `${upToText}${text}}`;
+}
+
+export function withArguments(text, fields) {
+  const body = withJson("args", text, fields, "The arguments are");
   if (!text.trimStart().startsWith("{")) throw new Error("The arguments must be a JSON object.");
-  const upToArgs = JSON.stringify({ ...fields, args: 0 }).slice(0, -"0}".length);
-  return `${upToArgs}${text}}`;
+  return body;
 }
 
 async function request(address, options) {

@@ -1,5 +1,5 @@
 import { asking, go } from "../lib/actions.js";
-import { get, getAll, post, send, withArguments } from "../lib/api.js";
+import { get, getAll, getPage, post, send, withArguments } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, duration, localTime, moment, number, secondsBetween } from "../lib/format.js";
 import { allows, jobButton, MASK, UNSTARTED } from "../lib/jobs.js";
@@ -20,6 +20,7 @@ import {
   row,
   toneOf,
 } from "../lib/parts.js";
+import { messageButton, stepsCard } from "../lib/steps.js";
 
 export const every = 2;
 const LINES_KEPT = 200;
@@ -30,11 +31,13 @@ const pretty = (value) => JSON.stringify(value, null, 2);
 
 export default async function (id) {
   const route = `/api/jobs/${id}`;
-  const [job, attempts, logs, marks] = await Promise.all([
+  const [job, attempts, logs, marks, steps, unread] = await Promise.all([
     get(route),
     getAll(`${route}/attempts`, { limit: 50 }),
     get(`${route}/logs`, { limit: 1000 }),
     getAll("/api/marks"),
+    getPage(`${route}/steps`, { limit: 200 }),
+    getAll(`${route}/messages`),
   ]);
   const why =
     job.wait_reason ?? (job.state === "ready" ? (await get(`${route}/why`)).reason : null);
@@ -45,6 +48,7 @@ export default async function (id) {
       [badge(job.state), ` job #${job.id}`],
       jobButton("retry", job, "primary"),
       jobButton("run", job, "primary"),
+      messageButton(job, steps.items),
       editAndRetryButton(job),
       editButton(job),
       jobButton("cancel", job, "danger"),
@@ -67,6 +71,7 @@ export default async function (id) {
       card("Arguments", padded(folded(job.args))),
       job.result !== null && card("Result", padded(folded(job.result))),
     ),
+    stepsCard(job, steps, unread),
     attempts.length > 0 && card("Failed attempts", padded(attempts.map(failedAttempt))),
     logs.items.length > 0 &&
       card(logs.next ? "Log: the newest 1,000 lines" : "Log", padded(logByAttempt(logs.items))),

@@ -83,9 +83,10 @@ class BlockingSteps(ABC):
         """Queue a job or flow, give up the slot until it has ended, and return its result."""
         return self._call_outside_step("run", name, work, **options)
 
-    def send(self, job_id: int, topic: str, body: object = None) -> Any:
+    def send(self, job_id: int, topic: str, body: object = None, *, connection: Any = None) -> Any:
         """Send a message to a job, once. It joins an open `transaction()`."""
-        return self._call_outside_step("send", job_id, topic, body)
+        raw = connection and connection.raw
+        return self._call_outside_step("send", job_id, topic, body, connection=raw)
 
     def _call_outside_step(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
         """Checked on this side, since a worker cannot see into its child process."""

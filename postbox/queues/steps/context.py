@@ -18,6 +18,7 @@ from postbox.queues.steps import recording, values
 from postbox.queues.steps.journal import Kind, Step, current_step, refuse_inside_step
 from postbox.queues.steps.messages import Message, check_sent
 from postbox.queues.steps.recording import RunningJob
+from postbox.queues.steps.store import store_in_transaction
 
 Params = ParamSpec("Params")
 Result = TypeVar("Result")
@@ -120,7 +121,7 @@ class Steps:
     async def send(
         self, job_id: int, topic: str, body: object = None, *, connection: Database | None = None
     ) -> None:
-        """Send a message to a job, once. It joins an open `transaction()`."""
+        """Send a message to a job, once. It joins an open `transaction()`, or `connection`'s."""
         job = cast(RunningJob, self)
         message = Message.checked(job_id, topic, body)
         refuse_inside_step(job.id, "ctx.send")
@@ -129,25 +130,15 @@ class Steps:
             replay(step, self._step_is_unreadable)
             return
         step.value = "null"
-        services = job.claim.services
-        if connection is None and recording.open_transaction(job):
-            connection = job.database
         try:
-            if connection or job.claim.inline:
-                await message.send_on(connection or services.pool)
-            else:
-                check_sent(await recording.persist(job, services.steps.send_once, step, message))
+            await _send(job, step, message, connection)
         except Exception as error:
             await recording.fail(job, step, error)
             raise
         except BaseException:
             recording.cut_off(job, step)
             raise
-        if connection:
-            await recording.finish(job, step)
-        else:
-            job._journal().note_stored(step)
-            job._journal().close(step)
+        job._journal().close(step)
 
     # A blocking handler calls a step's function itself, between these.
 
@@ -210,9 +201,30 @@ async def _wait(job: RunningJob, kind: Kind, name: str, argument: Any) -> Step:
         journal.note_stored(step)
         if step.waits:
             await journal.suspend(step, _reason(step))
+        if step.error is not None:
+            await journal.let_others_finish()
     finally:
         journal.close(step)
     return step
+
+
+async def _send(job: RunningJob, step: Step, message: Message, connection: Database | None) -> None:
+    """The message and its step commit together."""
+    services = job.claim.services
+    transaction = recording.open_transaction(job)
+    if connection is job.database or connection is services.pool:
+        connection = None
+    if job.claim.inline:
+        await message.send_on(connection or job.database or services.pool)
+    elif job.database and transaction and connection in (None, transaction.connection):
+        await message.send_on(job.database)
+        transaction.steps.append(step)
+    elif connection:
+        await message.send_on(connection)
+        await store_in_transaction(connection, [step])
+    else:
+        check_sent(await recording.persist(job, services.steps.send_once, step, message))
+        job._journal().note_stored(step)
 
 
 def _reason(step: Step) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from datetime import datetime
 from time import monotonic
@@ -16,6 +16,7 @@ from postbox.queues.errors import Fail, Suspended
 Kind = Literal["step", "send", "sleep", "receive", "run"]
 MAX_STEPS = 100_000
 MAX_BYTES = 64 * 2**20  # of all that a job's steps have returned
+QUIET_TURNS = 10  # of the event loop, in which a task beside a step gets to its own next one
 
 current_step: ContextVar[tuple[int, str] | None] = ContextVar("postbox step", default=None)
 """The job's id and the step's name, inside a step's function."""
@@ -56,11 +57,13 @@ class Journal:
         "_began",
         "_bytes",
         "_counts",
+        "_failing",
         "_final_errors",
         "_halted_by",
         "_has_ended",
         "_idle",
         "_last_ordinal",
+        "_loading",
         "_open",
         "_parked",
         "_raised",
@@ -85,13 +88,24 @@ class Journal:
         self._began: dict[int, float] = {}  # when each open step did, by its ordinal
         self._raised: list[int] = []  # since the last step that was stored
         self._parked: dict[int, str] = {}
+        self._failing = 0  # open steps that have yet to raise their error
         self._idle: asyncio.Event | None = None
+        self._loading: asyncio.Event | None = None
         self._halted_by: Exception | None = None
         self._has_ended = False
 
-    def load(self, steps: Iterable[Step]) -> None:
+    async def load(self, read: Callable[[], Awaitable[list[Step]]]) -> None:
+        """Steps that begin side by side share one read."""
+        while self._loading:
+            await self._loading.wait()
         if self.is_loaded:
             return
+        self._loading = asyncio.Event()
+        try:
+            steps = await read()
+        finally:
+            self._loading.set()
+            self._loading = None
         self.is_loaded = True
         for step in steps:
             self._stored[step.kind, step.name, step.number] = step
@@ -137,7 +151,7 @@ class Journal:
         if step.error is not None:
             self._raised.append(step.ordinal)
         if self._idle:
-            self._idle.set()
+            self._note_if_idle()
 
     def note_stored(self, step: Step) -> None:
         if step.after_errors:
@@ -155,16 +169,21 @@ class Journal:
     async def suspend(self, step: Step, reason: str) -> NoReturn:
         """Lets the steps that run beside this one finish first, or come to wait too."""
         self._parked[step.ordinal] = reason
-        self._idle = self._idle or asyncio.Event()
-        self._idle.set()
         try:
-            await asyncio.sleep(0)
-            while len(self._began) > len(self._parked) and not self._halted_by:
-                self._idle.clear()
-                await self._idle.wait()
+            await self._until_quiet(lambda: len(self._began) <= len(self._parked))
             self.halt(Suspension(self._parked))
         finally:
             del self._parked[step.ordinal]
+
+    async def let_others_finish(self) -> None:
+        """Before a step raises. Its error would cancel those beside it, or leave them behind."""
+        if len(self._began) == 1:
+            return
+        self._failing += 1
+        try:
+            await self._until_quiet(self._is_idle)
+        finally:
+            self._failing -= 1
 
     def halt(self, outcome: Exception) -> NoReturn:
         """Ends the run with this outcome, whatever its handler catches."""
@@ -179,6 +198,26 @@ class Journal:
         if error is None or isinstance(error, Suspended):
             return self._halted_by or error
         return error
+
+    async def _until_quiet(self, is_quiet: Callable[[], bool]) -> None:
+        self._idle = self._idle or asyncio.Event()
+        self._note_if_idle()
+        turns = 0
+        while turns < QUIET_TURNS and not self._halted_by:
+            if is_quiet():
+                turns += 1
+                await asyncio.sleep(0)
+            else:
+                turns = 0
+                self._idle.clear()
+                await self._idle.wait()
+
+    def _is_idle(self) -> bool:
+        return len(self._began) <= len(self._parked) + self._failing
+
+    def _note_if_idle(self) -> None:
+        if self._idle and self._is_idle():
+            self._idle.set()
 
     def _forget_raised(self, step: Step) -> None:
         if self._raised and step.after_errors:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any, NoReturn, Protocol, TypeVar
 
 from postbox.masking import Masker
@@ -56,7 +57,7 @@ async def begin(job: RunningJob, kind: Kind, name: str) -> Step:
     if job.interrupted:
         journal.halt(InterruptedError(f"job {job.id} has stopped: {job.interrupted}"))
     if not journal.is_loaded:
-        journal.load(await persist(job, claim.services.steps.load, job.id))
+        await journal.load(partial(persist, job, claim.services.steps.load, job.id))
     step = journal.begin(kind, name)
     if step.is_over:
         return step
@@ -75,29 +76,33 @@ async def begin(job: RunningJob, kind: Kind, name: str) -> Step:
 
 
 async def finish(job: RunningJob, step: Step) -> None:
-    """For a step that has its value or error. In a transaction, it is stored at the commit."""
-    journal = job._journal()
-    step.seconds = journal.seconds_in(step)
-    if transaction := open_transaction(job):
-        transaction.steps.append(step)
-    else:
-        try:
-            await _record(job, step)
-        except BaseException:
-            cut_off(job, step)
-            raise
-    journal.close(step)
+    """For a step that has its value."""
+    try:
+        await _store(job, step)
+    except BaseException:
+        cut_off(job, step)
+        raise
+    job._journal().close(step)
 
 
 async def fail(job: RunningJob, step: Step, error: Exception, encoded: str | None = None) -> None:
-    """`encoded` is the error, if a child process has written it."""
+    """`encoded` is the error, if a blocking handler has written it."""
     journal = job._journal()
-    if job.interrupted or _postpones(job, error):
-        journal.postponed_by = error
+    is_postponed = job.interrupted or _postpones(job, error)
+    try:
+        if not is_postponed:
+            _set_error(job, step, error, encoded)
+            await _store(job, step)
+        if not job.interrupted and not open_transaction(job):  # the others may need its locks
+            await journal.let_others_finish()
+    except BaseException:
+        if not is_postponed:
+            journal.unwritten.append(step)
+        raise
+    finally:
+        if is_postponed:
+            journal.postponed_by = error
         journal.close(step)
-    else:
-        _set_error(job, step, error, encoded)
-        await finish(job, step)
 
 
 def cut_off(job: RunningJob, step: Step) -> None:
@@ -159,6 +164,15 @@ async def persist(
             if answer is None or answer is False:
                 job._journal().halt(LeaseLost(f"job {job.id} is no longer claimed by this process"))
             return answer
+
+
+async def _store(job: RunningJob, step: Step) -> None:
+    """In a transaction, that happens at its commit."""
+    step.seconds = job._journal().seconds_in(step)
+    if transaction := open_transaction(job):
+        transaction.steps.append(step)
+    else:
+        await _record(job, step)
 
 
 async def _record(job: RunningJob, step: Step) -> None:

@@ -71,6 +71,18 @@ async def test_half_of_the_searches_are_kept_for_clicks(start_tube):
     assert tube.api.units("search") == 3
 
 
+async def test_a_click_that_waits_for_a_search_does_not_pay_again_for_featured_channels(tube):
+    profile_id = await tube.track(tube.add_channel("tea", description=ABOUT))
+    before = tube.api.calls["channelSections"]
+    tube.api.quota["search"] = 0
+    await tube.service.client.post(f"/api/profiles/{profile_id}/related")
+    await tube.service.drain()
+    tube.api.quota["search"] = 100
+    await tube.later(days=1)
+    states = {job["state"] for job in await tube.jobs("FindRelatedYouTubeChannels")}
+    assert (states, tube.api.calls["channelSections"] - before) == ({"succeeded"}, 1)
+
+
 async def test_a_click_is_served_although_the_channels_routine_search_waits_for_budget(start_tube):
     tube = await start_tube(limits={"youtube-data": {"daily": 100}})
     profile_id = await tube.track(tube.add_channel("tea", featured=[tube.add_channel("friend").id]))

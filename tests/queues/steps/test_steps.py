@@ -35,6 +35,12 @@ async def finish(box, job_id):
     return await box.result(job_id, timeout=0.5)
 
 
+async def in_task_group(*calls):
+    async with asyncio.TaskGroup() as tasks:
+        for call in calls:
+            tasks.create_task(call)
+
+
 async def listed(box, job_id):
     return [(step.name, step.number, step.state) for step in await box.jobs.steps(job_id)]
 
@@ -121,6 +127,20 @@ async def test_a_step_beside_one_that_raised_is_not_later(start, calls):
             first, ctx.step("b", calls.note, "b"), return_exceptions=True
         )
         assert results == ["a", "b"]
+
+    await finish(*await start(process))
+    assert calls == ["a", "b", "a"]
+
+
+@pytest.mark.parametrize("together", [asyncio.gather, in_task_group])
+async def test_steps_beside_one_that_raises_finish_first(start, calls, together):
+    async def process(ctx):
+        async def branch():
+            await ctx.step("slow", asyncio.sleep, 0.05)
+            await ctx.step("b", calls.note, "b")
+
+        first = ctx.step("a", calls.decline if ctx.attempt == 1 else calls.note, "a")
+        await together(first, branch())
 
     await finish(*await start(process))
     assert calls == ["a", "b", "a"]

@@ -202,6 +202,8 @@ async def test_a_handler_sends_once_however_often_it_runs(start):
             async with ctx.transaction():
                 await ctx.send(ctx.id, "rolled back")
                 raise KeyError
+        async with ctx.box.db.acquire() as own, own.transaction():
+            await ctx.send(ctx.id, "own", connection=own)
         with pytest.raises(UnknownId, match="no job 999"):
             await ctx.send(999, "lost")
         await ctx.sleep("nap", 0)
@@ -210,7 +212,7 @@ async def test_a_handler_sends_once_however_often_it_runs(start):
     box, job_id = await start(process)
     await box.drain()
     assert (await row(box, job_id))["error"] == "ConnectionError"
-    assert await box.jobs.unread(job_id) == {"plain": 1, "committed": 1}
+    assert await box.jobs.unread(job_id) == {"plain": 1, "committed": 1, "own": 1}
 
 
 async def test_a_message_that_cannot_arrive_is_refused(open_box):
@@ -285,6 +287,19 @@ async def test_waits_run_side_by_side_and_let_a_step_beside_them_finish(start):
         await box.send(child.id, "word", "hi")
         await box.drain()
     assert (await box.result(job_id, timeout=1), calls) == (["hi", "hi"], ["slow"])
+
+
+async def test_a_wait_lets_a_branch_beside_it_get_as_far_as_it_can(start):
+    async def process(ctx):
+        async def ask():
+            await asyncio.gather(ctx.step("a", int), ctx.step("b", int))
+            await ctx.send(ctx.id, "answer", 42)
+
+        return await asyncio.gather(ctx.receive("answer"), ask())
+
+    box, job_id = await start(process)
+    await box.drain()
+    assert await box.result(job_id, timeout=1) == [42, None]
 
 
 async def test_cancelling_reaches_what_a_job_runs_and_a_retry_runs_it_afresh(open_box):

@@ -79,7 +79,9 @@ async def finish(job: RunningJob, step: Step) -> None:
     """For a step that has its value."""
     try:
         await _store(job, step)
-    except BaseException:
+    except BaseException as error:
+        if job.interrupted and isinstance(error, asyncio.CancelledError):
+            await _store(job, step)  # in its moment to clean up, or the next run would call it
         cut_off(job, step)
         raise
     job._journal().close(step)

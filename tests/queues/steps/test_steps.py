@@ -98,6 +98,24 @@ async def test_steps_outlast_a_stop_and_an_operators_retry(start, work, calls):
     assert calls == ["charge", "run", "run", "cleanup", "run"]
 
 
+async def test_a_step_that_has_returned_is_stored_although_its_worker_stops(start, work, calls):
+    async def process(ctx):
+        calls.append(ctx)
+        await ctx.step("charge", calls.note, "charge")
+
+    box, job_id = await start(process)
+    async with box.db.acquire() as connection, connection.transaction():
+        await connection.execute("lock postbox.steps in share mode")
+        worker = work(box)
+        await until(lambda: "charge" in calls)
+        worker.cancel()
+        await until(lambda: calls[0].interrupted)
+        await asyncio.sleep(0.1)  # past the first write's patience
+    await asyncio.wait([worker])
+    await finish(box, job_id)
+    assert calls.count("charge") == 1
+
+
 async def test_a_step_that_raised_is_called_again(start, calls):
     async def process(ctx):
         await ctx.step("reserve", calls.note, "reserve")

@@ -46,6 +46,13 @@ class Unprintable(Exception):
         return type(self.request).__name__
 
 
+def holding_itself():
+    error = KeyError("a")
+    error.first = error
+    error.second = error
+    return error
+
+
 def local_value():
     @dataclass
     class Local:
@@ -83,6 +90,7 @@ def test_a_value_comes_back_with_its_types(value):
         asyncpg.PostgresError.new({"C": "23505", "M": "duplicate", "D": "Key (id)"}),
         ExceptionGroup("both", [KeyError(1), ValueError(object)]),
         Unprintable(),
+        holding_itself(),
     ],
     ids=lambda error: type(error).__name__,
 )
@@ -97,6 +105,16 @@ def test_an_error_comes_back_with_its_class_and_message(error):
 def test_what_would_not_come_back_is_refused(value):
     with pytest.raises(ValueError, match="the result holds"):
         values.encode(value)
+
+
+def test_a_pydantic_model_comes_back():
+    pydantic = pytest.importorskip("pydantic")
+
+    class Invoice(pydantic.BaseModel):
+        total: Decimal = pydantic.Field(alias="sum")
+
+    invoice = Invoice(sum="1.50")
+    assert values.decode(values.encode(invoice)) == invoice
 
 
 def test_reading_builds_no_class_of_another_kind():

@@ -162,20 +162,22 @@ async def test_idle_connections_are_given_back(admin, open_box, monkeypatch):
     await until(lambda: admin.db.fetchval(one_is_left, pids))
 
 
-async def test_a_long_chain_is_cancelled_in_linear_work_after_the_queue_was_vacuumed_empty(admin):
+async def test_a_long_chain_is_cancelled_in_linear_work_after_the_queue_was_vacuumed_empty(
+    admin, open_box
+):
     await admin.db.execute("alter table postbox.live set (autovacuum_enabled = off)")
     await admin.dispatch_many([Note()] * 1000)
-    await admin.db.execute("delete from postbox.live")
+    await (await open_box(Note, deps=[])).drain()
     await admin.db.execute("vacuum (truncate false) postbox.live")
-    flow = await admin.dispatch(chain(*[Note()] * 1000))
-    rows_read = """
-        select sum(pg_stat_get_xact_tuples_returned(oid)) from pg_class
+    flow = await admin.dispatch(chain(*[Note()] * 20_000))
+    pages_read = """
+        select sum(pg_stat_get_xact_blocks_fetched(oid)) from pg_class
         where oid = 'postbox.live'::regclass
             or oid in (select indexrelid from pg_index where indrelid = 'postbox.live'::regclass)
     """
     connection = await asyncpg.connect(admin.url)
     async with connection.transaction():
         await connection.execute("select postbox.cancel_flow($1)", flow)
-        assert 1000 <= await connection.fetchval(rows_read) < 20_000
+        assert 20_000 < await connection.fetchval(pages_read) < 500_000
     await connection.close()
-    assert await states(admin) == {"cancelled": 1000}
+    assert await states(admin) == {"cancelled": 20_000}

@@ -87,6 +87,8 @@ class Transaction:
             if self._loan.turn:
                 await self.connection.execute(self.last_statement)
                 await self._block.commit()
+            elif _is_lost(self.connection):
+                raise asyncpg.ConnectionDoesNotExistError("the connection closed before the commit")
             else:
                 await self.connection.commit_after(self.last_statement)
         except BaseException as error:
@@ -94,6 +96,8 @@ class Transaction:
             raise
 
     async def _roll_back(self, error: BaseException) -> None:
+        if _is_lost(self.connection):
+            return
         with suppress(*BROKEN):
             if self._loan.turn:
                 await self._block.rollback()

@@ -36,7 +36,9 @@ class LastMessage(asyncio.Protocol):
         return None
 
     def data_received(self, data: bytes) -> None:
-        self._data = data
+        # A pooler follows the server's reason for hanging up with a vaguer one of its own.
+        if not (self._data.startswith(b"E") and _FATAL.search(self._data)):
+            self._data = data
         self._protocol.data_received(data)
 
     def connection_lost(self, error: Exception | None) -> None:

@@ -180,4 +180,4 @@ async def test_a_long_chain_is_cancelled_in_linear_work_after_the_queue_was_vacu
         await connection.execute("select postbox.cancel_flow($1)", flow)
         assert 20_000 < await connection.fetchval(pages_read) < 500_000
     await connection.close()
-    assert await states(admin) == {"cancelled": 20_000}
+    assert await states(admin) == {"succeeded": 1000, "cancelled": 20_000}

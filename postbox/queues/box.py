@@ -320,7 +320,7 @@ class Postbox(Dispatcher):
     def threads(self) -> Threads:
         from postbox.queues.threads.threads import Threads
 
-        return Threads()
+        return Threads(self._background)
 
     @cached_property
     def children(self) -> Children:

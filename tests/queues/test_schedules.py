@@ -77,3 +77,20 @@ async def test_a_running_worker_fires_on_time_and_settings_replace_the_classs_sc
 def test_a_bad_schedule_is_refused_by_name(schedule, message):
     with pytest.raises(DefinitionError, match=f"Schedule nightly: .*{message}"):
         Registry([Hourly], schedules={"nightly": schedule})
+
+
+async def test_a_schedule_that_cannot_fire_is_named_and_holds_up_no_other(open_box, caplog):
+    class Refused(Job):
+        schedule = "@hourly"
+
+        async def handle(self, ctx): ...
+
+    class Welcome(Refused): ...
+
+    box = await open_box(Refused, Welcome)
+    await box.record()
+    await box.db.execute("alter table postbox.live add check (name <> 'Refused')")
+    await box.travel(3600)
+    await box.drain(schedules=True)
+    assert await box.db.fetchval("select array_agg(name) from postbox.jobs") == ["Welcome"]
+    assert "schedule Refused cannot fire" in caplog.text

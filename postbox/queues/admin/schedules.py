@@ -142,6 +142,10 @@ class Schedules:
             # An open transaction may hold one job's unique key. Only that schedule stays due.
             if len(due) == 1:
                 return 0
+        except asyncpg.PostgresError as error:
+            if len(due) == 1:
+                self._report_once(f"schedule {due[0]['name']} cannot fire: {error}")
+                return 0
         half = len(due) // 2
         return await self._fire(due[:half], now) + await self._fire(due[half:], now)
 
@@ -150,10 +154,13 @@ class Schedules:
         try:
             return schedule.next_after(now)
         except DefinitionError as error:
-            if str(error) not in self._reported:
-                self._reported.add(str(error))
-                log.error("a schedule cannot fire on this host: %s", error)
+            self._report_once(f"a schedule cannot fire on this host: {error}")
             return None
+
+    def _report_once(self, trouble: str) -> None:
+        if trouble not in self._reported:
+            self._reported.add(trouble)
+            log.error("%s", trouble)
 
     async def _refuse(self, name: str) -> NoReturn:
         raise UnknownId(

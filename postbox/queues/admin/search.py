@@ -84,8 +84,12 @@ async def _read(pool: Pool, matching: JobFilter, step: range, limit: int) -> lis
         return await read(step, sql.by_any_index)
     share = len(step) // READERS + 1
     parts = [step[start : start + share] for start in range(0, len(step), share)]
-    found = await asyncio.gather(*(read(part, sql.page_by_page) for part in reversed(parts)))
-    return [job for ids in found for job in ids][:limit]
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            reads = [tasks.create_task(read(part, sql.page_by_page)) for part in reversed(parts)]
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+    return [job for done in reads for job in done.result()][:limit]
 
 
 async def _narrowed(pool: Pool, matching: JobFilter) -> JobFilter:

@@ -107,7 +107,21 @@ class ThreadContext(BlockingContext):
         return self._start(partial(call, *args, **kwargs)).result()
 
     def _start(self, call: Callable[[], Any]) -> futures.Future[Any]:
-        return asyncio.run_coroutine_threadsafe(self._serve(call), self._threads.loop)
+        answer: futures.Future[Any] = futures.Future()
+        self._threads.loop.call_soon_threadsafe(self._begin, call, answer)
+        return answer
+
+    def _begin(self, call: Callable[[], Any], answer: futures.Future[Any]) -> None:
+        if self._threads.background.is_closed:
+            answer.set_exception(self._interruption())
+        else:
+            self._threads.background.start_in_context(self._answer, call, answer)
+
+    async def _answer(self, call: Callable[[], Any], answer: futures.Future[Any]) -> None:
+        try:
+            answer.set_result(await self._serve(call))
+        except BaseException as error:  # it is the thread's to raise
+            answer.set_exception(error)
 
     async def _serve(self, call: Callable[[], Any]) -> Any:
         # After its transaction has been rolled back, a statement must not commit by itself.

@@ -13,6 +13,8 @@ from queue import SimpleQueue
 from time import monotonic
 from typing import Any
 
+from postbox.queues.runtime.background import Background
+
 BRIEF = 0.0002  # seconds: waking a thread for each such call would cost more than the call
 MOST_DELAY = 0.002  # seconds after which a call that waits behind others gets its own thread
 
@@ -41,7 +43,9 @@ class Threads:
     Brief calls share the wake-up of one thread, and results share one wake-up of the loop.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, background: Background) -> None:
+        self.background = background
+        """Where the threads' calls of async code run."""
         self._calls: deque[ThreadCall] = deque()
         self._ended: deque[ThreadCall] = deque()
         self._wake_ups: SimpleQueue[bool] = SimpleQueue()  # False ends a thread

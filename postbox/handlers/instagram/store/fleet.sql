@@ -85,7 +85,8 @@ select
     c.last_error,
     case when c.rest_until > postbox.now() then c.rest_until end,
     case when c.rest_until > postbox.now() then c.rest_reason end,
-    coalesce(c.recent, '{}')
+    coalesce(c.recent, '{}'),
+    coalesce(c.signed_out_pages, 0)
 from access.tokens t left join creators.collectors c on c.token_id = t.id
 where (t.scope = 'collector' or c.token_id is not null) and t.id > $1
 order by t.id limit $2;

@@ -6,7 +6,7 @@ from pathlib import Path
 import postbox
 
 HANDLERS = Path(postbox.__file__).with_name("handlers")
-DOCUMENTED = {"jobs", "dispatch", "dispatch_many", "now"}
+DOCUMENTED = {"jobs", "dispatch", "dispatch_many", "send", "now"}
 ALLOWED = {
     # A released migration, whose trigger a later one drops.
     "migrations/0002_discovery.sql: postbox.stopped",

@@ -38,6 +38,9 @@ class Instagram(Platform):
     async def import_wait_reason(self, db: Database, item_id: int) -> str:
         return "Instagram profiles need a collector"
 
+    async def look_up(self, ctx: Context, target: Target, *, approved: bool) -> None:
+        """Only a collector can tell."""
+
     async def queue_lookup(self, ctx: Context, target: Target, *, approved: bool) -> None:
         if approved:
             await queue_imports(ctx, [target.value])

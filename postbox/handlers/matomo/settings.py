@@ -17,6 +17,7 @@ class MatomoSettings(Section):
     token: Annotated[
         Secret,
         Meta(
-            description="A token with write access. Matomo needs it for hits that are over a day old."
+            description="A token with write access. "
+            "Matomo needs it for hits that are over a day old."
         ),
     ] = ""

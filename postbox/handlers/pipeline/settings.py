@@ -49,7 +49,8 @@ class PipelineSettings(Section):
         float,
         Meta(
             gt=0,
-            description="The trend, in percent of followers a week, from which a profile is trending.",
+            description="The trend, in percent of followers a week, "
+            "from which a profile is trending.",
         ),
     ] = 2
     batch_size: Annotated[int, Meta(ge=1, description="Profiles in one batch job.")] = 5000

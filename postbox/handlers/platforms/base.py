@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from postbox import Context, Job
 from postbox.database import Database
 from postbox.handlers.imports.store.runs import OpenItem
-from postbox.handlers.profiles.urls import Target, Url
+from postbox.handlers.profiles.urls import NoSuchProfile, Target, Url
 
 
 class Button(NamedTuple):
@@ -64,7 +64,7 @@ class Platform(ABC):
         return None
 
     def redirect_destination(self, url: Url) -> str | None:
-        """Where the URL leads, if it is one of this platform's redirect links."""
+        """The address in the URL's query, if it is one of this platform's redirect links."""
         return None
 
     def handle_in_mention(self, word: str) -> str:
@@ -99,11 +99,11 @@ class Platform(ABC):
 
     async def look_up(self, ctx: Context, target: Target, *, approved: bool) -> int | None:
         """Store the profile and return its id, or raise NoSuchProfile. None: use `queue_lookup`."""
-        return None
+        raise NoSuchProfile(f"links to {self.title} are not followed")
 
     async def queue_lookup(self, ctx: Context, target: Target, *, approved: bool) -> None:
         """Queue a job that settles the links to this target. Runs in a transaction."""
-        return
+        raise NotImplementedError
 
     async def link_capacity(self, ctx: Context, wanted: int) -> int:
         """How many of the wanted number of links can be followed now."""

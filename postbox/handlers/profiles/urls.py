@@ -41,9 +41,10 @@ def parse_target(text: str, platform: PlatformName | None = None) -> Target:
     if len(text) > MAX_LENGTH:
         raise NotAProfile(f"longer than the limit of {MAX_LENGTH} characters")
     text = text.strip(" \t\r\n\xa0\u200b\u200e\u200f\ufeff\"'<>")
-    for candidate in platforms.every():
-        if target := candidate.parse_id(text):
-            return target
+    if "/" not in text:
+        for candidate in platforms.every():
+            if target := candidate.parse_id(text):
+                return target
     if not text.startswith("@"):
         return _parse_url(text)
     if platform is None:
@@ -85,6 +86,8 @@ def _parse_url(text: str) -> Target:
 
 
 def _redirect_destination(url: Url) -> str | None:
+    if not url.query:
+        return None
     for platform in platforms.every():
         if destination := platform.redirect_destination(url):
             return destination

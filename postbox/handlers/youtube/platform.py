@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 from postbox import Context, Job
 from postbox.database import Database
+from postbox.handlers.imports.jobs import QUEUE as IMPORTS_QUEUE
 from postbox.handlers.imports.store.runs import OpenItem
 from postbox.handlers.platforms.base import Button, Platform
 from postbox.handlers.profiles.urls import Target
@@ -80,7 +81,7 @@ class YouTube(Platform):
         return RefreshSocialProfile(profile_id=profile_id)
 
     def retry(self, ctx: Context, profile_id: int, handle: str | None) -> None:
-        ctx.on_success(self.refresh_job(profile_id), queue=imports.QUEUE)
+        ctx.on_success(self.refresh_job(profile_id), queue=IMPORTS_QUEUE)
 
     def video_url(self, external_id: str) -> str:
         return f"https://www.youtube.com/watch?v={quote(external_id, safe='')}"

@@ -5,6 +5,7 @@ from datetime import timedelta
 from typing import Self
 
 from postbox import Context, Flow, Job, batch
+from postbox.handlers.imports.jobs import QUEUE
 from postbox.handlers.imports.outcomes import fail_items, record_outcomes
 from postbox.handlers.imports.store.runs import OpenItem, Outcome, open_targets, pending_items
 from postbox.handlers.owners.store.owners import RecordId
@@ -12,8 +13,6 @@ from postbox.handlers.profiles.urls import NoSuchProfile
 from postbox.handlers.youtube.client.api import IDS_PER_CALL
 from postbox.handlers.youtube.jobs.quota import YouTubeApiJob
 from postbox.handlers.youtube.jobs.resolving import resolve_channels
-
-QUEUE = "imports-youtube"
 
 
 class ImportWatcherFromUrl(YouTubeApiJob):

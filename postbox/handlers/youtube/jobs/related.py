@@ -11,6 +11,7 @@ from msgspec import Meta
 from postbox import Context, Held, Job, Release
 from postbox.handlers.discovery.store.keywords import top_keywords
 from postbox.handlers.discovery.store.relations import relate, rescore
+from postbox.handlers.imports.jobs import QUEUE as IMPORTS_QUEUE
 from postbox.handlers.owners.store.owners import RecordId
 from postbox.handlers.profiles.store.profiles import ensure_profiles
 from postbox.handlers.youtube.client.api import IDS_PER_CALL
@@ -132,7 +133,7 @@ class ResolveRelatedChannelRelationship(YouTubeApiJob):
 class ProcessPendingYouTubeImports(YouTubeApiJob):
     """Look up the discovered channels that still lack details, and have their relations scored."""
 
-    queue = "imports-youtube"
+    queue = IMPORTS_QUEUE
     tries = 1
     timeout = 120
     schedule = "*/5 * * * *"

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from postbox import Context, Job
+from postbox.handlers.imports.jobs import QUEUE as IMPORTS_QUEUE
 from postbox.handlers.pipeline.store.publishing import forget_platform
 from postbox.handlers.youtube.client.api import IDS_PER_CALL
 from postbox.handlers.youtube.jobs.channels import RefreshSocialProfile
@@ -33,7 +34,7 @@ class ScheduleYouTubeRefreshes(YouTubeApiJob):
         await _queue(
             ctx,
             chosen,
-            "imports-youtube",
+            IMPORTS_QUEUE,
             lambda profile_id: RefreshSocialProfile(profile_id=profile_id),
         )
 

@@ -38,7 +38,7 @@ class Alias(NamedTuple):
     also: Mapping[str, str] = {}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, repr=False)
 class App:
     """An application. `apps` in config.toml names the modules that define one as `app`.
 
@@ -86,6 +86,12 @@ class App:
 
     lifespan: Callable[..., Any] | str | None = None
     """Entered by processes that run jobs or serve HTTP. It yields `deps.state[NAME]`."""
+
+    def __post_init__(self) -> None:
+        for part in ("jobs", "routes", "scopes", "assets", "checks", "alerts"):
+            given = getattr(self, part)
+            if isinstance(given, str):  # which would be read letter by letter
+                raise TypeError(f"An App's {part} is a list: write [{given!r}]")
 
     def __str__(self) -> str:
         return f"app {self.name}"

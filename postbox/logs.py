@@ -21,7 +21,8 @@ class Formatter(logging.Formatter):
         self._as_json = as_json
 
     def format(self, record: logging.LogRecord) -> str:
-        time, level = datetime.fromtimestamp(record.created, UTC), record.levelname.lower()
+        time = datetime.fromtimestamp(record.created, UTC)
+        level = record.levelname.lower()
         message = self._plain(record.getMessage())
         fields = {
             key: self._plain(value)

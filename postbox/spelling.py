@@ -1,10 +1,11 @@
 """Finds what a misspelt name was meant to be."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 
 
 def nearest(word: str, choices: Iterable[str], *, cutoff: float = 0.6) -> str | None:
+    from difflib import get_close_matches  # not at the top, which would slow `postbox --help`
+
     matches = get_close_matches(word, list(choices), n=1, cutoff=cutoff)
     return matches[0] if matches else None
 

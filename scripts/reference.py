@@ -1,4 +1,7 @@
-"""Writes config.toml and the reference pages from the code. Run it with `make reference`; a test fails until you do."""
+"""Writes config.toml and the reference pages from the code.
+
+Run it with `make reference`; a test fails until you do.
+"""
 
 import json
 import textwrap
@@ -37,8 +40,13 @@ def generated_files() -> dict[Path, str]:
 
 
 def _config_lines() -> Iterator[str]:
-    yield "# Postbox's settings, each shown with its default. To change one, remove the # before it."
-    yield "# The environment wins over this file, as in POSTBOX_HTTP__PORT=9000. See docs/settings.md."
+    yield (
+        "# Postbox's settings, each shown with its default. To change one, remove the # before it."
+    )
+    yield (
+        "# The environment wins over this file, as in POSTBOX_HTTP__PORT=9000. "
+        "See docs/settings.md."
+    )
     for key in KEYS:
         yield ""
         if key.table:
@@ -55,7 +63,10 @@ def _config_lines() -> Iterator[str]:
 
 
 def _built_in_keys() -> Iterator[str]:
-    yield "# This app's settings, which are passed over while it is off. `make reference` writes them."
+    yield (
+        "# This app's settings, which are passed over while it is off. "
+        "`make reference` writes them."
+    )
     own = keys_of(Settings)
     for key in KEYS:
         if key.name not in own:
@@ -109,7 +120,10 @@ def _settings_page() -> Iterator[str]:
             yield " ".join((described.table or described.named_tables).__doc__.split())
             yield table(keys_of(section).values())
         if key.name == "queues":
-            yield "The built-in queues below have defaults of their own. Every other has 3 tries and 60 seconds."
+            yield (
+                "The built-in queues below have defaults of their own. "
+                "Every other has 3 tries and 60 seconds."
+            )
             rows = [(f"`{name}`", str(its.tries), str(its.timeout)) for name, its in QUEUES.items()]
             yield _table(("Queue", "Tries", "Timeout"), rows)
 

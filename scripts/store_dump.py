@@ -1,6 +1,8 @@
-"""Stores a dump of this version with rows in every table, against which later migrations are tested.
+"""Stores a dump of this version with rows in every table, against which later migrations are
+tested.
 
-The demo makes most of the rows, all of them made up. Run it again whenever an unreleased migration changes.
+The demo makes most of the rows, all of them made up. Run it again whenever an unreleased migration
+changes.
 """
 
 import asyncio

@@ -1,11 +1,12 @@
-"""Runs the Dockerfile's steps without Docker: each stage in a copy of a clean Debian root, entered with chroot.
+"""Runs the Dockerfile's steps without Docker: each stage in a copy of a clean Debian root, entered
+with chroot.
 
     sudo debootstrap --variant=minbase bookworm /tmp/base
     sudo python3 -m scripts.try_dockerfile /tmp/base /tmp/stages        # build
-    sudo python3 -m scripts.try_dockerfile /tmp/base /tmp/stages serve  # run the entry point, as the image's user
+    sudo python3 -m scripts.try_dockerfile /tmp/base /tmp/stages serve  # as the image's user
 
-DATABASE_URL and POSTBOX_*__* variables are passed in, as `docker run --env` would.
-A variable with the name of an ARG replaces its default, as `--build-arg` would.
+DATABASE_URL and POSTBOX_*__* variables are passed in, as `docker run --env` would. A variable with
+the name of an ARG replaces its default, as `--build-arg` would.
 """
 
 import json
@@ -27,7 +28,10 @@ def main(base: Path, stages: Path, arguments: list[str]) -> None:
     ):
         if verb == "FROM":
             root = stages / (rest.split()[2] if " AS " in rest else "image")
-            folder, user, entry, environ = "/", "0", [], {"PATH": PATH}
+            folder = "/"
+            user = "0"
+            entry = []
+            environ = {"PATH": PATH}
             if building:
                 stages.mkdir(exist_ok=True)
                 subprocess.run(["cp", "--archive", "--no-target-directory", base, root], check=True)

@@ -1,4 +1,6 @@
-"""Fixtures for every test: one throwaway PostgreSQL server per run, and a fresh database per test."""
+"""Fixtures for every test: one throwaway PostgreSQL server per run, and a fresh database per
+test.
+"""
 
 import asyncio
 import os
@@ -54,7 +56,9 @@ def url_of(request, postgres):
 
 @pytest.fixture(scope="session")
 def create_database(request, postgres, url_of):
-    """Gives a function that makes a database with the named schemas, as a copy of a migrated template."""
+    """Gives a function that makes a database with the named schemas, as a copy of a migrated
+    template.
+    """
     templates = {(): "template0"}
     owner = pooler.ROLE if request.config.option.pooled else "postbox"
 
@@ -91,7 +95,10 @@ def administer(postgres, statement):
 
 @pytest.fixture
 def schemas():
-    """The schemas that `database_url` starts with. Override it to have fewer; () gives an empty database."""
+    """The schemas that `database_url` starts with.
+
+    Override it to have fewer; () gives an empty database.
+    """
     return tuple(SCHEMA_FOLDERS)
 
 
@@ -124,7 +131,9 @@ def require_program():
 
 @pytest.fixture
 async def start_service(database_url):
-    """Gives `await start_service(jobs=[classes or modules], work=False, **tables of config.toml)`."""
+    """Gives `await start_service(jobs=[classes or modules], work=False, **tables of
+    config.toml)`.
+    """
     from tests.served import run_service
 
     stop = anyio.Event()
@@ -135,7 +144,10 @@ async def start_service(database_url):
 
 @pytest.fixture
 def project(tmp_path):
-    """A folder with a job module, for the real command. It has no database until it is given one."""
+    """A folder with a job module, for the real command.
+
+    It has no database until it is given one.
+    """
     project = Project(tmp_path)
     yield project
     project.close()

@@ -43,7 +43,9 @@ def wait_until(condition, timeout=30):
 
 
 def free_port():
-    """It is left in TIME_WAIT, so for a minute the system gives it to nobody else, while a server can still bind it."""
+    """It is left in TIME_WAIT, so for a minute the system gives it to nobody else, while a
+    server can still bind it.
+    """
     with (
         socket.create_server(("127.0.0.1", 0)) as probe,
         socket.create_connection(probe.getsockname()),
@@ -96,7 +98,9 @@ class Project:
 
 class Host:
     def __init__(self, project, port, log, stdout, environ):
-        self.port, self.url, self.log = port, f"http://127.0.0.1:{port}", log
+        self.port = port
+        self.url = f"http://127.0.0.1:{port}"
+        self.log = log
         environ = project.environ | {"POSTBOX_HTTP__PORT": str(port)} | environ
         with log.open("w") as file:
             self.process = subprocess.Popen(

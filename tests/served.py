@@ -21,14 +21,15 @@ LOOPBACK_ONLY = {
 
 class RunningService:
     def __init__(self, service, url, stack):
-        self.service, self.url, self._stack = service, url, stack
-        self.box, self.db, self.deps, self.settings = (
-            service.box,
-            service.db,
-            service.deps,
-            service.settings,
-        )
-        self.drain, self.travel = service.box.drain, service.box.travel
+        self.service = service
+        self.url = url
+        self._stack = stack
+        self.box = service.box
+        self.db = service.db
+        self.deps = service.deps
+        self.settings = service.settings
+        self.drain = service.box.drain
+        self.travel = service.box.travel
         self.client = None
 
     async def token(self, scope):

@@ -1,4 +1,4 @@
-"""python confirm_order.py EMAIL QUANTITY: stores an order, and prints the id of the batch that fulfils it."""
+"""python confirm_order.py EMAIL QUANTITY: stores an order, and prints its batch's id."""
 
 import argparse
 import asyncio

@@ -55,9 +55,8 @@ class UpdateInventory(OrderJob):
                 )
                 < 0
             ):
-                raise Fail(
-                    f"fewer than {quantity} are in stock"
-                )  # rolls back, and is not tried again
+                # Rolls back, and is not tried again.
+                raise Fail(f"fewer than {quantity} are in stock")
 
 
 class NotifyWarehouse(OrderJob):

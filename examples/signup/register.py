@@ -1,4 +1,7 @@
-"""python register.py NAME EMAIL [--no-mail]: what a Django or Flask view would do. Prints the user's id."""
+"""python register.py NAME EMAIL [--no-mail]: what a Django or Flask view would do.
+
+Prints the user's id.
+"""
 
 import argparse
 import os

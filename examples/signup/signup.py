@@ -18,11 +18,9 @@ class SendWelcomeEmail(Job):
 
     def handle(self, ctx: Context) -> None:  # not async, so it runs in a thread
         message = EmailMessage()
-        message["From"], message["To"], message["Subject"] = (
-            "hello@example.com",
-            self.email,
-            f"Welcome, {self.name}",
-        )
+        message["From"] = "hello@example.com"
+        message["To"] = self.email
+        message["Subject"] = f"Welcome, {self.name}"
         message.set_content("Your account is ready.")
         with smtplib.SMTP(
             "127.0.0.1", int(os.environ.get("SMTP_PORT", 1025)), "localhost", timeout=30

@@ -1,4 +1,7 @@
-"""A browser's sign-ins. They live in the database, so any host serves them, and they end with their token."""
+"""A browser's sign-ins.
+
+They live in the database, so any host serves them, and they end with their token.
+"""
 
 from datetime import timedelta
 
@@ -25,5 +28,8 @@ async def end_sign_in(db: Database, secret: str) -> None:
 
 
 def csrf_token(secret: str) -> str:
-    """What a page of ours sends back to prove that it is one. Another site cannot read it or work it out."""
+    """What a page of ours sends back to prove that it is one.
+
+    Another site cannot read it or work it out.
+    """
     return digest(f"csrf {secret}").hex()

@@ -1,6 +1,7 @@
 -- name: start
 with expired as (delete from access.sign_ins where expires_at < postbox.now())
-insert into access.sign_ins (digest, token_id, expires_at) values ($1, $2, postbox.now() + $3::interval);
+insert into access.sign_ins (digest, token_id, expires_at)
+values ($1, $2, postbox.now() + $3::interval);
 
 -- name: find
 select t.id, t.name, t.scope

@@ -39,7 +39,8 @@ def digest(secret: str) -> bytes:
 
 async def create_token(db: Database, scope: str, name: str = "") -> tuple[Token, str]:
     """The new token and its secret, which cannot be had again."""
-    secret, name = new_secret(), name or scope
+    secret = new_secret()
+    name = name or scope
     return Token(await db.fetchval(sql.create, name, scope, digest(secret)), name, scope), secret
 
 
@@ -60,14 +61,15 @@ async def revoke_token(db: Database, token_id: int) -> bool:
 
 
 class TokenChecker:
-    """Looks tokens up, and remembers valid ones for a moment, to spare a busy client a query per request."""
+    """Looks tokens up. Valid ones are remembered for a moment, to spare a query per request."""
 
     def __init__(self, db: Database) -> None:
         self._db = db
         self._valid: dict[bytes, tuple[Token, float]] = {}
 
     async def check(self, secret: str) -> Token | None:
-        key, now = digest(secret), time.monotonic()
+        key = digest(secret)
+        now = time.monotonic()
         if (known := self._valid.get(key)) and now < known[1]:
             return known[0]
         row = await self._db.fetchrow(sql.find, key)

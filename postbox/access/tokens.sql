@@ -9,7 +9,10 @@ with found as (
     update access.tokens set last_used_at = now()
     where id = (
         select id from access.tokens
-        where id = (select id from found where last_used_at is null or last_used_at < now() - interval '1 minute')
+        where id = (
+            select id from found
+            where last_used_at is null or last_used_at < now() - interval '1 minute'
+        )
         for no key update skip locked
     )
 )

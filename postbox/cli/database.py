@@ -32,7 +32,10 @@ def migrate() -> None:
 
 @click.command("database:url")
 def database_url() -> None:
-    """Print the database's URL, for your own programs. A private database answers only while a command is running."""
+    """Print the database's URL, for your own programs.
+
+    A private database answers only while a command is running.
+    """
     with locate_database(load_settings()) as (url, server):
         click.echo(url)
     if server and server.has_died():

@@ -28,7 +28,10 @@ from postbox.spelling import nearest
 @click.option("--delay", type=float, metavar="SECONDS", help="Run it no sooner than this from now.")
 @click.option("--priority", type=int, help="Higher runs first.")
 def dispatch(name: str, arguments: str, **options: Any) -> None:
-    """Queue the job NAME, and print its id. JSON holds its arguments; - reads them from standard input."""
+    """Queue the job NAME, and print its id.
+
+    JSON holds its arguments; - reads them from standard input.
+    """
     text = sys.stdin.buffer.read(2 * MAX_BYTES + 1) if arguments == "-" else arguments
     if len(text) > 2 * MAX_BYTES:
         raise click.ClickException("Job arguments are limited to 1 MiB.")
@@ -53,7 +56,7 @@ def list_jobs(as_json: bool) -> None:
 
 
 def _enough_for(name: str, settings: Settings) -> Settings:
-    """Your own job is queued without the built-in ones, whose import takes a quarter of the time."""
+    """Leaves the built-in app out for your own job: its import takes a quarter of the time."""
     plain = replace(without_built_in(settings), limits={}, schedules={})
     is_own = any(job.__jobspec__.name == name for job in take_inventory(plain).jobs)
     return plain if is_own else settings

@@ -53,9 +53,12 @@ class LazyGroup(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         catalogue = _catalogue(ctx)
-        entries = sorted(catalogue.entries.items())
+        shown = {name: entry.summary for name, entry in catalogue.entries.items() if entry.summary}
+        width = max(map(len, shown))
+        # Not write_dl, whose wrapping would add a tenth to the time of --help.
         with formatter.section("Commands"):
-            formatter.write_dl([(name, entry.summary) for name, entry in entries if entry.summary])
+            for name in sorted(shown):
+                formatter.write(f"  {name:{width}}  {shown[name]}\n")
         if catalogue.error:
             click.echo(f"Warning: {catalogue.error}", err=True)
 

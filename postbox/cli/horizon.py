@@ -1,4 +1,4 @@
-"""Horizon's commands, and those of Laravel's that have nothing to do here. `horizon` itself is in queue_work."""
+"""Horizon's commands but `horizon` itself, and those of Laravel's that have nothing to do here."""
 
 import click
 
@@ -32,22 +32,19 @@ async def supervisor_status(service: Service, name: str) -> None:
 @with_service
 async def supervisors(service: Service, as_json: bool) -> None:
     """List the pools of every live worker, with each queue's running jobs and slots."""
-    rows = [
-        {
-            "name": pool.name,
-            "host": process.host,
-            "pid": process.pid,
-            "balance": pool.balance,
-            "slots": pool.slots,
-        }
-        | {
-            "queues": pool.queues
-            if as_json
-            else [f"{q.queue} {q.running}/{q.slots}" for q in pool.queues]
-        }
-        for process in await service.box.queues.processes()
-        for pool in process.pools
-    ]
+    rows = []
+    for process in await service.box.queues.processes():
+        for pool in process.pools:
+            in_words = [f"{queue.queue} {queue.running}/{queue.slots}" for queue in pool.queues]
+            row = {
+                "name": pool.name,
+                "host": process.host,
+                "pid": process.pid,
+                "balance": pool.balance,
+                "slots": pool.slots,
+                "queues": pool.queues if as_json else in_words,
+            }
+            rows.append(row)
     print_listing(rows, as_json)
 
 
@@ -90,11 +87,10 @@ async def forget(service: Service, ids: tuple[int, ...], every: bool, force: boo
     """The same as queue:forget, or with --all as queue:flush."""
     if bool(ids) == every:
         raise click.UsageError("Give ids, or write --all.")
-    await (
-        queue_failed.forget_jobs(service, ids)
-        if ids
-        else queue_failed.delete_failed(service, 0, None, force)
-    )
+    if ids:
+        await queue_failed.forget_jobs(service, ids)
+    else:
+        await queue_failed.delete_failed(service, 0, None, force)
 
 
 def _queues_of(service: Service, name: str) -> list[str]:
@@ -110,7 +106,9 @@ async def _say_state(service: Service, subject: str, queues: list[str] | None) -
         if q.processes and (queues is None or q.name in queues)
     ]
     paused = sum(queue.paused for queue in served)
-    state = "inactive" if not served else "paused" if paused == len(served) else "running"
+    state = "inactive"
+    if served:
+        state = "paused" if paused == len(served) else "running"
     some = f", with {counted(paused, 'queue')} paused" if 0 < paused < len(served) else ""
     click.echo(f"{subject} is {state}{some}.")
     raise click.exceptions.Exit(EXIT_STATUS[state])
@@ -141,13 +139,17 @@ list_workers = _alias("horizon:list", queue_control.workers)
 clear = _alias("horizon:clear", queue_jobs.clear)
 
 MIGRATE = "`postbox migrate` creates every table."
-SCHEDULER = "`postbox serve`, `horizon` and `queue:work` run the schedules, each tick once across all hosts."
+SCHEDULER = (
+    "`postbox serve`, `horizon` and `queue:work` run the schedules, "
+    "each tick once across all hosts."
+)
 table = _needless("queue:table", MIGRATE)
 failed_table = _needless("queue:failed-table", MIGRATE)
 batches_table = _needless("queue:batches-table", MIGRATE)
 install = _needless(
     "horizon:install",
-    f"{MIGRATE} Supervisors are [supervisors.NAME] tables in config.toml, and one settings file for each environment, "
+    f"{MIGRATE} Supervisors are [supervisors.NAME] tables in config.toml, "
+    "and one settings file for each environment, "
     "chosen with --config, takes the place of Horizon's environments.",
 )
 snapshot = _needless("horizon:snapshot", "Workers record the figures for the charts as they go.")

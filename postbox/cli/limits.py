@@ -37,9 +37,8 @@ async def hold(service: Service, name: str, seconds: float | None, reason: str) 
     await _find(service, name)
     await service.box.limits.hold(name, reason, 10 * 365 * 86_400 if seconds is None else seconds)
     await audit(service, limit=name, seconds=seconds, reason=reason)
-    click.echo(
-        f"Limit {name} is held {'until it is lifted' if seconds is None else f'for {seconds:g} s'}."
-    )
+    how_long = "until it is lifted" if seconds is None else f"for {seconds:g} s"
+    click.echo(f"Limit {name} is held {how_long}.")
 
 
 @click.command("limit:lift")
@@ -67,10 +66,12 @@ async def lift(service: Service, name: str) -> None:
 @click.option("--without", type=click.Choice(BOUNDS), multiple=True, help="Drop this bound.")
 @with_service
 async def set_limit(service: Service, name: str, without: tuple[str, ...], **given: Any) -> None:
-    """Change parts of a limit on every host. The change outlasts restarts and deployments, until limit:reset."""
-    changes = {key: value for key, value in given.items() if value is not None} | dict.fromkeys(
-        without
-    )
+    """Change parts of a limit on every host.
+
+    The change outlasts restarts and deployments, until limit:reset.
+    """
+    changes = {key: value for key, value in given.items() if value is not None}
+    changes |= dict.fromkeys(without)
     if not changes:
         raise click.UsageError("Say what to change, such as --rate 30.")
     rule: dict[str, Any] = (await _find(service, name)).rule | changes
@@ -86,7 +87,10 @@ async def set_limit(service: Service, name: str, without: tuple[str, ...], **giv
 @click.argument("name")
 @with_service
 async def reset(service: Service, name: str) -> None:
-    """Undo limit:set, and go back to the limit of the settings or the code. What has been used stays used."""
+    """Undo limit:set, and go back to the limit of the settings or the code.
+
+    What has been used stays used.
+    """
     await _find(service, name)
     await service.box.limits.override(name, None)
     await audit(service, limit=name)

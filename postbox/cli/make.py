@@ -34,7 +34,7 @@ class {name}(Job):
 @click.argument("name")
 @click.option("--queue", default="default", help="Its queue.")
 def make_job(name: str, queue: str) -> None:
-    """Write a job class into your jobs package, or else into ./jobs, and add that package to the settings."""
+    """Write a job class into your jobs package, or else ./jobs, and add that to the settings."""
     module = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name).lower()
     if (
         not name.isidentifier()
@@ -43,17 +43,15 @@ def make_job(name: str, queue: str) -> None:
         or name.startswith("_")
     ):
         raise click.UsageError(f"{name!r} cannot be a job's name. Write one like SendWelcomeEmail.")
-    if keyword.iskeyword(module) or module.startswith(
-        ("test_", "conftest")
-    ):  # modules that could not be loaded
+    # A module with such a name would not be loaded.
+    if keyword.iskeyword(module) or module.startswith(("test_", "conftest")):
         module = f"job_{module}"
     quoted = json.dumps(check_name(queue, "A queue's name"), ensure_ascii=False)[1:-1]
 
     modules = load_settings().jobs
     package = next((each for each in modules if Path(*each.split(".")).is_dir()), None)
-    package = package or (
-        "more_jobs" if Path("jobs.py").exists() else "jobs"
-    )  # a package would hide that module
+    # A package named jobs would hide jobs.py.
+    package = package or ("more_jobs" if Path("jobs.py").exists() else "jobs")
     file = Path(*package.split("."), f"{module}.py")
     if file.exists():
         raise click.ClickException(f"{file} exists already.")
@@ -81,9 +79,8 @@ def _set_jobs(settings: Path, line: str) -> bool:
     if "jobs" in tomllib.loads(before):
         after = re.sub(r"(?m)^jobs *= *\[[^\]#]*\]", lambda _: line, before, count=1)
     else:
-        after, found = re.subn(
-            r"(?m)^# jobs = \[\]", lambda _: line, before, count=1
-        )  # as in the sample file
+        # The sample file has the key as a comment.
+        after, found = re.subn(r"(?m)^# jobs = \[\]", lambda _: line, before, count=1)
         after = after if found else f"{line}\n{before}"
     if tomllib.loads(after) != wanted:
         return False

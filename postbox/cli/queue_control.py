@@ -19,7 +19,10 @@ all_option = click.option("--all", "every", is_flag=True, help="Every known queu
 @json_option
 @with_service
 async def status(service: Service, as_json: bool) -> None:
-    """Show each queue's jobs, wait and slots. A count with ~ is an estimate, made when there are very many."""
+    """Show each queue's jobs, wait and slots.
+
+    A count with ~ is an estimate, made when there are very many.
+    """
     queues = await service.box.queues.status()
     print_listing(queues if as_json else map(_for_people, queues), as_json)
 
@@ -37,7 +40,10 @@ async def status(service: Service, as_json: bool) -> None:
 @json_option
 @with_service
 async def monitor(service: Service, queues: list[str], most: int, as_json: bool) -> None:
-    """Show the size of these queues, or of all, and exit with 1 if one has reached --max. For cron and probes."""
+    """Show the size of these queues, or of all, and exit with 1 if one has reached --max.
+
+    For cron and probes.
+    """
     found = {queue.name: queue for queue in await service.box.queues.status()}
     warn_of_unknown(queues, list(found))
     rows = []
@@ -71,7 +77,10 @@ async def workers(service: Service, as_json: bool) -> None:
 @all_option
 @with_service
 async def pause(service: Service, queues: list[str], every: bool) -> None:
-    """Start no more jobs from these queues, on any host, until they are resumed. Running jobs go on."""
+    """Start no more jobs from these queues, on any host, until they are resumed.
+
+    Running jobs go on.
+    """
     await set_paused(service, await _chosen(service, queues, every), paused=True)
 
 
@@ -90,21 +99,26 @@ async def resume(service: Service, queues: list[str], every: bool) -> None:
 @click.option("--reset", is_flag=True, help="Go back to the configured number.")
 @with_service
 async def resize(service: Service, queue: str, slots: int | None, reset: bool) -> None:
-    """Set a queue's SLOTS in each process, now and after restarts. In a shared pool, that is the most it gets."""
+    """Set a queue's SLOTS in each process, now and after restarts.
+
+    In a shared pool, that is the most it gets.
+    """
     if (slots is None) != reset:
         raise click.UsageError("Give either SLOTS or --reset.")
     warn_of_unknown([queue], await service.box.queues.known())
     await service.box.queues.resize(queue, slots)
     await audit(service, queue=queue, slots=slots)
-    click.echo(
-        f"Queue {queue} has {counted(slots, 'slot') if slots else 'its configured slots'} in each process."
-    )
+    size = counted(slots, "slot") if slots else "its configured slots"
+    click.echo(f"Queue {queue} has {size} in each process.")
 
 
 @click.command("queue:restart")
 @with_service
 async def restart(service: Service) -> None:
-    """Have every worker exit once its running jobs have finished. Your process manager starts the new code."""
+    """Have every worker exit once its running jobs have finished.
+
+    Your process manager starts the new code.
+    """
     asked = await service.box.queues.restart()
     await audit(service, workers=asked)
     click.echo(f"Asked {counted(asked, 'worker')} to exit after the running jobs.")
@@ -136,12 +150,14 @@ def _for_people(queue: QueueStatus) -> dict[str, object]:
         "slots": queue.slots,
         "oldest": _span(queue.oldest_age),
         "wait": _span(queue.expected_wait),
-        "note": "paused"
-        if queue.paused
-        else "no worker"
-        if queue.ready and not queue.processes
-        else None,
+        "note": _note(queue),
     }
+
+
+def _note(queue: QueueStatus) -> str | None:
+    if queue.paused:
+        return "paused"
+    return "no worker" if queue.ready and not queue.processes else None
 
 
 def _span(seconds: float | None) -> str | None:

@@ -42,8 +42,9 @@ async def failed(
     jobs = await service.box.jobs.find(
         JobFilter(states=["failed"], queue=queue, name=name), limit=limit or 2**62
     )
-    for job in () if as_json else jobs:
-        job.error = job.error and job.error[:120]
+    if not as_json:
+        for job in jobs:
+            job.error = job.error and job.error[:120]
     print_listing(jobs, as_json, ("id", "name", "queue", "attempts", "finished_at", "error"))
 
 
@@ -67,7 +68,10 @@ async def retry(
     name: str | None,
     ranges: list[tuple[int, int]],
 ) -> None:
-    """Queue failed jobs again, with their ids and all their tries. An ID may also be a cancelled job's."""
+    """Queue failed jobs again, with their ids and all their tries.
+
+    An ID may also be a cancelled job's.
+    """
     if not (words or ranges or queue or name):
         raise click.UsageError("Give ids, all, --queue, --name or --range.")
     ids = list(dict.fromkeys(ID(word) for word in words if word != "all"))
@@ -87,7 +91,7 @@ async def retry(
 @click.argument("ids", metavar="ID...", nargs=-1, required=True, type=ID)
 @with_service
 async def retry_batch(service: Service, ids: tuple[int, ...]) -> None:
-    """Retry the failed members of a batch or chain, which revives the members that their failure cancelled."""
+    """Retry the failed members of a batch or chain, and revive those that they cancelled."""
     for flow in ids:
         await service.box.flows.get(flow)
     await _report(service, [await service.box.flows.retry(flow) for flow in ids], [])
@@ -162,7 +166,10 @@ async def _not_retried(service: Service, job_id: int) -> str:
         return str(error)
     if job.state == "cancelled" and job.flow:
         return f"Job {job_id} was cancelled by flow {job.flow}: retry the member that failed."
-    return f"Job {job_id} was not retried: it is {job.name} on queue {job.queue}, and its state is {job.state}."
+    return (
+        f"Job {job_id} was not retried: it is {job.name} on queue {job.queue}, "
+        f"and its state is {job.state}."
+    )
 
 
 async def _report(service: Service, results: list[Retried], problems: list[str]) -> None:
@@ -170,10 +177,8 @@ async def _report(service: Service, results: list[Retried], problems: list[str])
     await audit(service, retried=retried)
     click.echo(f"Queued {counted(retried)} again.")
     conflicts = {job: holder for result in results for job, holder in result.conflicts.items()}
-    refuse(
-        problems
-        + [
-            f"Job {job} was left, as job {holder} holds its unique key."
-            for job, holder in conflicts.items()
-        ]
-    )
+    left = [
+        f"Job {job} was left, as job {holder} holds its unique key."
+        for job, holder in conflicts.items()
+    ]
+    refuse(problems + left)

@@ -30,7 +30,8 @@ SHOWN_MEMBERS = 10
 @with_service
 async def why(service: Service, subject: int) -> None:
     """Say why a job is not running. For a chain or batch, say it of the members that are next."""
-    jobs, found = service.box.jobs, await _find(service, subject)
+    jobs = service.box.jobs
+    found = await _find(service, subject)
     if isinstance(found, JobInfo):
         members = [found]
     else:
@@ -52,20 +53,17 @@ async def show(service: Service, subject: int, as_json: bool) -> None:
     fields = msgspec.to_builtins(await _find(service, subject))
     failures = await service.box.jobs.attempts(subject)
     if as_json:
-        return click.echo(msgspec.json.format(msgspec.json.encode(fields | {"failures": failures})))
+        click.echo(msgspec.json.format(msgspec.json.encode(fields | {"failures": failures})))
+        return
     for name, value in fields.items():
         if value is not None:
-            click.echo(
-                one_line(
-                    f"{name:15} {value if isinstance(value, str) else msgspec.json.encode(value).decode()}"
-                )
-            )
+            text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
+            click.echo(one_line(f"{name:15} {text}"))
     for failure in failures:
         click.secho(
             f"\nTry {failure.attempt} failed at {failure.failed_at:%Y-%m-%d %H:%M:%S}Z", bold=True
         )
         click.echo("\n".join(map(one_line, (failure.traceback or failure.error).splitlines())))
-    return None
 
 
 @click.command("queue:cancel")
@@ -83,18 +81,22 @@ async def cancel(
     tag: str | None,
     force: bool,
 ) -> None:
-    """Cancel jobs, chains or batches. Running jobs are interrupted. queue:retry ID brings a job back."""
+    """Cancel jobs, chains or batches.
+
+    Running jobs are interrupted. queue:retry ID brings a job back.
+    """
     if bool(ids) == bool(queue or name or tag):
         raise click.UsageError("Give either ids, or any of --queue, --name and --tag.")
     if ids:
-        return await _cancel_each(
-            service, [await _find(service, subject) for subject in ids], force
-        )
-    live, cancelled = JobFilter(states=LIVE, queue=queue, name=name, tag=tag), 0
+        subjects = [await _find(service, subject) for subject in ids]
+        await _cancel_each(service, subjects, force)
+        return
+    live = JobFilter(states=LIVE, queue=queue, name=name, tag=tag)
+    cancelled = 0
     for matching in await confirmed(service, [live], "Cancel {}?", force):
         cancelled = len(await service.box.jobs.cancel(matching))
     await audit(service, queue=queue, name=name, tag=tag, cancelled=cancelled)
-    return click.echo(f"Cancelled {counted(cancelled)}.")
+    click.echo(f"Cancelled {counted(cancelled)}.")
 
 
 @click.command("queue:clear")
@@ -114,7 +116,8 @@ async def clear(service: Service, queues: list[str], force: bool) -> None:
     """Delete a queue's jobs, delayed ones too. Running and failed jobs stay."""
     warn_of_unknown(queues, await service.box.queues.known())
     filters = [JobFilter(states=["waiting", "scheduled", "ready"], queue=queue) for queue in queues]
-    names, deleted = ", ".join(queues), 0
+    names = ", ".join(queues)
+    deleted = 0
     for matching in await confirmed(service, filters, f"Delete {{}} from {names}?", force):
         deleted += len(await service.box.jobs.delete(matching))
     await audit(service, queues=queues, deleted=deleted)
@@ -128,16 +131,19 @@ async def _find(service: Service, subject: int) -> JobInfo | FlowInfo:
 
 
 async def _cancel_each(service: Service, subjects: list[JobInfo | FlowInfo], force: bool) -> None:
-    box, problems = service.box, []
+    box = service.box
+    problems = []
     for flow in subjects:
         if not (force or isinstance(flow, JobInfo) or flow.finished_at):
             left = flow.total - flow.succeeded - flow.failed - flow.cancelled
             confirm(f"Cancel {flow.kind} {flow.id}, with {counted(left, 'unfinished member')}?")
     for subject in subjects:
         if isinstance(subject, JobInfo):
-            kind, cancelled = "job", bool(await box.jobs.cancel(JobFilter(ids=[subject.id])))
+            kind = "job"
+            cancelled = bool(await box.jobs.cancel(JobFilter(ids=[subject.id])))
         else:
-            kind, cancelled = subject.kind, await box.flows.cancel(subject.id)
+            kind = subject.kind
+            cancelled = await box.flows.cancel(subject.id)
         if cancelled:
             await audit(service, id=subject.id)
             click.echo(f"Cancelled {kind} {subject.id}.")

@@ -14,14 +14,20 @@ from postbox.service.storage import locate_database
 @click.command("queue:listen")
 @worker_options
 def listen(**_: object) -> None:
-    """queue:work, started afresh whenever a Python or TOML file in the working folder changes. For development."""
+    """queue:work, started afresh whenever a Python or TOML file in the working folder changes.
+
+    For development.
+    """
     _reload("queue:work")
 
 
 @click.command("horizon:listen")
 @quiet_option
 def listen_with_supervisors(**_: object) -> None:
-    """horizon, started afresh whenever a Python or TOML file in the working folder changes. For development."""
+    """horizon, started afresh whenever a Python or TOML file in the working folder changes.
+
+    For development.
+    """
     _reload("horizon")
 
 

@@ -78,16 +78,17 @@ def confirm(question: str) -> None:
 async def confirmed(
     service: Service, filters: list[JobFilter], question: str, force: bool
 ) -> list[JobFilter]:
-    """Asks, with the count for the {} in `question`. The filters that it returns leave out jobs newer than that."""
-    jobs, bounded = service.box.jobs, []
+    """Asks, with the count for the {} in `question`.
+
+    The filters that it returns leave out jobs newer than that.
+    """
+    jobs = service.box.jobs
+    bounded = []
     for matching in filters:
         bounded += [replace(matching, last_id=job.id) for job in await jobs.find(matching, limit=1)]
     if bounded and not force:
-        confirm(
-            question.replace(
-                "{}", counted(sum([await jobs.count(matching) for matching in bounded])), 1
-            )
-        )
+        count = sum([await jobs.count(matching) for matching in bounded])
+        confirm(question.replace("{}", counted(count), 1))
     return bounded
 
 

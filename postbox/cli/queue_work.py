@@ -21,7 +21,8 @@ from postbox.spelling import nearest
 
 OUT_OF_MEMORY = 12  # Laravel's exit status
 SHORTEST_SLEEP = 0.05
-SECONDS, COUNT = click.FloatRange(0, 10**9), click.IntRange(0, 2**31 - 1)
+SECONDS = click.FloatRange(0, 10**9)
+COUNT = click.IntRange(0, 2**31 - 1)
 
 
 def _steps(
@@ -41,7 +42,8 @@ WORKER_OPTIONS = (
         metavar="A,B",
         multiple=True,
         callback=queue_names,
-        help="Only these queues, in strict order. Without it: every known queue, as the settings arrange them.",
+        help="Only these queues, in strict order. Without it: every known queue, "
+        "as the settings arrange them.",
     ),
     click.option(
         "--concurrency",
@@ -99,10 +101,14 @@ def worker_options(command: Callable[..., None]) -> Callable[..., None]:
 async def work(
     service: Service, once: bool, stop_when_empty: bool, quiet: bool, **flags: Any
 ) -> None:
-    """Run jobs, without HTTP. On SIGTERM or Ctrl-C, running jobs get worker.grace seconds to finish."""
+    """Run jobs, without HTTP.
+
+    On SIGTERM or Ctrl-C, running jobs get worker.grace seconds to finish.
+    """
     if flags["queues"]:
         _log_near_misses(flags["queues"], await service.box.queues.known())
-    configured, brief = service.inventory.work_options(), once or stop_when_empty
+    configured = service.inventory.work_options()
+    brief = once or stop_when_empty
     options = replace(
         configured,
         poll=configured.poll if flags["sleep"] is None else max(flags["sleep"], SHORTEST_SLEEP),
@@ -127,7 +133,7 @@ async def work(
 @click.option("--environment", "--env", hidden=True)
 @quiet_option
 def horizon(environment: str | None, quiet: bool) -> None:
-    """Run the supervisors of the settings, every other known queue and the scheduler, without HTTP."""
+    """Run the settings' supervisors, every other known queue and the scheduler, without HTTP."""
     if environment:
         raise click.UsageError(
             f"Each environment has a settings file of its own: write --config {environment}.toml."
@@ -173,7 +179,8 @@ def _groups(
 
 
 async def _work(service: Service, groups: list[Group], options: WorkOptions, quiet: bool) -> None:
-    log, stop = logging.getLogger("postbox"), stop_on_signals()
+    log = logging.getLogger("postbox")
+    stop = stop_on_signals()
     if quiet:
         logging.getLogger().setLevel(max(logging.WARNING, logging.getLogger().level))
     else:

@@ -14,7 +14,10 @@ from postbox.service.running import Service
 @json_option
 @with_service
 async def list_schedules(service: Service, as_json: bool) -> None:
-    """List the schedules with their next and last times: those that workers follow, and any new in this folder."""
+    """List the schedules with their next and last times.
+
+    It has those that workers follow, and any that are new in this folder.
+    """
     now = await service.now()
     schedules = {
         name: ScheduleInfo(

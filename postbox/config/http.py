@@ -22,7 +22,8 @@ class HttpSettings(Section):
     public_url: Annotated[
         str,
         Meta(
-            description="Where others reach Postbox; it may have a path. Empty: no service can call back."
+            description="Where others reach Postbox; it may have a path. Empty: "
+            "no service can call back."
         ),
     ] = ""
     trusted_proxies: Annotated[
@@ -33,7 +34,8 @@ class HttpSettings(Section):
         float,
         Meta(
             gt=0,
-            description="A request body is refused when it brings under 64 KiB in this many seconds.",
+            description="A request body is refused when it brings under "
+            "64 KiB in this many seconds.",
         ),
     ] = 10
     sign_in_hours: Annotated[

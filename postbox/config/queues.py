@@ -1,4 +1,7 @@
-"""The tables that steer the engine. In the named ones, a key that is left out keeps the value given in code."""
+"""The tables that steer the engine.
+
+In the named ones, a key that is left out keeps the value given in code.
+"""
 
 from typing import Annotated, Literal
 
@@ -57,7 +60,8 @@ class SupervisorSettings(Section):
     balance: Annotated[
         Literal["auto", "simple", "strict"],
         Meta(
-            description="auto: slots follow the work. simple: an even split. strict: earlier queues go first."
+            description="auto: slots follow the work. simple: an even split. strict: "
+            "earlier queues go first."
         ),
     ] = "auto"
     strategy: Annotated[
@@ -81,7 +85,8 @@ class SupervisorSettings(Section):
             raise ValueError("queues must name at least one queue")
         if self.minimum * len(self.queues) > self.concurrency:
             raise ValueError(
-                f"concurrency is too small to give {len(self.queues)} queues a minimum of {self.minimum}"
+                f"concurrency is too small to give {len(self.queues)} "
+                f"queues a minimum of {self.minimum}"
             )
         if self.maximum is not None and self.maximum < self.minimum:
             raise ValueError("maximum is below minimum")
@@ -90,14 +95,11 @@ class SupervisorSettings(Section):
 class LimitSettings(Section):
     """One limit, exact across all hosts."""
 
-    rate: Annotated[Count | None, Meta(description="Charges in any window of `per` seconds.")] = (
-        None
-    )
-    per: Annotated[Seconds | None, Meta(description="The rate's window, in seconds.")] = None
-    concurrency: Annotated[Count | None, Meta(description="Jobs that may run at once.")] = None
-    daily: Annotated[Annotated[int, Meta(ge=0)] | None, Meta(description="Charges in a day.")] = (
-        None
-    )
+    # These have no bounds of their own: the engine's Limit checks them.
+    rate: Annotated[int | None, Meta(description="Charges in any window of `per` seconds.")] = None
+    per: Annotated[float | None, Meta(description="The rate's window, in seconds.")] = None
+    concurrency: Annotated[int | None, Meta(description="Jobs that may run at once.")] = None
+    daily: Annotated[int | None, Meta(description="Charges in a day.")] = None
     timezone: Annotated[str | None, Meta(description="Where that day begins at midnight.")] = None
     shares: Annotated[
         dict[str, float] | None,
@@ -107,9 +109,9 @@ class LimitSettings(Section):
         bool | None, Meta(description="Count each value of a job's `limit_by` apart.")
     ] = None
     failures: Annotated[
-        Count | None, Meta(description="So many failures within `per` hold the limit.")
+        int | None, Meta(description="So many failures within `per` hold the limit.")
     ] = None
-    rest: Annotated[Seconds | None, Meta(description="Seconds that such a hold lasts.")] = None
+    rest: Annotated[float | None, Meta(description="Seconds that such a hold lasts.")] = None
 
 
 class ScheduleSettings(Section):

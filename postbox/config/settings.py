@@ -25,7 +25,8 @@ class DatabaseSettings(Section):
     url: Annotated[
         Secret,
         Meta(
-            description="Empty: a private server in ./.postbox, from this machine's PostgreSQL programs."
+            description="Empty: a private server in ./.postbox, "
+            "from this machine's PostgreSQL programs."
         ),
     ] = ""
     listen_url: Annotated[
@@ -35,7 +36,8 @@ class DatabaseSettings(Section):
         int,
         Meta(
             ge=1,
-            description="Connections for handlers and HTTP. The engine opens a few more of its own.",
+            description="Connections for handlers and HTTP. "
+            "The engine opens a few more of its own.",
         ),
     ] = 10
     private: Annotated[
@@ -75,7 +77,8 @@ class Settings(Section):
     jobs: Annotated[
         tuple[str, ...],
         Meta(
-            description="Modules with your jobs, found from the working folder. One may define lifespan()."
+            description="Modules with your jobs, found from the working folder. "
+            "One may define lifespan()."
         ),
     ] = ()
     database: DatabaseSettings = field(default_factory=DatabaseSettings)
@@ -102,9 +105,11 @@ class Settings(Section):
             for queue in supervisor.queues:
                 if owners.setdefault(queue, name) != name:
                     raise ValueError(
-                        f"Queue {queue} is in both supervisors.{owners[queue]} and supervisors.{name}."
+                        f"Queue {queue} is in both "
+                        f"supervisors.{owners[queue]} and supervisors.{name}."
                     )
                 if queue in self.queues and self.queues[queue].concurrency:
                     raise ValueError(
-                        f"queues.{queue}.concurrency would have no effect: supervisors.{name} sets it."
+                        f"queues.{queue}.concurrency would have no effect: "
+                        f"supervisors.{name} sets it."
                     )

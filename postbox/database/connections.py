@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     )
     Pool: TypeAlias = asyncpg.Pool[asyncpg.Record]
 else:
-    Connection, Pool = asyncpg.Connection, asyncpg.Pool
+    Connection = asyncpg.Connection
+    Pool = asyncpg.Pool
 
 CONNECT_TIMEOUT = 5
 SILENCE = 30  # seconds after which a connection whose other end has vanished is given up
@@ -52,7 +53,8 @@ async def connect(url: str, **options: Any) -> asyncpg.Connection[asyncpg.Record
     }
     options = {"timeout": CONNECT_TIMEOUT, "server_settings": settings, **options}
     if url in _pooled_urls:
-        # A pooler may hand each transaction to another server process, which lacks our prepared statements.
+        # A pooler may hand each transaction to another server process, which lacks our prepared
+        # statements.
         return await _open(url, {**options, "statement_cache_size": 0})
     connection = await _open(url, options)
     try:
@@ -69,29 +71,33 @@ async def connect(url: str, **options: Any) -> asyncpg.Connection[asyncpg.Record
 async def _open(url: str, options: dict[str, Any]) -> asyncpg.Connection[asyncpg.Record]:
     try:
         connection = await connect_to_url(url, **options)
-    except (
-        asyncpg.ObjectNotInPrerequisiteStateError
-    ) as error:  # closed for maintenance, so it is away
+    except asyncpg.ObjectNotInPrerequisiteStateError as error:  # closed for maintenance
         raise ConnectionRefusedError(str(error)) from None
     _give_up_on_silence(connection)
     return connection
 
 
 def _give_up_on_silence(connection: Any) -> None:
-    """Otherwise a statement waits for ever once a firewall or a dead host drops its packets. A slow one is unharmed."""
-    line = connection._transport.get_extra_info("socket")  # asyncpg has no option for this
-    if line.family == socket.AF_UNIX:
+    """Makes a statement fail once a firewall or a dead host drops its packets.
+
+    Otherwise it would wait for ever. A statement that is only slow is unharmed.
+    """
+    tcp = connection._transport.get_extra_info("socket")  # asyncpg has no option for this
+    if tcp.family == socket.AF_UNIX:
         return
-    line.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    tcp.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     if sys.platform == "linux":
-        line.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, max(1, SILENCE // 3))
-        line.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, max(1, SILENCE // 6))
+        tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, max(1, SILENCE // 3))
+        tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, max(1, SILENCE // 6))
         # Bounds both unanswered probes and unacknowledged data.
-        line.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, SILENCE * 1000)
+        tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, SILENCE * 1000)
 
 
 async def is_pooled(connection: Connection) -> bool:
-    """Whether a pooler such as PgBouncer is in between: it makes up the process id that it tells its clients."""
+    """Whether a pooler such as PgBouncer is in between.
+
+    It makes up the process id that it tells its clients.
+    """
     status = await connection.execute(
         f"select where pg_backend_pid() = {connection.get_server_pid():d}", timeout=CONNECT_TIMEOUT
     )

@@ -4,7 +4,8 @@ select pg_advisory_xact_lock(hashtextextended('postbox migrations', 0));
 
 -- name: presence
 select exists (select from pg_namespace where nspname = $1) as has_schema,
-       exists (select from pg_tables where schemaname = $1 and tablename = 'migrations') as has_ledger;
+       exists (select from pg_tables where schemaname = $1 and tablename = 'migrations')
+           as has_ledger;
 
 -- name: create_schema
 create schema {schema};

@@ -1,8 +1,8 @@
-"""A private PostgreSQL server in a folder, shared by the processes that use it and stopped by the last to leave.
+"""A private PostgreSQL server in a folder. Processes share it, and the last to leave stops it.
 
-Three file locks keep order, and the kernel frees each when its holders die, so `kill -9` leaves nothing to clean up:
-the folder's is held while starting or stopping, `users.lock` is shared by the users, and the data folder's is
-inherited by every process of the server.
+Three file locks keep order, and the kernel frees each when its holders die, so `kill -9` leaves
+nothing to clean up: the folder's is held while starting or stopping, `users.lock` is shared by the
+users, and the data folder's is inherited by every process of the server.
 """
 
 import fcntl
@@ -61,21 +61,12 @@ class PrivateServer:
                 self.start()
                 yield self.url()
             finally:
-                with (
-                    suppress(FileNotFoundError),
-                    self._turn(),
-                ):  # someone may have deleted the folder
-                    fcntl.flock(users, fcntl.LOCK_UN)
-                    if _try_lock(users):
-                        self._stop()
-                    elif (
-                        self._process
-                    ):  # others go on using it, and a dropped Popen would warn of that
-                        threading.Thread(target=self._process.wait, daemon=True).start()
+                with suppress(FileNotFoundError):  # someone may have deleted the folder
+                    self._leave(users)
 
     def start(self) -> None:
         """Return once the server accepts connections. Cheap if it already does."""
-        with self._turn():
+        with self._folder_lock():
             if not self.exists():
                 self._create()
             launched = False
@@ -91,8 +82,18 @@ class PrivateServer:
                     raise self._failure(f"was not ready after {START_TIMEOUT} s")
                 time.sleep(0.01)
 
+    def _leave(self, users: int) -> None:
+        """Stops the server if no other process uses it."""
+        with self._folder_lock():
+            fcntl.flock(users, fcntl.LOCK_UN)
+            if _try_lock(users):
+                self._stop()
+            elif self._process:
+                # It runs on for the others, and a dropped Popen would warn of that.
+                threading.Thread(target=self._process.wait, daemon=True).start()
+
     @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _folder_lock(self) -> Iterator[None]:
         with _opened(self.folder) as folder:
             fcntl.flock(folder, fcntl.LOCK_EX)
             yield
@@ -106,9 +107,8 @@ class PrivateServer:
     def _create(self) -> None:
         programs = find_programs()
         (self.folder / ".gitignore").write_text("*\n")
-        draft = (
-            self.folder / "data.new"
-        )  # renamed when complete, so that an interrupted first start does no harm
+        # Renamed when complete, so that an interrupted first start does no harm.
+        draft = self.folder / "data.new"
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(mode=0o700)
         if os.geteuid() == 0:
@@ -137,13 +137,13 @@ class PrivateServer:
             sockets.mkdir(mode=0o700)
             os.chown(sockets, self.data.stat().st_uid, -1)
         self._check_socket_folder()
-        # We hold the data folder's lock, so these are left from a crash, whichever process has that id by now.
+        # We hold the data folder's lock, so these are left from a crash, whichever process has that
+        # id by now.
         (self.data / "postmaster.pid").unlink(missing_ok=True)
         (sockets / f"{_SOCKET}.lock").unlink(missing_ok=True)
         options = ["--listen_addresses=", "--port=5432", f"--unix_socket_directories={sockets}"]
-        options += [
-            "--search_path=public"
-        ]  # or users' own tables would land in the schema named like the role
+        # Or users' own tables would land in the schema named like the role.
+        options += ["--search_path=public"]
         if not self._durable:
             options += ["--fsync=off", "--full_page_writes=off", "--max_connections=300"]
             options += ["--postbox.disposable=on"]
@@ -162,9 +162,10 @@ class PrivateServer:
     def _spawn(
         self, program: Path, folder: Path, descriptor: int, options: list[str]
     ) -> subprocess.Popen[bytes]:
-        # PostgreSQL refuses to run as root. The account that it runs as instead may be unable to walk down to the
-        # folder, as under /root, so it goes in through our descriptor.
-        root, owner = os.geteuid() == 0, folder.stat()
+        # PostgreSQL refuses to run as root. The account that it runs as instead may be unable to
+        # walk down to the folder, as under /root, so it goes in through our descriptor.
+        root = os.geteuid() == 0
+        owner = folder.stat()
         with self.log.open("ab") as log:
             return subprocess.Popen(
                 [program, "-D", f"/proc/self/fd/{descriptor}" if root else folder, *options],
@@ -177,7 +178,8 @@ class PrivateServer:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,  # Ctrl-C must reach the workers first, which need the database to wind down
+                # Ctrl-C must reach the workers first, which need the database to wind down.
+                start_new_session=True,
             )
 
     def _is_ready(self) -> bool:

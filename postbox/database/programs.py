@@ -12,7 +12,10 @@ _PLACES = ("usr/lib/postgresql/*/bin", "usr/pgsql-*/bin", "opt/homebrew/opt/post
 
 
 def find_programs(version: int | None = None) -> Path:
-    """The folder with `postgres` and `initdb` of one major version; by default the PATH's, or else the newest."""
+    """The folder with `postgres` and `initdb` of one major version.
+
+    By default it is the PATH's, or else the newest.
+    """
     for program in _installed("postgres"):
         folder = program.resolve().parent
         found = _major_version(program)

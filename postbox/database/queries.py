@@ -7,7 +7,7 @@ _HEADING = re.compile(r"^-- name: (\w+)[ \t]*$", re.MULTILINE)
 
 
 class Queries:
-    """`Queries(__file__).foo` is the text under `-- name: foo` in the .sql file of the same name."""
+    """`Queries(__file__).foo` is the text under `-- name: foo` in the module's .sql file."""
 
     def __init__(self, module_file: str) -> None:
         self._file = Path(module_file).with_suffix(".sql")

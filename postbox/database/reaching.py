@@ -47,5 +47,8 @@ def _unfit(connection: Connection) -> str | None:
     if (version := connection.get_server_version().major) < OLDEST_VERSION:
         return f"runs PostgreSQL {version}, and Postbox needs {OLDEST_VERSION} or later"
     if (encoding := connection.get_settings().server_encoding) != "UTF8":
-        return f"has the encoding {encoding}. Create one with `createdb --encoding UTF8 --template template0`"
+        return (
+            f"has the encoding {encoding}. "
+            "Create one with `createdb --encoding UTF8 --template template0`"
+        )
     return None

@@ -15,7 +15,10 @@ def clean_text(text: str) -> str:
 
 
 def to_json(value: object) -> str:
-    """JSON text that jsonb accepts, from plain values, structs, dataclasses and times. Its strings are cleaned."""
+    """JSON text that jsonb accepts, from plain values, structs, dataclasses and times.
+
+    Its strings are cleaned.
+    """
     try:
         encoded = orjson.dumps(value, default=msgspec.to_builtins, option=orjson.OPT_NON_STR_KEYS)
         if b"\\u0000" not in encoded:

@@ -29,21 +29,27 @@ if TYPE_CHECKING:
 
 SHUTDOWN_TIMEOUT = 5
 SECURITY_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    "Content-Security-Policy": (
+        "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+    ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
 
 log = logging.getLogger(__name__)
-# A client that speaks broken HTTP has had its 400. Its bytes, which may hold a token, stay out of the log.
+# A client that speaks broken HTTP has had its 400. Its bytes, which may hold a token, stay out of
+# the log.
 log.addFilter(
     lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
 )
 
 
 def listen(http: HttpSettings) -> socket.socket:
-    """Takes the port. Until `serving` starts it refuses connections, so that a proxy turns to another host."""
+    """Takes the port.
+
+    Until `serving` starts it refuses connections, so that a proxy turns to another host.
+    """
     try:
         family, kind, _, _, address = socket.getaddrinfo(
             http.host, http.port, type=socket.SOCK_STREAM
@@ -86,7 +92,10 @@ def create_app(box: Postbox, deps: Deps, tables: Iterable[Routes] | None = None)
 async def serving(
     app: web.Application, listener: socket.socket, *, linger: float = 0
 ) -> AsyncIterator[None]:
-    """On leaving, open connections get `linger` seconds to send a request, and requests a few more to finish."""
+    """Serves `app` while the block lasts.
+
+    Then open connections get `linger` seconds to send a request, and requests a few more to finish.
+    """
     # Bodies are unpacked by `read_body`, which stops at the route's limit.
     runner = web.AppRunner(
         app, access_log=None, logger=log, auto_decompress=False, shutdown_timeout=SHUTDOWN_TIMEOUT
@@ -100,12 +109,12 @@ async def serving(
         app[BACKEND].stopping = True
         with anyio.CancelScope(shield=True):
             await site.stop()
-            await _hear_out(runner, listener, linger)
+            await _serve_backlog(runner, listener, linger)
             await runner.cleanup()
 
 
-async def _hear_out(runner: web.AppRunner, listener: socket.socket, linger: float) -> None:
-    """Serve whoever has already connected. A proxy may repeat a POST that was refused, but not one that was cut off."""
+async def _serve_backlog(runner: web.AppRunner, listener: socket.socket, linger: float) -> None:
+    """Serve whoever has already connected. A proxy repeats a refused POST, but no cut-off one."""
     waiting = []
     with listener, suppress(OSError):
         listener.setblocking(False)

@@ -2,8 +2,8 @@
 
 import asyncio
 import zlib
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from typing import TypeAlias
 
@@ -16,41 +16,36 @@ from postbox.http.uploads import Uploads
 
 Form: TypeAlias = "MultiDictProxy[str | bytes | bytearray | web.FileField]"
 
-KIB, MIB = 2**10, 2**20
+KIB = 2**10
+MIB = 2**20
 _LEAST_PROGRESS = 64 * KIB
+_SAMPLE_EVERY = 0.05  # seconds
+_PARSER_ERRORS = (ValueError, LookupError, RuntimeError, AssertionError)  # aiohttp's, for a form
 
 
-async def read_body(request: web.Request, limit: int, patience: float, uploads: Uploads) -> bytes:
+async def read_body(request: web.Request, limit: int, timeout: float, uploads: Uploads) -> bytes:
     _check_size(request.content_length or 0, limit)
     if request.content.is_eof():
         body = request.content.read_nowait()
     else:
-        async with _arriving(request, patience, uploads) as note_size:
+        async with _arriving(request, timeout, uploads) as note_size:
             body = await _gather(request, limit, note_size)
     _check_size(len(body), limit)
     return _unpack(body, _encoding(request), limit)
 
 
-async def read_form(request: web.Request, limit: int, patience: float, uploads: Uploads) -> Form:
+async def read_form(request: web.Request, limit: int, timeout: float, uploads: Uploads) -> Form:
     """Files are spooled to disk; the caller closes them."""
     _check_size(request.content_length or 0, limit)
     if _encoding(request) != "identity":
         raise Problem(415, "A form cannot be compressed.")
     try:
-        async with _arriving(request, patience, uploads) as note_size:
-            sampling = asyncio.create_task(_sample_size(request, note_size))
-            try:
+        async with _arriving(request, timeout, uploads) as note_size:
+            with _sampling_size(request, note_size):
                 return await request.clone(client_max_size=limit).post()
-            finally:
-                sampling.cancel()
     except web.HTTPRequestEntityTooLarge:
         raise _too_large(limit) from None
-    except (
-        ValueError,
-        LookupError,
-        RuntimeError,
-        AssertionError,
-    ) as error:  # what aiohttp's parser raises
+    except _PARSER_ERRORS as error:
         raise Problem(400, f"The form cannot be read: {error}") from None
 
 
@@ -68,19 +63,30 @@ async def _gather(request: web.Request, limit: int, note_size: Callable[[int], N
         chunks.clear()  # a refusal's traceback would keep them until the next garbage collection
 
 
-async def _sample_size(request: web.Request, note_size: Callable[[int], None]) -> None:
-    """aiohttp reads a form out of our sight, and keeps all but its files in memory."""
-    noted = 0
-    while True:
-        if request.content.total_bytes > noted:
-            noted = request.content.total_bytes
-            note_size(noted)
-        await asyncio.sleep(0.05)
+@contextmanager
+def _sampling_size(request: web.Request, note_size: Callable[[int], None]) -> Iterator[None]:
+    """Reports a form's size as it grows. aiohttp keeps all of it but its files in memory."""
+    loop = asyncio.get_running_loop()
+
+    timer: asyncio.Handle
+
+    def sample(noted: int) -> None:
+        nonlocal timer
+        size = request.content.total_bytes
+        if size > noted:
+            note_size(size)
+        timer = loop.call_later(_SAMPLE_EVERY, sample, size)
+
+    timer = loop.call_soon(sample, 0)
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 @asynccontextmanager
 async def _arriving(
-    request: web.Request, patience: float, uploads: Uploads
+    request: web.Request, timeout: float, uploads: Uploads
 ) -> AsyncIterator[Callable[[int], None]]:
     """Gives up on a body that drips in, while a large one on a slow line may take its time.
 
@@ -102,11 +108,11 @@ async def _arriving(
     def check(before: int) -> None:
         nonlocal timer
         if request.content.total_bytes - before < _LEAST_PROGRESS:
-            give_up(Problem(408, f"The body came too slowly: under 64 KiB in {patience:g} s."))
+            give_up(Problem(408, f"The body came too slowly: under 64 KiB in {timeout:g} s."))
         else:
-            timer = loop.call_later(patience, check, request.content.total_bytes)
+            timer = loop.call_later(timeout, check, request.content.total_bytes)
 
-    timer = loop.call_later(patience, check, 0)
+    timer = loop.call_later(timeout, check, 0)
     try:
         async with asyncio.timeout(None) as deadline:
             uploads.note_progress(make_room, 0)

@@ -21,7 +21,8 @@ def endpoint(route: Route) -> Handler:
     status = route.success
 
     async def handle(request: web.Request) -> web.StreamResponse:
-        call = request[CALL] = Call(request, route)
+        call = Call(request, route)
+        request[CALL] = call
         try:
             if route.scopes:
                 await authorize(call, route)
@@ -73,7 +74,8 @@ def _path_part(call: Call, name: str, kind: Any) -> Any:
 
 
 def _query(call: Call, route: Route, kind: Any) -> Any:
-    given, lists = call.request.query, fields_of(kind, msgspec.inspect.CollectionType)
+    given = call.request.query
+    lists = fields_of(kind, msgspec.inspect.CollectionType)
     values: dict[str, object] = {}
     for name in given:
         if name not in lists:

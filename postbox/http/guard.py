@@ -16,7 +16,8 @@ _FORMS = ("application/x-www-form-urlencoded", "multipart/form-data")
 async def authorize(call: Call, route: Route) -> None:
     header = call.request.headers.get("Authorization", "")
     scheme, _, secret = header.partition(" ")
-    # Any other scheme is meant for a proxy in front of us, and a browser sends it along with its cookie.
+    # Any other scheme is meant for a proxy in front of us, and a browser sends it along with its
+    # cookie.
     is_bearer = scheme.lower() == "bearer"
     token = await call.backend.tokens.check(secret.strip()) if is_bearer else await _signed_in(call)
     if token is None:

@@ -26,8 +26,10 @@ async def check_ready(call: Call) -> Health:
     """Whether it reaches the database, and is not shutting down."""
     if call.backend.stopping:
         raise Problem(503, "This process is shutting down.")
-    # Not cancelled when late: asyncpg would then wait for a stalled server to confirm the cancellation.
-    probe = asyncio.ensure_future(call.db.execute("select"))
-    probe.add_done_callback(lambda done: done.cancelled() or done.exception())
-    await asyncio.wait_for(asyncio.shield(probe), READY_TIMEOUT)
+    async with asyncio.timeout(READY_TIMEOUT), call.box.db.acquire() as connection:
+        try:
+            await connection.execute("select")
+        except asyncio.CancelledError:
+            connection.terminate()  # or asyncpg waits for a stalled server to confirm the cancel
+            raise
     return Health()

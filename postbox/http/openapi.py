@@ -144,9 +144,8 @@ def _responses(route: Route, schemas: _Schemas) -> Json:
     contents = {status: problem if status >= 400 else {} for status in sorted(statuses)} | {
         route.success: content
     }
-    if (
-        400 in contents
-    ):  # the HTTP parser refuses some requests itself, such as an address over 8,190 bytes
+    # The HTTP parser refuses some requests itself, such as an address over 8,190 bytes.
+    if 400 in contents:
         contents[400] = problem | {"text/plain": {}}
     return {
         str(status): {"description": HTTPStatus(status).phrase}

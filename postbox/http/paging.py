@@ -1,4 +1,7 @@
-"""Lists, a page at a time. A cursor holds the last item's sort key, so the last page costs as little as the first."""
+"""Lists, a page at a time.
+
+A cursor holds the last item's sort key, so the last page costs as little as the first.
+"""
 
 from base64 import b64decode, urlsafe_b64encode
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -46,7 +49,7 @@ class PageQuery(msgspec.Struct, kw_only=True):
 
 
 def page(items: Sequence[T], query: PageQuery, key: Callable[[T], object]) -> Page[T]:
-    """`items` were fetched with `query.limit + 1`: the extra one shows that there is a next page."""
+    """A page of `items`, which were fetched with `query.limit + 1` to see if another follows."""
     shown = list(items[: query.limit])
     if len(items) <= query.limit:
         return Page(shown)
@@ -64,7 +67,10 @@ def cursor_for(key: object) -> str:
 
 
 def from_rows(rows: Iterable[Record | Mapping[str, Any]], kind: Callable[..., T]) -> list[T]:
-    """Rows as structs. JSON columns arrive as text, and are decoded for fields that cannot be text."""
+    """Rows as structs.
+
+    JSON columns arrive as text, and are decoded for fields that cannot be text.
+    """
     fields = fields_of(kind, DictType, CollectionType, StructType, AnyType)
     structured = [name for name, is_structured in fields.items() if is_structured]
     items: list[T] = []

@@ -69,7 +69,7 @@ async def sign_out(call: Call) -> web.Response:
 
 @routes.get("/api/session", scope=("read", "dispatch"))
 async def get_session(call: Call) -> Session:
-    """The caller's token. A signed-in browser sends `csrf_token` as X-CSRF-Token with every change."""
+    """The caller's token. A signed-in browser sends `csrf_token` as X-CSRF-Token with a change."""
     return Session(call.token.name, call.token.scope, call.csrf_token)
 
 

@@ -1,4 +1,7 @@
-"""Sends what needs attention by mail and webhook. It is no job, since it must work when the queues do not."""
+"""Sends what needs attention by mail and webhook.
+
+It is no job, since it must work when the queues do not.
+"""
 
 import asyncio
 import html
@@ -32,7 +35,8 @@ async def send_alerts(box: Postbox, deps: Deps) -> None:
     }
     await box.db.execute(sql.forget)
     for channel, send in _channels(deps).items():
-        # Claimed for a short time only, so that another check takes over if this one fails or its host dies.
+        # Claimed for a short time only, so that another check takes over if this one fails or its
+        # host dies.
         keys = await box.db.fetchval(sql.claim, channel, list(alerts), TRY_AGAIN_AFTER)
         if not keys:
             continue
@@ -71,7 +75,8 @@ def _channels(deps: Deps) -> dict[str, Sender]:
 async def _mail(deps: Deps, address: str, alerts: list[Alert]) -> None:
     sender = deps.settings.mail.sender
     message = EmailMessage(policy.SMTP)
-    message["From"], message["To"] = f"Postbox <{sender}>", address
+    message["From"] = f"Postbox <{sender}>"
+    message["To"] = address
     # Only our own words go into the header: names and reasons may hold anything.
     message["Subject"] = "Postbox: " + ", ".join(
         dict.fromkeys(alert.kind.replace("_", " ") for alert in alerts)

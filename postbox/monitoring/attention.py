@@ -1,5 +1,6 @@
 """What needs an operator's attention. The dashboard shows it, and alerts send it."""
 
+import logging
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from urllib.parse import urlencode
 
 from msgspec import Struct
 
+from postbox.app import App
 from postbox.config import Settings
 from postbox.config.alerts import AlertSettings
 from postbox.config.modules import resolve
@@ -16,7 +18,8 @@ from postbox.queues.admin.metrics import JobRuns, Obstacle
 from postbox.queues.admin.queues import ProcessInfo, QueueStatus
 from postbox.queues.box import Postbox
 
-KINDS = ("no_workers", "long_wait", "failure_spike", "limit_held", "budget_spent")
+log = logging.getLogger(__name__)
+KINDS = ("no_workers", "long_wait", "failure_spike", "limit_held", "budget_spent", "monitor_failed")
 
 
 class Alert(Struct):
@@ -67,8 +70,8 @@ class Survey(Overview):
     reports: list[Report] = []
 
 
-def monitors_of(settings: Settings) -> list[Monitor]:
-    return [resolve(monitor, "monitor") for app in settings.installed for monitor in app.alerts]
+def monitors_of(settings: Settings) -> list[tuple[App, Monitor]]:
+    return [(app, resolve(given, "monitor")) for app in settings.installed for given in app.alerts]
 
 
 async def survey(box: Postbox, settings: Settings) -> Survey:
@@ -80,10 +83,22 @@ async def survey(box: Postbox, settings: Settings) -> Survey:
         obstacles=await metrics.obstacles(box.db),
         recent=await metrics.by_job(box.db, "15m"),
         failed_jobs=await box.jobs.count_failed(),
-        reports=[await monitor.read(box, settings) for monitor in monitors_of(settings)],
+        reports=[
+            await _read(app, monitor, box, settings) for app, monitor in monitors_of(settings)
+        ],
     )
     state.alerts = list(_alerts(state, settings.alerts, _remote_queues(box)))
     return state
+
+
+async def _read(app: App, monitor: Monitor, box: Postbox, settings: Settings) -> Report:
+    """A monitor that fails raises an alert of its own, and silences no other."""
+    try:
+        return await monitor.read(box, settings)
+    except Exception:
+        log.exception("A monitor of %s failed", app)
+        summary = f"The alerts of {app} cannot be checked. The log has the cause."
+        return Report([Alert("monitor_failed", app.name, summary, "/")])
 
 
 def _alerts(state: Survey, rules: AlertSettings, remote_queues: set[str]) -> Iterator[Alert]:
@@ -128,10 +143,12 @@ def _spikes(state: Survey, rules: AlertSettings) -> Iterator[Alert]:
 def _stopped_limits(state: Survey) -> Iterator[Alert]:
     for limit in state.limits:
         if limit.held_until:
-            summary = f"Limit {limit.name} is held for {_until(limit.held_until, state)}: {limit.hold_reason}"
+            left = _until(limit.held_until, state)
+            summary = f"Limit {limit.name} is held for {left}: {limit.hold_reason}"
             yield Alert("limit_held", limit.name, summary, "/limits")
         elif 0 < limit.rule.get("daily", 0) <= limit.used_today:
-            summary = f"Today's budget of {limit.name} is spent. It resets in {_until(limit.resets_at, state)}."
+            left = _until(limit.resets_at, state)
+            summary = f"Today's budget of {limit.name} is spent. It resets in {left}."
             yield Alert("budget_spent", limit.name, summary, "/limits")
 
 

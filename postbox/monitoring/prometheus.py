@@ -56,7 +56,7 @@ class Scrape:
 async def scrape(box: Postbox, settings: Settings, totals: Totals) -> bytes:
     """Every metric, in Prometheus's text format."""
     state = await survey(box, settings)
-    kinds = [*KINDS, *(kind for monitor in monitors_of(settings) for kind in monitor.kinds)]
+    kinds = [*KINDS, *(kind for _, monitor in monitors_of(settings) for kind in monitor.kinds)]
     gauges = [
         *_queues(state),
         *_runs(await totals.read(box.db, state.at)),

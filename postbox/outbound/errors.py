@@ -1,4 +1,7 @@
-"""The three ways in which a call to an outside service goes wrong. Messages never hold a key or a password."""
+"""The three ways in which a call to an outside service goes wrong.
+
+Messages never hold a key or a password.
+"""
 
 
 class ClientError(Exception):
@@ -10,7 +13,7 @@ class Retryable(ClientError):
 
 
 class Throttled(ClientError):
-    """The service refuses every call for now: for `seconds`, or with None until its daily quota resets."""
+    """The service refuses every call for `seconds`, or with None until its daily quota resets."""
 
     def __init__(self, reason: str, seconds: float | None = None) -> None:
         super().__init__(reason)

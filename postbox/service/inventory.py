@@ -1,18 +1,16 @@
 """What this process runs: the jobs of its apps and modules, with config.toml laid over them."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import Any, TypeVar
-
-from msgspec.structs import asdict
 
 from postbox.app import App
 from postbox.config import ConfigError, Settings
 from postbox.config.errors import Owners
 from postbox.config.modules import import_all, resolve
 from postbox.config.queues import QueueSettings, ScheduleSettings, SupervisorSettings
-from postbox.config.section import Section
+from postbox.config.section import given
 from postbox.config.sources import match_name
 from postbox.queues.definition.registry import Registry
 from postbox.queues.errors import DefinitionError
@@ -41,8 +39,8 @@ class Inventory:
     def registry(self) -> Registry:
         queues = dict(self.default_queues)
         for name, table in self._queues().items():
-            given = _given(table, without=["concurrency"])
-            queues[name] = replace(queues.get(name, QueueDefaults()), **given)
+            changes = given(table, without=["concurrency"])
+            queues[name] = replace(queues.get(name, QueueDefaults()), **changes)
         return Registry(
             self.jobs,
             limits=self._limits(),
@@ -82,10 +80,10 @@ class Inventory:
         for supervisor in self.settings.supervisors.values():
             for name in supervisor.queues:
                 inherited = QueueSettings(tries=supervisor.tries, timeout=supervisor.timeout)
-                values.setdefault(name, {}).update(_given(inherited))
+                values.setdefault(name, {}).update(given(inherited))
         known = [*values, *(job.__jobspec__.queue for job in self.jobs)]
         for name, its in self.settings.queues.items():
-            values.setdefault(match_name(name, known), {}).update(_given(its))
+            values.setdefault(match_name(name, known), {}).update(given(its))
         return {name: QueueSettings(**its) for name, its in values.items()}
 
     def _limits(self) -> dict[str, Limit]:
@@ -94,7 +92,7 @@ class Inventory:
         for spelling, its in self.settings.limits.items():
             name = match_name(spelling, known)
             try:
-                limits[name] = replace(self.default_limits.get(name, Limit()), **_given(its))
+                limits[name] = replace(self.default_limits.get(name, Limit()), **given(its))
             except DefinitionError as error:
                 raise ConfigError(f"limits.{name}: {error}") from None
         return limits
@@ -172,7 +170,7 @@ def _jobs_in(modules: list[ModuleType]) -> list[type[Job]]:
 
 
 def _group(name: str, supervisor: SupervisorSettings) -> Group:
-    return Group(name=name, **_given(supervisor, without=["tries", "timeout"]))
+    return Group(name=name, **given(supervisor, without=["tries", "timeout"]))
 
 
 def _schedule(
@@ -183,17 +181,11 @@ def _schedule(
         raise ConfigError(f"schedules.{name} is not named after a job, so it needs `job`.{advice}")
     schedule = declared.get(name)
     if schedule:
-        return replace(schedule, **_given(table))
+        return replace(schedule, **given(table))
     if not table.cron:
         existing = sorted(other for other in declared if declared[other])
         raise ConfigError(
             f"schedules.{name} would be a new schedule, so it needs `cron`. "
             f"Those that exist: {', '.join(existing) or 'none'}."
         )
-    return Schedule(**_given(table))
-
-
-def _given(table: Section, without: Collection[str] = ()) -> dict[str, Any]:
-    """The keys of a table that are set."""
-    values = asdict(table)
-    return {key: values[key] for key in values if values[key] is not None and key not in without}
+    return Schedule(**given(table))

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from typing import Any
 
 import anyio
 import watchfiles
@@ -15,14 +16,17 @@ REST = 1  # seconds before a command that ended by itself starts again
 async def rerun_on_change(
     command: Sequence[str], stop: anyio.Event, orderly: Collection[int]
 ) -> None:
-    """A command that exits with an `orderly` status starts again. After any other, the next change starts it."""
+    """A command that exits with an `orderly` status starts again.
+
+    After any other, the next change starts it.
+    """
     logging.getLogger("watchfiles").setLevel(logging.WARNING)
     sources = watchfiles.PythonFilter(extra_extensions=[".toml"])
     outdated = anyio.Event()
 
     async def watch() -> None:
-        options = {"step": 25, "stop_event": stop, "ignore_permission_denied": True}
-        async for changes in watchfiles.awatch(".", watch_filter=sources, **options):  # type: ignore[arg-type]
+        options: dict[str, Any] = {"step": 25, "stop_event": stop, "ignore_permission_denied": True}
+        async for changes in watchfiles.awatch(".", watch_filter=sources, **options):
             log.info("Reloading: %s changed", os.path.relpath(min(path for _, path in changes)))
             outdated.set()
         outdated.set()

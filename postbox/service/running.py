@@ -131,7 +131,10 @@ async def open_service(
     jobs: Iterable[type[Job]] = (),
     folder: Path = PRIVATE_FOLDER,
 ) -> AsyncIterator[Service]:
-    """With `migrate`, the database is created or brought up to date. `folder` is for a private one."""
+    """With `migrate`, the database is created or brought up to date.
+
+    `folder` is for a private one.
+    """
     inventory = take_inventory(settings, jobs)
     registry = inventory.registry()  # first, so that a mistake shows before a database is made
     listen_url = settings.database.listen_url or None

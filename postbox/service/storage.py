@@ -39,7 +39,8 @@ def locate_database(
     server = PrivateServer(folder)
     if not create and not server.exists():
         raise DatabaseSetupError(
-            "There is no database here. Set DATABASE_URL, or make a private one with `postbox migrate` or `serve`."
+            "There is no database here. Set DATABASE_URL, "
+            "or make a private one with `postbox migrate` or `serve`."
         )
     with server.running() as url:
         yield url, server

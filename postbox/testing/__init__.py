@@ -1,1 +1,4 @@
-"""Helpers for testing your own jobs. pytest finds `plugin` by itself; `harness.Harness` also works without pytest."""
+"""Helpers for testing your own jobs.
+
+pytest finds `plugin` by itself. `harness.Harness` also works without pytest.
+"""

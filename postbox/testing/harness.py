@@ -30,7 +30,7 @@ class Conditions(TypedDict, total=False):
 
 
 class Harness(BlockingPostbox):
-    """Everything is read from the database, so it sees dispatches from any client, handler or language."""
+    """Reads the database, so it sees dispatches from any client, handler or language."""
 
     @property
     def deps(self) -> Any:
@@ -43,15 +43,21 @@ class Harness(BlockingPostbox):
         self.close()  # the next call connects with them
 
     def connect(self, **options: Unpack[ConnectOptions]) -> AbstractAsyncContextManager[Postbox]:
-        """An async client with the same database and jobs. Its `drain` runs handlers on the caller's loop."""
+        """An async client with the same database and jobs.
+
+        Its `drain` runs handlers on the caller's loop.
+        """
         return Postbox.connect(self.url, **self._options | options)
 
     def drain(
         self, *queues: str, wait: bool = False, schedules: bool = False, allow_errors: bool = False
     ) -> None:
-        """Run jobs, one at a time, until none is due. With `wait`, time jumps past delays, backoffs and limits.
+        """Run jobs, one at a time, until none is due.
 
-        A job that raises, and has not succeeded by the end, fails the test unless `allow_errors` is set.
+        With `wait`, time jumps past delays, backoffs and limits.
+
+        A job that raises, and has not succeeded by the end, fails the test unless `allow_errors` is
+        set.
         """
         before = self._in_error()
         self.call(lambda box: _drain(box, queues, wait, schedules))
@@ -64,13 +70,19 @@ class Harness(BlockingPostbox):
             )
 
     def travel(self, duration: Duration) -> None:
-        """Move the database's clock forward. Python's own clock stays: handlers should ask `ctx.now()`."""
+        """Move the database's clock forward.
+
+        Python's own clock stays: handlers should ask `ctx.now()`.
+        """
         self.call(lambda box: box.travel(duration))
 
     def dispatched(
         self, job: Job | type[Job] | None = None, **conditions: Unpack[Conditions]
     ) -> list[Dispatched]:
-        """The jobs that match, oldest first, whether or not they have run. Members of flows are among them."""
+        """The jobs that match, oldest first, whether or not they have run.
+
+        Members of flows are among them.
+        """
         if unknown := conditions.keys() - Conditions.__annotations__.keys():
             raise TypeError(
                 f"Unknown condition {min(unknown)}. To check arguments, give a job or use where=."
@@ -87,18 +99,23 @@ class Harness(BlockingPostbox):
     def assert_dispatched(
         self, pattern: Pattern, *, times: int | None = None, **conditions: Unpack[Conditions]
     ) -> None:
-        """At least once, or exactly `times` times. In a chain or batch, a class may stand for any of its jobs."""
+        """At least once, or exactly `times` times.
+
+        In a chain or batch, a class may stand for any of its jobs.
+        """
         if not isinstance(pattern, Flow):
             count = len(self.dispatched(pattern, **conditions))
         elif conditions:
             raise TypeError("Conditions apply to jobs, not to a chain or batch")
         else:
             count = sum(matches(pattern, flow) for flow in self.call(read)[1])
-        if count == 0 if times is None else count != times:
+        is_met = count > 0 if times is None else count == times
+        if not is_met:
             asked = "".join(f", {name}={value!r}" for name, value in conditions.items())
             wanted = "at least 1" if times is None else times
             raise AssertionError(
-                f"Expected {wanted} of {describe(pattern)}{asked}, but found {count}.{self._listing()}"
+                f"Expected {wanted} of {describe(pattern)}{asked}, "
+                f"but found {count}.{self._listing()}"
             )
 
     def assert_not_dispatched(self, pattern: Pattern, **conditions: Unpack[Conditions]) -> None:
@@ -117,9 +134,8 @@ class Harness(BlockingPostbox):
 
     def _listing(self) -> str:
         jobs, flows = self.call(read)
-        lines = [f"{flow!s:.300}" for flow in flows if not flow.parent] + [
-            _line(job) for job in jobs
-        ]
+        lines = [f"{flow!s:.300}" for flow in flows if not flow.parent]
+        lines += [_line(job) for job in jobs]
         more = [f"and {len(lines) - SHOWN} more"] if len(lines) > SHOWN else []
         return "\n  ".join([" Dispatched so far:", *lines[:SHOWN], *more]) if lines else ""
 
@@ -130,9 +146,11 @@ async def _drain(box: Postbox, queues: Sequence[str], wait: bool, schedules: boo
         ready = await box.db.fetch(sql.ready, queues or None)
         if strangers := sorted({name for (name,) in ready} - box.registry.by_any_name.keys()):
             raise AssertionError(
-                f"Cannot run {', '.join(strangers)}: list it under jobs in config.toml or postbox_options."
+                f"Cannot run {', '.join(strangers)}: "
+                "list it under jobs in config.toml or postbox_options."
             )
-        if not wait or (seconds := await box.db.fetchval(sql.until_next, queues or None)) is None:
+        seconds = await box.db.fetchval(sql.until_next, queues or None) if wait else None
+        if seconds is None:
             return
         await box.travel(max(seconds, 0) + 0.001)
     raise AssertionError(f"Jobs are still waiting after time has jumped {MOST_JUMPS} times.")

@@ -1,4 +1,4 @@
-"""The pytest fixtures. Every pytest run imports this module, so all else is imported by the fixture that needs it."""
+"""The pytest fixtures. Every pytest run imports this module, so each fixture imports its own."""
 
 from __future__ import annotations
 
@@ -49,7 +49,10 @@ def postbox_url(_postbox_databases: Databases) -> Iterator[str]:
 
 @pytest.fixture
 def postbox_options(pytestconfig: pytest.Config) -> ConnectOptions:
-    """The arguments for `Postbox.connect`. Unless overridden: your jobs, limits and schedules from config.toml."""
+    """The arguments for `Postbox.connect`.
+
+    Unless overridden: your jobs, limits and schedules from config.toml.
+    """
     from contextlib import chdir
 
     from postbox.config import load_settings
@@ -67,7 +70,7 @@ def postbox_options(pytestconfig: pytest.Config) -> ConnectOptions:
 
 @pytest.fixture
 def postbox(postbox_url: str, postbox_options: ConnectOptions) -> Iterator[Harness]:
-    """A blocking client on a throwaway database, which can also drain, move time and check what was dispatched."""
+    """A blocking client on a throwaway database, which drains, moves time and checks dispatches."""
     from postbox.outbound.deps import Deps
     from postbox.service.storage import migrate_database
     from postbox.testing.harness import Harness

@@ -1,4 +1,4 @@
-"""What has been dispatched, read back from the database, and whether it matches what a test expects."""
+"""Reads back what has been dispatched, and says whether it matches what a test expects."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from postbox.queues.job import Job
 
 sql = Queries(__file__)
 Pattern: TypeAlias = Job | type[Job] | Flow
-"""A job matches by its arguments, a class matches any of its jobs, and a flow matches by its members."""
+"""A job matches by its arguments, a class any of its jobs, and a flow by its members."""
 
 
 @dataclass
@@ -65,7 +65,8 @@ class DispatchedFlow:
 
 async def read(box: Postbox) -> tuple[list[Dispatched], list[DispatchedFlow]]:
     async with box.db.acquire() as connection, connection.transaction(isolation="repeatable_read"):
-        job_rows, flow_rows = await connection.fetch(sql.jobs), await connection.fetch(sql.flows)
+        job_rows = await connection.fetch(sql.jobs)
+        flow_rows = await connection.fetch(sql.flows)
     jobs = [
         Dispatched(**{**row, "result": msgspec.json.decode(row["result"] or "null")})
         for row in job_rows
@@ -76,9 +77,11 @@ async def read(box: Postbox) -> tuple[list[Dispatched], list[DispatchedFlow]]:
     }
     for job in jobs:
         if job.flow in flows:
-            (
-                flows[job.flow].called_back if (job.step or 0) < 0 else flows[job.flow].members
-            ).append(job)
+            is_callback = (job.step or 0) < 0
+            if is_callback:
+                flows[job.flow].called_back.append(job)
+            else:
+                flows[job.flow].members.append(job)
     for flow in flows.values():
         if flow.parent:
             flows[flow.parent].members.append(flow)
@@ -90,14 +93,15 @@ async def read(box: Postbox) -> tuple[list[Dispatched], list[DispatchedFlow]]:
 def matches(pattern: Pattern, found: Stored | DispatchedFlow) -> bool:
     if isinstance(pattern, Flow):
         return isinstance(found, DispatchedFlow) and _flow_matches(pattern, found)
-    kind = pattern.__jobspec__
-    if not isinstance(found, Stored) or found.name not in (kind.name, *kind.former_names):
+    spec = pattern.__jobspec__
+    if not isinstance(found, Stored) or found.name not in (spec.name, *spec.former_names):
         return False
+    if isinstance(pattern, type):
+        return True
     # Through JSON on both sides, which is how a handler would get them.
-    decode = kind.decoder.decode
-    return isinstance(pattern, type) or decode(found.args_text) == decode(
-        msgspec.json.encode(pattern, enc_hook=encode_other)
-    )
+    decode = spec.decoder.decode
+    expected = msgspec.json.encode(pattern, enc_hook=encode_other)
+    return bool(decode(found.args_text) == decode(expected))
 
 
 def describe(pattern: Pattern) -> str:
@@ -127,9 +131,8 @@ def _flow_matches(pattern: Flow, flow: DispatchedFlow) -> bool:
     if flow.kind == "chain":
         return all(map(matches, pattern.members, flow.members))
     left = list(flow.members)
-    for member in sorted(
-        pattern.members, key=lambda member: isinstance(member, type)
-    ):  # the particular ones first
+    # The particular ones first.
+    for member in sorted(pattern.members, key=lambda member: isinstance(member, type)):
         found = next((candidate for candidate in left if matches(member, candidate)), None)
         if found is None:
             return False

@@ -1,6 +1,9 @@
 -- name: jobs
-select id, name, args_text, queue, state, attempts, error, priority, coalesce(tags, '{}') as tags, flow, step, result,
-    case when started_at is null then round(extract(epoch from ready_at - created_at), 3)::float8 end as delay
+select id, name, args_text, queue, state, attempts, error, priority,
+    coalesce(tags, '{}') as tags, flow, step, result,
+    case
+        when started_at is null then round(extract(epoch from ready_at - created_at), 3)::float8
+    end as delay
 from postbox.job_details order by id
 
 -- name: flows
@@ -16,9 +19,12 @@ with waiting as (
 select date_part('epoch', min(at) - postbox.now()) from (
     select ready_at as at from waiting where ready_at > postbox.now()
     union all
-    -- A process also spreads a rate evenly, which the database does not see, so a rate that is open counts too.
-    select case when free = 0 then opens_at when l.rule ? 'rate' and not l.rule ? 'per_key' then
-        postbox.now() + make_interval(secs => (l.rule -> 'per')::float8 / (l.rule -> 'rate')::float8) end
+    -- A process also spreads a rate evenly, unseen by the database, so an open rate counts too.
+    select case
+        when free = 0 then opens_at
+        when l.rule ? 'rate' and not l.rule ? 'per_key' then postbox.now()
+            + make_interval(secs => (l.rule -> 'per')::float8 / (l.rule -> 'rate')::float8)
+    end
     from (select distinct name, limit_key from waiting where ready_at <= postbox.now()) j
     join postbox.kinds k using (name) join postbox.limits l on l.name = any(k.limits),
         lateral (
@@ -28,4 +34,5 @@ select date_part('epoch', min(at) - postbox.now()) from (
 ) moments
 
 -- name: ready
-select distinct name from postbox.jobs where state = 'ready' and queue = any($1::text[]) is not false
+select distinct name from postbox.jobs
+where state = 'ready' and queue = any($1::text[]) is not false

@@ -111,6 +111,17 @@ async def test_its_scope_opens_only_the_routes_that_name_it(install, start_servi
     assert (await reader.get("/api/till")).status == 403
 
 
+async def test_a_monitor_that_fails_silences_no_other(install, start_service):
+    async def fail(box, settings):
+        raise KeyError("stock")
+
+    broken = App("broken", alerts=[Monitor([], fail)])
+    service = await start_service(apps=install(broken, SHOP), creators=OFF)
+    overview = await (await service.client.get("/api/overview")).json()
+    kinds = [alert["kind"] for alert in overview["alerts"]]
+    assert kinds == ["no_workers", "monitor_failed", "sold_out"]
+
+
 def test_the_settings_win_over_its_defaults_key_by_key(install, tmp_path):
     (tmp_path / "config.toml").write_text(
         "queues.shop.tries = 2\nlimits.post.rate = 9\nschedules.morning.timezone = 'Asia/Tokyo'"
@@ -192,7 +203,7 @@ app = App("rival", {})
             "commands={'rival': {'migrate': ''}}",
             "Both Postbox and app rival have the command migrate.",
         ),
-        ("jobs=1 / 0", "ZeroDivisionError: division by zero"),
+        ("jobs='rival'", "jobs is a list: write ['rival']"),
     ],
 )
 def test_serve_stops_with_that_line(project, database_url, part, expected):

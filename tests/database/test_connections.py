@@ -10,7 +10,8 @@ import pytest
 
 from postbox.database import UNREACHABLE, connections, create_pool
 
-SO_ATTACH_FILTER, RETURN = 26, 6
+SO_ATTACH_FILTER = 26
+RETURN = 6
 
 
 def drop_every_packet(line):
@@ -25,7 +26,8 @@ def drop_every_packet(line):
 async def relay(postgres):
     """The test server over TCP. Gives its URL, and our end of each connection."""
     (folder,) = parse_qs(urlsplit(postgres.url()).query)["host"]
-    lines, writers = [], []
+    lines = []
+    writers = []
 
     async def copy(reader, writer):
         with suppress(OSError):

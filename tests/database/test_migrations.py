@@ -20,7 +20,9 @@ def schemas():
 
 @pytest.fixture
 def release(tmp_path, db):
-    """Gives a function that migrates schema `shop` as a release with these migrations and this answer() would."""
+    """Gives a function that migrates schema `shop` as a release with these migrations and this
+    answer() would.
+    """
 
     async def run(*migrations, answer=1, functions=None):
         folder = tmp_path / f"{len(migrations)}-{answer}"

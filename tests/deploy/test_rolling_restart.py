@@ -34,7 +34,8 @@ def public_url(tmp_path, ports, require_program):
         f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     )
     (tmp_path / "nginx.conf").write_text(
-        f"daemon off; master_process off; pid nginx.pid; events {{}} http {{ access_log off; {folders}\n{site} }}"
+        "daemon off; master_process off; pid nginx.pid; "
+        f"events {{}} http {{ access_log off; {folders}\n{site} }}"
     )
     command = [require_program("nginx"), "-p", tmp_path, "-c", "nginx.conf", "-e", "nginx.log"]
     with subprocess.Popen(command) as nginx:
@@ -49,7 +50,9 @@ class Traffic:
     """Every kind of client, calling without a pause and never retrying."""
 
     def __init__(self, session, url, tokens):
-        self.session, self.url, self.tokens = session, url, tokens
+        self.session = session
+        self.url = url
+        self.tokens = tokens
         self.done = Counter()
 
     async def call(self, method, path, status, scope=None, headers=(), **options):
@@ -109,7 +112,8 @@ async def test_two_hosts_behind_nginx_lose_no_request_in_a_rolling_restart(
     }
     await db.execute(
         """with profile as (
-               insert into creators.profiles (platform, external_id, watched) values ('youtube', $1, true) returning id
+               insert into creators.profiles (platform, external_id, watched)
+               values ('youtube', $1, true) returning id
            )
            insert into creators.youtube_subscriptions
                (profile_id, token, secret, requested_under, verified_under, expires_at)
@@ -126,7 +130,8 @@ async def test_two_hosts_behind_nginx_lose_no_request_in_a_rolling_restart(
             project.serve(host.port)
 
     async with aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True)) as session:
-        traffic, stop = Traffic(session, public_url, tokens), asyncio.Event()
+        traffic = Traffic(session, public_url, tokens)
+        stop = asyncio.Event()
         await traffic.call(
             "POST", "/login", 303, data={"token": tokens["admin"]}, allow_redirects=False
         )
@@ -139,8 +144,8 @@ async def test_two_hosts_behind_nginx_lose_no_request_in_a_rolling_restart(
     stored = await db.fetchrow(
         """select (select count(*) from creators.videos) as push,
                   (select count(*) from postbox.jobs where name = 'Greet') as dispatch,
-                  (select count(*) from postbox.jobs where name = 'InstagramScrape' and state = 'succeeded')
-                      as collect"""
+                  (select count(*) from postbox.jobs
+                   where name = 'InstagramScrape' and state = 'succeeded') as collect"""
     )
     assert dict(stored) == {name: traffic.done[name] for name in ("push", "dispatch", "collect")}
     assert len(traffic.done) == 4 and min(traffic.done.values()) > 5

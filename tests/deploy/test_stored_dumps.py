@@ -9,7 +9,10 @@ from postbox.service.running import open_service
 from scripts.store_dump import DUMPS, Stored, sql
 from tests.schemas import SCHEMA_FOLDERS
 
-EDITED = "was edited after the dump. Add a migration instead; if it is unreleased, run `python -m scripts.store_dump`."
+EDITED = (
+    "was edited after the dump. Add a migration instead; if it is unreleased, "
+    "run `python -m scripts.store_dump`."
+)
 
 
 @pytest.fixture

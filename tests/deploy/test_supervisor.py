@@ -13,7 +13,8 @@ UNIT = Path(__file__).parents[2] / "deploy" / "supervisor.conf"
 def test_supervisor_restarts_a_killed_service_and_stops_it_gracefully(
     project, database_url, require_program
 ):
-    folder, log = project.folder, project.folder / "postbox.log"
+    folder = project.folder
+    log = project.folder / "postbox.log"
     (folder / "database-url").write_text(f"{database_url}\n")
     unit = (
         UNIT.read_text()

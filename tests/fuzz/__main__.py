@@ -1,4 +1,6 @@
-"""python -m tests.fuzz NAME [libFuzzer's options]: mutate a target's samples until one breaks its rules."""
+"""python -m tests.fuzz NAME [libFuzzer's options]: mutate a target's samples until one breaks
+its rules.
+"""
 
 import resource
 import sys

@@ -23,16 +23,22 @@ URLS = [
     "IG: @name, mail me@shop.example (shop.example/a), http://[::1]/ mailto:me@shop.example",
 ]
 
-LIST = f'Kanal-ID;URL;Titel\r\n{CHANNEL};youtube.com/@name;"Thé ""vert""\nau lait"\r\n@name\t(instagram.com/name) x\n'
+LIST = (
+    f'Kanal-ID;URL;Titel\r\n{CHANNEL};youtube.com/@name;"Thé ""vert""\nau lait"\r\n'
+    "@name\t(instagram.com/name) x\n"
+)
 
 _MAIN = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
 _RELATIONS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 _PACKAGE = "http://schemas.openxmlformats.org/package/2006/relationships"
 
 SHEET = (
-    '<row r="1"><c r="A1" t="s"><v>0</v></c><c r="B1" s="1"><v>45000.5</v></c><c r="C1" t="b"><v>1</v></c></row>'
-    '<row r="20"><c r="AB20" t="inlineStr"><is><t>youtube.com/@name</t></is></c><c s="2"><v>1e3</v></c></row>'
-    '<row><c s="1"><v>-1e5</v></c><c s="1"><v>2958465.99</v></c><c s="2"><v>-999999999</v></c></row>'
+    '<row r="1"><c r="A1" t="s"><v>0</v></c><c r="B1" s="1"><v>45000.5</v></c>'
+    '<c r="C1" t="b"><v>1</v></c></row>'
+    '<row r="20"><c r="AB20" t="inlineStr"><is><t>youtube.com/@name</t></is></c>'
+    '<c s="2"><v>1e3</v></c></row>'
+    '<row><c s="1"><v>-1e5</v></c><c s="1"><v>2958465.99</v></c>'
+    '<c s="2"><v>-999999999</v></c></row>'
     '<row r="300"><c t="d"><v>2020-01-02T03:04:05</v></c><c t="e"><v>#N/A</v></c></row>'
 )
 
@@ -45,17 +51,22 @@ def archive(members):
 
 
 def workbook(rows: bytes):
-    """An Excel file around a sheet's rows. Mutating a whole file would seldom get past its checksums."""
+    """An Excel file around a sheet's rows.
+
+    Mutating a whole file would seldom get past its checksums.
+    """
     return archive(
         {
             "_rels/.rels": f'<Relationships xmlns="{_PACKAGE}">'
-            f'<Relationship Id="w" Type="{_RELATIONS}/officeDocument" Target="xl/workbook.xml"/></Relationships>',
+            f'<Relationship Id="w" Type="{_RELATIONS}/officeDocument" Target="xl/workbook.xml"/>'
+            "</Relationships>",
             "xl/workbook.xml": f'<workbook xmlns="{_MAIN}" xmlns:r="{_RELATIONS}">'
             '<sheets><sheet name="One" sheetId="1" r:id="s"/></sheets></workbook>',
             "xl/_rels/workbook.xml.rels": f'<Relationships xmlns="{_PACKAGE}">'
-            f'<Relationship Id="s" Type="{_RELATIONS}/worksheet" Target="worksheets/sheet1.xml"/></Relationships>',
-            "xl/styles.xml": '<styleSheet><cellXfs><xf numFmtId="0"/><xf numFmtId="22"/><xf numFmtId="46"/></cellXfs>'
-            "</styleSheet>",
+            f'<Relationship Id="s" Type="{_RELATIONS}/worksheet" Target="worksheets/sheet1.xml"/>'
+            "</Relationships>",
+            "xl/styles.xml": '<styleSheet><cellXfs><xf numFmtId="0"/><xf numFmtId="22"/>'
+            '<xf numFmtId="46"/></cellXfs></styleSheet>',
             "xl/sharedStrings.xml": f"<sst><si><t>{CHANNEL}</t></si></sst>",
             "xl/worksheets/sheet1.xml": b"<worksheet><sheetData>%b</sheetData></worksheet>" % rows,
         }
@@ -66,8 +77,11 @@ FEED = f"""<?xml version="1.0" encoding="UTF-8"?>
 <feed xmlns="http://www.w3.org/2005/Atom" xmlns:yt="http://www.youtube.com/xml/schemas/2015"
       xmlns:at="http://purl.org/atompub/tombstones/1.0">
 <entry><yt:videoId>a1B2c3D4e5F</yt:videoId><yt:channelId>{CHANNEL}</yt:channelId>
-<title>Tea &amp; &#x1F375;<![CDATA[<b>]]></title><published>0001-01-01T03:04:05.678+01:00</published></entry>
-<at:deleted-entry ref="yt:video:z9Y8x7W6v5U"><at:by><uri>/channel/{CHANNEL}</uri></at:by></at:deleted-entry>
+<title>Tea &amp; &#x1F375;<![CDATA[<b>]]></title>
+<published>0001-01-01T03:04:05.678+01:00</published></entry>
+<at:deleted-entry ref="yt:video:z9Y8x7W6v5U">
+<at:by><uri>/channel/{CHANNEL}</uri></at:by>
+</at:deleted-entry>
 </feed>"""
 
 RESULT = json.dumps(

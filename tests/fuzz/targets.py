@@ -1,4 +1,6 @@
-"""Each target feeds bytes to a parser, which must refuse them with its own error or give something fit to store."""
+"""Each target feeds bytes to a parser, which must refuse them with its own error or give
+something fit to store.
+"""
 
 from base64 import urlsafe_b64encode
 from contextlib import suppress

@@ -60,9 +60,8 @@ async def run(page, url):
             )
             if pending := eval(code, names):
                 await pending
-            if isinstance(
-                statement, ast.ClassDef
-            ):  # `box` knows all that the page has defined so far
+            # `box` knows all that the page has defined so far.
+            if isinstance(statement, ast.ClassDef):
                 jobs = [
                     value
                     for value in names.values()

@@ -20,10 +20,8 @@ GUIDES = [
     "name", ["jobs", "flows", "steps", "order", "limits", "workers", "fastapi"]
 )
 def test_a_pages_examples_run_and_their_assertions_hold(name, database_url):
-    command, environ = (
-        [sys.executable, "-m", "tests.guides.pages", name],
-        os.environ | {"DATABASE_URL": database_url},
-    )
+    command = [sys.executable, "-m", "tests.guides.pages", name]
+    environ = os.environ | {"DATABASE_URL": database_url}
     result = subprocess.run(command, cwd=DOCS.parent, env=environ, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert int(result.stdout.split()[0]) > 0

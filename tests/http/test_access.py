@@ -14,7 +14,9 @@ ROUTES = [route for routes in find_routes(build_settings({}).installed) for rout
 
 
 def may_call(route):
-    """What the scopes promise, written apart from the route table so that a wrong entry there fails."""
+    """What the scopes promise, written apart from the route table so that a wrong entry there
+    fails.
+    """
     path = route.plain_path
     if path.startswith("/api/collector/"):
         return {"admin", "collector"}
@@ -131,7 +133,8 @@ async def test_signing_in_never_leads_to_another_site(browser):
 
 async def test_another_site_cannot_sign_a_browser_in(start_service):
     service = await start_service()
-    form, headers = {"token": await service.token("read")}, {"Sec-Fetch-Site": "cross-site"}
+    form = {"token": await service.token("read")}
+    headers = {"Sec-Fetch-Site": "cross-site"}
     assert (await service.client.post("/login", data=form, headers=headers)).status == 403
 
 

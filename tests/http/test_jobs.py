@@ -13,7 +13,8 @@ class Charge(Job):
     async def handle(self, ctx):
         if self.note == "leak":
             raise RuntimeError(
-                f"refused with {ctx.deps.settings.gemini.api_key} at {ctx.deps.settings.database.url}"
+                f"refused with {ctx.deps.settings.gemini.api_key} at "
+                f"{ctx.deps.settings.database.url}"
             )
         return len(self.note)
 
@@ -120,7 +121,8 @@ async def test_a_stalled_dispatch_does_not_hold_up_later_ones(service):
     await service.db.execute(
         """create function stall() returns trigger language plpgsql
            as 'begin perform pg_advisory_xact_lock(7); return new; end';
-           create trigger stall before insert on postbox.live for each row when (new.args like '%stall%')
+           create trigger stall before insert on postbox.live for each row
+            when (new.args like '%stall%')
            execute function stall()"""
     )
     async with service.db.acquire() as holder, holder.transaction():

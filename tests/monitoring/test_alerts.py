@@ -16,7 +16,9 @@ from tests.http.api.support import PLAIN, Charge, Flaky, Greet, Metered
 
 class Webhook:
     def __init__(self):
-        self.bodies, self.status, self.called = [], 200, anyio.Event()
+        self.bodies = []
+        self.status = 200
+        self.called = anyio.Event()
 
     async def receive(self, request):
         self.bodies.append(await request.json())
@@ -26,7 +28,8 @@ class Webhook:
 
 @pytest.fixture
 async def webhook():
-    hook, app = Webhook(), web.Application()
+    hook = Webhook()
+    app = web.Application()
     app.router.add_post("/secret-path", hook.receive)
     async with serve(app) as url:
         hook.url = f"{url}/secret-path"

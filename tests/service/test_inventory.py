@@ -1,7 +1,10 @@
+from dataclasses import fields
+
 import pytest
 
-from postbox import Job
+from postbox import Job, Limit
 from postbox.config import ConfigError, build_settings
+from postbox.config.queues import LimitSettings
 from postbox.service.inventory import take_inventory
 
 
@@ -84,3 +87,9 @@ async def test_lifespan_may_take_the_box_to_add_middleware(start_service, tmp_pa
     job_id = await service.box.dispatch(Report())
     await service.drain()
     assert await service.box.result(job_id) == ["own deps", None]
+
+
+def test_the_settings_take_each_key_of_a_limit_within_the_engines_bounds():
+    assert set(LimitSettings.__struct_fields__) == {field.name for field in fields(Limit)}
+    with pytest.raises(ConfigError, match=r"limits\.api: A limit's rate must be"):
+        inventory(limits={"api": {"rate": 0}}).registry()

@@ -50,10 +50,8 @@ def schemas():
 
 @pytest.fixture
 def harness(database_url):
-    jobs, limits = (
-        [Note, Flaky, Doomed, Metered, Nightly, Loop],
-        {"slow": Limit(rate=2, per=600, daily=3)},
-    )
+    jobs = [Note, Flaky, Doomed, Metered, Nightly, Loop]
+    limits = {"slow": Limit(rate=2, per=600, daily=3)}
     with Harness(database_url, jobs=jobs, limits=limits, deps=[]) as harness:
         harness.call(lambda box: box.record())
         yield harness

@@ -132,7 +132,8 @@ async def act_on_jobs(call: Call, body: BulkAction) -> Changed:
     """Act on every job that matches and whose state allows it, a thousand at a time."""
     if not any(asdict(body.matching).values()):
         raise Problem(422, "matching has no condition. To mean every job, set all to true.")
-    jobs, matching = call.box.jobs, replace(body.matching.matching(), ids=body.matching.ids)
+    jobs = call.box.jobs
+    matching = replace(body.matching.matching(), ids=body.matching.ids)
     if body.action == "retry":
         changed = Changed.by(await jobs.retry(matching))
     else:

@@ -121,7 +121,9 @@ async def queue_job(call: Call, body: NewJob) -> Queued:
 
 @routes.get("/api/jobs", scope=FOLLOWERS)
 async def list_jobs(call: Call, query: JobQuery) -> JobPage:
-    """Live and finished jobs, newest first. A search that stops early says how far it got: follow `next`."""
+    """Live and finished jobs, newest first. A search that stops early says how far it got:
+    follow `next`.
+    """
     paging = PageQuery(limit=query.limit, cursor=query.cursor)
     found = await call.box.jobs.search(query.matching(), limit=query.limit, before=paging.after(Id))
     return JobPage(

@@ -2,9 +2,11 @@
 
 from typing import Annotated
 
-from msgspec import Meta, Struct, to_builtins
+from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
+from postbox.config.queues import LimitSettings
+from postbox.config.section import given
 from postbox.http.api.queues import Name
 from postbox.http.paging import Page, PageQuery, page_of
 from postbox.http.routing import Call, Routes
@@ -12,7 +14,6 @@ from postbox.queues.admin.limits import LimitInfo
 from postbox.queues.options import Limit
 
 routes = Routes()
-Count = Annotated[int, Meta(ge=1, le=10**9)]
 Seconds = Annotated[float, Meta(gt=0, le=366 * 86_400)]
 
 
@@ -23,18 +24,8 @@ class NewHold(Struct, forbid_unknown_fields=True):
     ] = None
 
 
-class Rule(Struct, forbid_unknown_fields=True, omit_defaults=True):
+class Rule(LimitSettings):
     """The whole rule, as /api/limits shows it: what is left out is unset."""
-
-    rate: Count | None = None
-    per: Seconds = 60
-    concurrency: Count | None = None
-    daily: Annotated[int, Meta(ge=0, le=10**9)] | None = None
-    timezone: Name = "UTC"
-    shares: dict[Name, Annotated[float, Meta(ge=0, le=100)]] = {}
-    per_key: bool = False
-    failures: Count | None = None
-    rest: Seconds = 300
 
 
 @routes.get("/api/limits", scope="read")
@@ -59,8 +50,8 @@ async def lift_hold(call: Call, name: Name) -> None:
 @routes.put("/api/limits/{name}/override", scope="admin")
 async def override_limit(call: Call, name: Name, body: Rule) -> None:
     """Replace a limit's rule. It outlasts restarts."""
-    await call.box.limits.override(name, Limit(**asdict(body)))
-    call.audit_detail |= to_builtins(body)
+    await call.box.limits.override(name, Limit(**given(body)))
+    call.audit_detail |= given(body)
 
 
 @routes.delete("/api/limits/{name}/override", scope="admin")

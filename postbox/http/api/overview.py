@@ -17,17 +17,18 @@ from postbox.queues.admin import metrics
 from postbox.queues.admin.metrics import HostRuns, JobRuns, Series, Span, Subject
 
 routes = Routes()
-SHARE_OF_TIME = 0.02  # the most that surveys take, unless that would make one older than:
-OLDEST = 10
+SHARE_OF_TIME = 0.02  # the most that surveys take
+OLDEST = 10  # seconds after which a survey is taken again all the same
 
 
 class SharedSurvey:
-    """One survey serves every dashboard that asks within a few seconds, so that ten cost little more than one."""
+    """Lets the dashboards that ask within a few seconds share one survey."""
 
     def __init__(self) -> None:
         self._lock = asyncio.Lock()
         self._latest: Survey | None = None
-        self._taken_at = self._stale_at = 0.0
+        self._taken_at = 0.0
+        self._stale_at = 0.0
         self.changed_at = 0.0
 
     async def get(self, take: Callable[[], Awaitable[Survey]]) -> Survey:
@@ -35,10 +36,8 @@ class SharedSurvey:
             now = monotonic()
             if self._latest is None or now >= self._stale_at or self.changed_at >= self._taken_at:
                 self._latest = await take()
-                self._taken_at, self._stale_at = (
-                    now,
-                    now + min((monotonic() - now) / SHARE_OF_TIME, OLDEST),
-                )
+                self._taken_at = now
+                self._stale_at = now + min((monotonic() - now) / SHARE_OF_TIME, OLDEST)
             return self._latest
 
 

@@ -1,9 +1,13 @@
-"""Queues, the processes that serve them, and schedules. A change reaches every host, and outlasts restarts."""
+"""Queues, the processes that serve them, and schedules.
+
+A change reaches every host, and outlasts restarts.
+"""
 
 from datetime import UTC, datetime
 from operator import attrgetter
 from typing import Annotated
 
+from cronsim import CronSim
 from msgspec import Meta, Raw, Struct, field
 from msgspec.structs import asdict
 
@@ -142,6 +146,4 @@ def _explained(schedule: ScheduleInfo) -> ExplainedSchedule:
 
 
 def _in_words(cron: str) -> str:
-    from cronsim import CronSim
-
     return CronSim(cron, datetime.now(UTC)).explain()

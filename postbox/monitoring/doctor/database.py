@@ -101,7 +101,8 @@ async def _check_wake_ups(sender: Connection, url: str) -> Finding:
             return Finding(
                 "wake-ups", "warning", slower, "Set database.listen_url to the server itself."
             )
-        channel, heard = f"postbox_doctor_{secrets.token_hex(8)}", asyncio.Event()
+        channel = f"postbox_doctor_{secrets.token_hex(8)}"
+        heard = asyncio.Event()
         await listener.add_listener(channel, lambda *_: heard.set())
         await sender.execute("select pg_notify($1, '') where not pg_is_in_recovery()", channel)
         await asyncio.wait_for(heard.wait(), 2)

@@ -34,11 +34,15 @@ def project(project, database_url):
 
 @pytest.fixture
 def run(project, monkeypatch):
-    """Runs a command line in this process, which is many times quicker. Gives all that it printed."""
+    """Runs a command line in this process, which is many times quicker.
+
+    Gives all that it printed.
+    """
     monkeypatch.chdir(project.folder)
     monkeypatch.setattr(sys, "path", [*sys.path])
     monkeypatch.setattr("postbox.logs.configure_logging", lambda settings: None)
-    commands, environ = build_commands(), project.environ | {"POSTBOX_JOBS": shop.__name__}
+    commands = build_commands()
+    environ = project.environ | {"POSTBOX_JOBS": shop.__name__}
 
     def run(line, *, answer=None, status=0):
         result = CliRunner().invoke(commands, shlex.split(line), input=answer, env=environ)

@@ -16,7 +16,8 @@ def failed(box):
 
 def test_failed_jobs_are_listed_and_shown_without_steering_the_terminal(run, box):
     assert json.loads(run("queue:failed --json")) == []
-    (first,), (second,) = fail(box, Brittle()), fail(box, Brittle(), queue="mail")
+    (first,) = fail(box, Brittle())
+    (second,) = fail(box, Brittle(), queue="mail")
     assert [job["id"] for job in json.loads(run("queue:failed --json"))] == [second, first]
     assert [job["id"] for job in json.loads(run("queue:failed --json --queue=default"))] == [first]
     for line in ("queue:failed", f"queue:show {first}", f"queue:why {first}"):
@@ -25,7 +26,8 @@ def test_failed_jobs_are_listed_and_shown_without_steering_the_terminal(run, box
 
 
 def test_retry_takes_ids_a_range_a_queue_or_all(run, box):
-    ids, (mail,) = fail(box, *[Brittle()] * 6), fail(box, Brittle(), queue="mail")
+    ids = fail(box, *[Brittle()] * 6)
+    (mail,) = fail(box, Brittle(), queue="mail")
     assert run(f"queue:retry {ids[0]} {ids[1]}") == "Queued 2 jobs again.\n"
     run(f"queue:retry --range={ids[1]}-{ids[3]}")
     assert failed(box) == [*ids[4:], mail]

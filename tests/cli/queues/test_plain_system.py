@@ -30,7 +30,10 @@ LASTING = {
 def test_there_are_no_built_in_tables_jobs_queues_limits_or_schedules(run, box):
     run("migrate")
     run("queue:work --stop-when-empty")
-    query = "select array_agg(distinct schemaname order by schemaname) from pg_tables where schemaname !~ '^(pg_|inf)'"
+    query = (
+        "select array_agg(distinct schemaname order by schemaname) from "
+        "pg_tables where schemaname !~ '^(pg_|inf)'"
+    )
     assert box.call(lambda box: box.db.fetchval(query)) == ["access", "postbox"]
 
     def names(command):
@@ -73,7 +76,9 @@ async def test_the_job_pages_answer_and_the_creators_pages_are_gone(start_servic
     await service.drain()
     assert await service.box.result(job) == "hi"
 
-    expected, found, links = {}, {}, set()
+    expected = {}
+    found = {}
+    links = set()
     own = {route.path for routes in find_routes(()) for route in routes.table}
     for routes in find_routes(build_settings({}).installed):
         for path in (
@@ -82,7 +87,8 @@ async def test_the_job_pages_answer_and_the_creators_pages_are_gone(start_servic
             if route.method == "GET" and "{" not in route.path
         ):
             async with service.client.get(path) as reply:
-                expected[path], found[path] = 200 if path in own else 404, reply.status
+                expected[path] = 200 if path in own else 404
+                found[path] = reply.status
                 links |= set(re.findall(r'href="(/[^"?#]*)', await reply.text()))
     assert found == expected and (found["/"], found["/api/profiles"]) == (200, 404)
     assert "/queues" in links and not [link for link in links if found.get(link) == 404]

@@ -100,7 +100,8 @@ def test_horizon_runs_supervisors_and_obeys_its_commands(start, run, project, bo
     )
     (project.folder / "config.toml").write_text(f'jobs = ["shop"]\n{supervisor}')
     assert "inactive" in run("horizon:status", status=2)
-    horizon, job = start("horizon"), box.dispatch(Linger(), queue="high")
+    horizon = start("horizon")
+    job = box.dispatch(Linger(), queue="high")
     reaches(box, Linger, "running")
 
     assert "running" in run("horizon:status")
@@ -128,7 +129,8 @@ def test_horizon_runs_supervisors_and_obeys_its_commands(start, run, project, bo
 
 def test_listen_runs_the_newest_code_and_outlives_a_broken_edit(start, project, box):
     source = project.folder / "shop.py"
-    original, listener = source.read_text(), start("queue:listen --queue=default")
+    original = source.read_text()
+    listener = start("queue:listen --queue=default")
     assert box.result(box.dispatch(Say(text="old")), timeout=20) == "old"
     source.write_text("def (")
     listener.wait_for("starts again when a file changes")

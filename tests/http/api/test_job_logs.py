@@ -76,9 +76,8 @@ async def test_lines_stored_at_different_times_share_one_bound(service):
 
 
 async def test_a_running_jobs_lines_show_whatever_they_hold(service, caplog):
-    caplog.set_level(
-        logging.CRITICAL, "postbox.job"
-    )  # they are stored whatever the process's own log lets through
+    # They are stored whatever the process's own log lets through.
+    caplog.set_level(logging.CRITICAL, "postbox.job")
     job = await service.box.dispatch(Awkward())
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(service.box.work)

@@ -82,7 +82,9 @@ async def test_a_search_that_runs_out_of_time_says_how_far_it_got_and_goes_on_th
     ids = await service.box.dispatch_many(
         [Greet(who="rare" if n % 17 == 0 else "usual") for n in range(100)]
     )
-    rare, seen, page = ids[::17][::-1], [], {"next": ""}
+    rare = ids[::17][::-1]
+    seen = []
+    page = {"next": ""}
     while page["next"] is not None:
         page = await get(service, "/api/jobs", q="rare", cursor=page["next"])
         seen += [job["id"] for job in page["items"]]
@@ -141,7 +143,8 @@ async def test_pages_cover_every_job_once(service):
     ids = await service.box.dispatch_many([Greet(who=str(n)) for n in range(5)] + [Flaky()])
     await service.drain()
     ids += await service.box.dispatch_many([Greet(who="new")] * 3)
-    seen, page = [], {"next": ""}
+    seen = []
+    page = {"next": ""}
     while page["next"] is not None:
         page = await get(service, "/api/jobs", limit=3, cursor=page["next"])
         seen.append([job["id"] for job in page["items"]])

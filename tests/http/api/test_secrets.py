@@ -41,7 +41,8 @@ class Encoding(Job):
 
     async def handle(self, ctx):
         raise Fail(
-            f"{quote(self.password)} {quote_plus(self.password)} {json.dumps(self.password)} {self.key}"
+            f"{quote(self.password)} {quote_plus(self.password)} "
+            f"{json.dumps(self.password)} {self.key}"
         )
 
 

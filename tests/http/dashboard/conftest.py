@@ -22,7 +22,10 @@ async def chromium(require_program):
 
 @pytest.fixture
 async def sign_in(chromium, start_service):  # so that the browser closes before the service does
-    """Gives a function that signs a new browser in. A script error or a broken policy on any page fails the test."""
+    """Gives a function that signs a new browser in.
+
+    A script error or a broken policy on any page fails the test.
+    """
     operators = []
 
     async def sign_in(service, scope="admin", prefix=""):

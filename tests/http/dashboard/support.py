@@ -9,14 +9,17 @@ expect.set_options(timeout=15_000)
 
 class Operator:
     def __init__(self, page, url):
-        self.page, self.url, self.faults = page, url, []
+        self.page = page
+        self.url = url
+        self.faults = []
         page.on("pageerror", lambda error: self.faults.append(str(error)))
         page.on("console", self._hear)
         page.on(
             "request",
             lambda request: request.url.startswith(url) or self.faults.append(request.url),
         )
-        self.main, self.dialog = page.locator("main"), page.get_by_role("dialog")
+        self.main = page.locator("main")
+        self.dialog = page.get_by_role("dialog")
 
     def _hear(self, message):
         if message.type == "error" and not message.text.startswith("Failed to load resource"):

@@ -6,7 +6,10 @@ import anyio
 from postbox import batch
 from tests.http.api.support import Charge, Flaky, Greet, post
 
-CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+CHECKS = (
+    "not_a_server_error,status_code_conformance,"
+    "content_type_conformance,response_schema_conformance"
+)
 
 
 async def test_schemathesis_finds_no_server_error_and_no_reply_that_differs_from_the_description(

@@ -17,7 +17,8 @@ async def test_a_long_search_shows_how_far_it_is_and_goes_on_by_itself(
 ):
     service = await start_service(**PLAIN)
     ids = await service.box.dispatch_many([Greet(who="needle"), *[Greet(who="hay")] * 20])
-    operator, seen = await sign_in(service), asyncio.Event()
+    operator = await sign_in(service)
+    seen = asyncio.Event()
     hurry_searches(monkeypatch)
 
     async def hold(route):

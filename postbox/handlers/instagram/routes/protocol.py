@@ -88,7 +88,8 @@ class Extension(Struct):
 
 @routes.setup
 def end_polls_at_shutdown(app: web.Application) -> None:
-    polls = app[POLLS] = LongPolls(app[BACKEND].box, app[BACKEND].deps.settings.collectors)
+    polls = LongPolls(app[BACKEND].box, app[BACKEND].deps.settings.collectors)
+    app[POLLS] = polls
 
     async def close(app: web.Application) -> None:
         polls.close()

@@ -14,9 +14,7 @@ ROUTES = [route for routes in find_routes(build_settings({}).installed) for rout
 
 
 def may_call(route):
-    """What the scopes promise, written apart from the route table so that a wrong entry there
-    fails.
-    """
+    """What the scopes promise, written apart from the route table to catch a wrong entry."""
     path = route.plain_path
     if path.startswith("/api/collector/"):
         return {"admin", "collector"}
@@ -24,7 +22,7 @@ def may_call(route):
         follows_work = re.match(r"/api/(jobs|imports|flows|session)\b", path)
         return {"admin", "read", "dispatch"} if follows_work else {"admin", "read"}
     queues_work = route.method == "POST" and re.fullmatch(
-        r"/api/(jobs|imports|profiles/{id}/(refresh|sync|related))", path
+        r"/api/(jobs|jobs/{id}/messages|imports|profiles/{id}/(refresh|sync|related))", path
     )
     return {"admin", "dispatch"} if queues_work else {"admin"}
 

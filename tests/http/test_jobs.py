@@ -13,7 +13,7 @@ class Charge(Job):
     async def handle(self, ctx):
         if self.note == "leak":
             raise RuntimeError(
-                f"refused with {ctx.deps.settings.gemini.api_key} at "
+                f"refused with {ctx.deps.settings.mail.password} at "
                 f"{ctx.deps.settings.database.url}"
             )
         return len(self.note)
@@ -22,7 +22,7 @@ class Charge(Job):
 @pytest.fixture
 async def service(start_service):
     return await start_service(
-        jobs=[Charge], creators={"enabled": False}, gemini={"api_key": "the-gemini-key"}
+        jobs=[Charge], creators={"enabled": False}, mail={"password": "the-mail-password"}
     )
 
 
@@ -96,7 +96,7 @@ async def test_configured_secrets_stay_out_of_stored_errors(service):
     stored = await service.db.fetchval(
         "select e::text || j.error from postbox.errors e, postbox.jobs j"
     )
-    assert "refused with ********" in stored and "the-gemini-key" not in stored
+    assert "refused with ********" in stored and "the-mail-password" not in stored
 
 
 async def test_readiness_follows_the_database_and_liveness_does_not(service, postgres):

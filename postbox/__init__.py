@@ -32,6 +32,11 @@ if TYPE_CHECKING:
     from postbox.queues.flows import MemberOutcome as MemberOutcome
     from postbox.queues.flows import batch as batch
     from postbox.queues.flows import chain as chain
+    from postbox.queues.hooks import Dispatch as Dispatch
+    from postbox.queues.hooks import Run as Run
+    from postbox.queues.hooks import RunEnd as RunEnd
+    from postbox.queues.hooks import carry as carry
+    from postbox.queues.hooks import on_run_end as on_run_end
     from postbox.queues.job import Job as Job
     from postbox.queues.options import Group as Group
     from postbox.queues.options import Limit as Limit
@@ -64,6 +69,7 @@ else:
         ],
         "queues.events": ["Event"],
         "queues.flows": ["Flow", "MemberOutcome", "batch", "chain"],
+        "queues.hooks": ["Dispatch", "Run", "RunEnd", "carry", "on_run_end"],
         "queues.job": ["Job"],
         "queues.options": ["Group", "Limit", "QueueDefaults", "Schedule", "WorkOptions"],
         "queues.remote.leases": ["Lease"],

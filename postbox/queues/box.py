@@ -34,6 +34,7 @@ from postbox.queues.options import (
     WorkArguments,
     WorkOptions,
 )
+from postbox.queues.running.carried import Carried
 from postbox.queues.running.claim import Services
 from postbox.queues.running.job_logs import JobLogs
 from postbox.queues.running.outcomes import NEWER_WORKER
@@ -94,6 +95,7 @@ class Postbox(Dispatcher):
             engine=self._engine,
             store=Store(self._engine, background),
             steps=StepStore(self._engine, background),
+            carried=Carried(self._engine, background),
             limiter=Limiter(self._engine, lambda: self.registry),
             logger_for=self.logs.logger_for,
         )

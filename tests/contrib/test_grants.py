@@ -1,9 +1,10 @@
 import uuid
+from contextlib import nullcontext
 
 import asyncpg
 import pytest
 
-from postbox import Job, Postbox, batch, chain
+from postbox import Job, Postbox, batch, carry, chain
 from tests.conftest import administer
 from tests.guides.pages import DOCS, blocks
 
@@ -53,6 +54,7 @@ async def test_the_documented_grants_let_a_role_dispatch_and_no_more(
         for priority in (0, 1):
             for cls in classes:
                 await web.dispatch(cls(), priority=priority)
+        request.addfinalizer(carry("tenant", lambda _: "ada", lambda *_: nullcontext()))
         await web.dispatch(chain(batch(then=Plain()), batch(Plain(), InSequence()), Plain()))
         await web.db.execute("select postbox.dispatch('Plain')")
         for refused in ("select from postbox.history", "delete from postbox.live"):

@@ -17,7 +17,7 @@ GUIDES = [
 
 
 @pytest.mark.parametrize(
-    "name", ["jobs", "flows", "steps", "order", "limits", "workers", "fastapi"]
+    "name", ["jobs", "flows", "steps", "order", "limits", "workers", "fastapi", "tracing"]
 )
 def test_a_pages_examples_run_and_their_assertions_hold(name, database_url):
     command = [sys.executable, "-m", "tests.guides.pages", name]

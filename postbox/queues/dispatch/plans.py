@@ -14,9 +14,11 @@ from postbox.database import Queries
 from postbox.queues.definition.checks import check_int, check_name, check_names
 from postbox.queues.definition.spec import JobSpec
 from postbox.queues.dispatch.arguments import encode_lines
+from postbox.queues.dispatch.carrying import capture
 from postbox.queues.dispatch.statements import Statement
 from postbox.queues.errors import DispatchError, Duration, to_seconds
 from postbox.queues.flows import MAX_NESTING, Flow, Work
+from postbox.queues.hooks import carriers
 from postbox.queues.job import Job, JobType
 
 sql = Queries(__file__)
@@ -61,17 +63,17 @@ class Plan:
         cls = type(work[0])
         if cls is not Flow and (len(work) == 1 or len(set(map(type, work))) == 1):
             spec = _spec_of(cls)
-            if not spec.keys and not spec.tag_fields and not spec.secret:
+            if not spec.keys and not spec.tag_fields and not spec.secret and not carriers:
                 return self._plain_statement(spec, work)
         layout = _Layout(self)
         layout.add_members(work, _TOP)
-        return layout.statement(sql.planned)
+        return layout.statement(work, sql.planned)
 
     def addition(self, work: list[Work], flow: int, *, is_chain: bool) -> Statement:
         """As `statement`, for work that joins a flow."""
         layout = _Layout(self)
         layout.add_members(work, _TOP._replace(first_step=1 if is_chain else None, nested=True))
-        return layout.statement(sql.added, flow)
+        return layout.statement(work, sql.added, flow)
 
     def route(self, job: Job, nested: bool) -> dict[str, Any]:
         """In a flow, a job's own queue beats the one given for the whole."""
@@ -141,7 +143,7 @@ class _Layout:
             else:
                 self._add_jobs(_spec_of(cls), same, place, steps)
 
-    def statement(self, query: str, *more: object) -> Statement:
+    def statement(self, work: list[Work], query: str, *more: object) -> Statement:
         top = [number if number > 0 else len(self._jobs) - number for number in self._top]
         plan: dict[str, object] = {
             "routes": self._routes,
@@ -156,6 +158,9 @@ class _Layout:
         }
         if with_secrets := [spec.record for spec in self._specs if spec.secret]:
             plan["specs_with_secrets"] = with_secrets
+        carried = capture(work, self._routes) if carriers else None
+        if carried:
+            plan["carried"] = carried
         text = msgspec.json.encode(plan).decode()
         lines = _within_limit(self._lines())
         name = self._routes[0]["name"] if self._routes else ""

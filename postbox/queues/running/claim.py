@@ -13,6 +13,7 @@ from postbox.queues.definition.spec import Policy
 from postbox.queues.dispatch.storing import Store
 from postbox.queues.flows import MemberOutcome, Work
 from postbox.queues.limits.limiter import Limiter
+from postbox.queues.running.carried import Carried
 from postbox.queues.runtime.connections import EnginePool
 from postbox.queues.steps.store import StepStore
 
@@ -27,6 +28,7 @@ class Services:
     engine: EnginePool
     store: Store
     steps: StepStore
+    carried: Carried
     limiter: Limiter
     logger_for: Callable[[Any], logging.LoggerAdapter[logging.Logger]]
 
@@ -56,6 +58,7 @@ class Claim:
     in_flows: bool = False
     lane: Any = None
     inline: InlineRun | None = None
+    observations: dict[int, Any] = field(default_factory=dict)  # by job, while there are hooks
 
 
 @dataclass(slots=True)

@@ -61,6 +61,7 @@ class Outcome(NamedTuple):
     ctx: Context | None
     run: UnsuccessfulRun
     hold: Hold | None = None
+    error: BaseException | None = None
 
 
 def outcome_of(ctx: Context, error: BaseException, ran: float) -> Outcome:
@@ -84,10 +85,10 @@ def outcome_of(ctx: Context, error: BaseException, ran: float) -> Outcome:
         run.held_by = error.limit
         run.delay = error.seconds
         run.reason = storable(ctx, error.reason)
-        return Outcome(ctx.claim, ctx, run, error if isinstance(error, Hold) else None)
+        return Outcome(ctx.claim, ctx, run, error if isinstance(error, Hold) else None, error)
     else:
         _spend_try(run, ctx, error, describe_error(error))
-    return Outcome(ctx.claim, ctx, run)
+    return Outcome(ctx.claim, ctx, run, None, error)
 
 
 def outcome_of_misfit(claim: Claim, job_id: int, misfit: Misfit) -> Outcome:
@@ -102,7 +103,7 @@ def outcome_of_misfit(claim: Claim, job_id: int, misfit: Misfit) -> Outcome:
         run.became = "rejected"
         run.failures += 1
         run.error = escaped(str(misfit))
-    return Outcome(claim, None, run)
+    return Outcome(claim, None, run, None, misfit)
 
 
 async def record(db: EngineDatabase, process: int, outcomes: Sequence[Outcome]) -> set[int]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any, NoReturn, ParamSpec, TypeVar, Unpack, cast, overload
 
 import msgspec
@@ -108,8 +109,10 @@ class Steps:
         job = cast(RunningJob, self)
         _check_wait(job, "run", name)
         flow = work if isinstance(work, Flow) else chain(work, name=job.mask(name)[:200])
-        statement = Plan(**options).statement([flow])
+        # Made only when the flow is queued, since a replay is no dispatch.
+        statement = partial(Plan(**options).statement, [flow])
         if job.claim.inline:
+            statement()  # refuses what a dispatch would
             results = await _run_inline(job, flow)
         else:
             step = await _wait(job, "run", name, statement)
@@ -185,7 +188,7 @@ def _check_wait(job: RunningJob, kind: Kind, name: str) -> None:
 
 
 async def _wait(job: RunningJob, kind: Kind, name: str, argument: Any) -> Step:
-    """Returns the step once it is over. `argument` is its seconds, or a new run's statement."""
+    """Returns the step once it is over. `argument` is its seconds, or makes a run's statement."""
     step = await recording.begin(job, kind, name)
     if step.is_over:
         return step
@@ -197,7 +200,7 @@ async def _wait(job: RunningJob, kind: Kind, name: str, argument: Any) -> Step:
         elif step.waits:
             step = await recording.persist(job, store.wait_for, step, None)
         else:
-            step = await recording.persist(job, store.start_run, step, argument)
+            step = await recording.persist(job, store.start_run, step, argument())
         journal.note_stored(step)
         if step.waits:
             await journal.suspend(step, _reason(step))

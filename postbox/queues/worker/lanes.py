@@ -7,12 +7,14 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from time import monotonic
 
+from postbox.queues import hooks
 from postbox.queues.context import NO_BOUND, Context, timeout_paused
 from postbox.queues.definition.registry import Registry
 from postbox.queues.definition.spec import JobSpec, Policy
 from postbox.queues.job import Middleware
 from postbox.queues.options import QueueDefaults
 from postbox.queues.running.calls import Call, call_for
+from postbox.queues.running.observing import observe
 
 BRIEF_RUN = 0.1  # seconds
 
@@ -109,6 +111,8 @@ class Lanes:
         middleware = list(self._middleware())
         if spec.limits:
             middleware.insert(0, _charge_again_if_late)
+        if hooks.carriers or hooks.listeners:
+            middleware.insert(0, observe)
         timeout = policy.timeout or math.inf
         if timeout > self._longest_timeout:
             self._longest_timeout = timeout

@@ -10,6 +10,7 @@ from time import monotonic
 from typing import Any
 
 from postbox.database import Connection, Queries
+from postbox.queues import hooks
 from postbox.queues.context import Context
 from postbox.queues.definition.spec import Misfit
 from postbox.queues.dispatch.arguments import encode_result
@@ -17,6 +18,7 @@ from postbox.queues.dispatch.statements import run_in_rounds
 from postbox.queues.errors import DatabaseAway, Fail, LeaseLost
 from postbox.queues.events import Events
 from postbox.queues.running.claim import Claim, Services
+from postbox.queues.running.observing import end_others, end_successes
 from postbox.queues.running.outcomes import (
     Outcome,
     chunk_outcomes,
@@ -182,16 +184,16 @@ class Recorder:
 
     async def _write_successes(self, runs: list[Context], db: EngineDatabase) -> None:
         claims, had_flows = await db.run(_succeed, runs)
-        self._count_successes(claims, had_flows)
+        self._count_successes(runs, claims, had_flows)
 
     async def _write_completed(self, runs: list[Context], db: EngineDatabase) -> None:
         claims, had_flows = await db.run(_succeed, runs, sql.succeed_if_completed)
-        self._count_successes(claims, had_flows)
+        self._count_successes(runs, claims, had_flows)
 
     async def _write_with_writes(self, calls: list[Context], db: EngineDatabase) -> None:
         is_patient = db.timeouts is not BRIEF
         claims = await db.run(_succeed_with_writes, calls, is_patient, atomic=True)
-        self._count_successes(claims, True)
+        self._count_successes(calls, claims, True)
 
     async def _write_others(self, outcomes: list[Outcome], db: EngineDatabase) -> None:
         accepted = await record(db, outcomes[0].claim.process or 0, outcomes)
@@ -199,6 +201,8 @@ class Recorder:
             self._halting.pop(id(outcome), None)
             if outcome.run.id in accepted:
                 self._count_other(outcome)
+        if hooks.carriers or hooks.listeners:
+            end_others(outcomes, accepted)
         self._recorded(set(map(_lane_of, outcomes)), True)
 
     def _keep_trying(self, items: list[Any], error: Exception) -> bool:
@@ -222,7 +226,11 @@ class Recorder:
             self._add_outcome(outcome_of(member, error, 0))
         return True
 
-    def _count_successes(self, claims: dict[Claim, list[Context]], queued_more: bool) -> None:
+    def _count_successes(
+        self, calls: list[Context], claims: dict[Claim, list[Context]], queued_more: bool
+    ) -> None:
+        if hooks.carriers or hooks.listeners:
+            end_successes(calls, claims)
         is_heard = self._events.wanted("succeeded")
         for claim, runs in claims.items():
             claim.lane.counts.succeeded += len(runs)
@@ -232,7 +240,7 @@ class Recorder:
         self._recorded([claim.lane for claim in claims], queued_more)
 
     def _count_other(self, outcome: Outcome) -> None:
-        claim, ctx, run, _ = outcome
+        claim, ctx, run, *_ = outcome
         if run.became == "retrying":
             claim.lane.counts.retried += 1
             _log(outcome, logging.WARNING, "job retrying: %s", run.error)

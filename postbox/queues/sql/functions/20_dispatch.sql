@@ -198,6 +198,10 @@ begin
         perform postbox.record_secrets(_plan -> 'specs_with_secrets');
     end if;
     if _plan -> 'flows' = '[]' and not _plan ? 'parent' then
+        if _plan ? 'carried' then
+            return postbox.enqueue_carrying(
+                _plan, _route_of, string_to_array(_lines, E'\n'), _ready_at);
+        end if;
         return postbox.enqueue_routed(
             _plan -> 'routes', _route_of, string_to_array(_lines, E'\n'), _ready_at);
     end if;
@@ -229,6 +233,10 @@ begin
     _jobs := postbox.enqueue_routed(
         _plan -> 'routes', _route_of, string_to_array(_lines, E'\n'), _ready_at,
         _flow_of, _step_of, (_plan ->> 'waits')::boolean[], (_plan ->> 'job_ids')::bigint[]);
+
+    if _plan ? 'carried' then
+        perform postbox.carry(_plan, postbox.top_ids(_plan, _jobs || _flows));
+    end if;
 
     -- No member will ever report to an empty flow.
     if _plan @? '$.flows[*] ? (@.total == 0)' then

@@ -99,6 +99,7 @@ begin
     select array_agg(id) into _gone from gone;
     perform postbox.forget_steps(_gone);
     perform postbox.forget_unreceived();
+    perform postbox.forget_carried();
     delete from postbox.errors e
     where at < _before and not exists (select from postbox.job_details where id = e.job);
     delete from postbox.logs l

@@ -1,0 +1,1 @@
+"""Ties to other libraries. Postbox itself needs none of them."""

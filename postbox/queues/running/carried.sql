@@ -1,0 +1,3 @@
+-- name: load
+select postbox.carried_to(id) from unnest($1::bigint[]) with ordinality asked (id, place)
+order by place

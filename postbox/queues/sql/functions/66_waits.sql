@@ -16,7 +16,7 @@ declare
 begin
     for _track in
         with resumed as (
-            update postbox.live j set ready_at = _now, awaits = null, wait_reason = null
+            update postbox.live j set ready_at = _now, wait_reason = null
             where id = any(_locked) and process is null and ready_at > _now and (
                 select true from postbox.steps s
                 where s.job = j.id and s.ordinal = any(j.awaits) and case s.kind
@@ -27,10 +27,17 @@ begin
                         select finished_at is not null from postbox.flows where id = s.flow)
                 end
                 limit 1)
-            returning queue, case when limit_key is null then name end as name, priority
+            returning id, queue, case when limit_key is null then name end as name, priority
         )
-        select distinct * from resumed
+        select queue, name, priority, array_agg(id) as ids from resumed
+        group by queue, name, priority
     loop
+        -- Handing the message over now saves the job a commit before it can go on.
+        perform postbox.end_wait_if_over(s) from postbox.live j, lateral (
+            select s from postbox.steps s
+            where s.job = j.id and s.ordinal = any(j.awaits) and s.kind = 'receive' offset 0
+        ) awaited
+        where j.id = any(_track.ids);
         perform postbox.wake(_track.queue, _track.name, _track.priority);
     end loop;
     return array(
@@ -105,21 +112,11 @@ begin
     return _stored;
 end $$;
 
--- Begins a sleep or a receive, or looks at any wait again, and ends it if it is over. Returns the
--- step, or null if the claim is gone.
-create or replace function postbox.wait_for(_step postbox.new_step, _seconds float8)
-returns json language plpgsql
-set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan
-set jit = off as $$
-declare
-    _wait postbox.steps;
+create or replace function postbox.end_wait_if_over(_wait postbox.steps)
+returns postbox.steps language plpgsql as $$
 begin
-    if not postbox.hold_claim(_step) then
-        return null;
-    end if;
-    _wait := postbox.begin_wait(_step, _seconds);
     if _wait.finished_at is not null then
-        return postbox.step_json(_wait);
+        return _wait;
     elsif _wait.kind = 'run' then
         select * into _wait.value, _wait.error from postbox.take_outcome(_wait.flow);
     elsif _wait.kind = 'receive' then
@@ -141,5 +138,21 @@ begin
         where job = _wait.job and ordinal = _wait.ordinal
         returning * into _wait;
     end if;
+    return _wait;
+end $$;
+
+-- Begins a sleep or a receive, or looks at any wait again. Returns the step, or null if the claim
+-- is gone.
+create or replace function postbox.wait_for(_step postbox.new_step, _seconds float8)
+returns json language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan
+set jit = off as $$
+declare
+    _wait postbox.steps;
+begin
+    if not postbox.hold_claim(_step) then
+        return null;
+    end if;
+    _wait := postbox.end_wait_if_over(postbox.begin_wait(_step, _seconds));
     return postbox.step_json(_wait);
 end $$;

@@ -4,8 +4,10 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 BIOME_VERSION := 2.6.12
 BIOME_HOME := .venv/biome-$(BIOME_VERSION)
 BIOME := $(BIOME_HOME)/node_modules/.bin/biome
+DJANGO6_VERSION := 6.0.11
+DJANGO6 := .venv/django6
 
-.PHONY: run demo test bench lint format reference wheel-check constraints
+.PHONY: django6 run demo test bench lint format reference wheel-check constraints
 
 run: .venv/run.stamp ## Start the service
 	@scripts/need postgresql fonts
@@ -18,6 +20,8 @@ demo: .venv/run.stamp ## Start it with made-up data and no network
 test: .venv/dev.stamp ## Run the tests; pass more to pytest with ARGS="..."
 	@DATABASE_URL= scripts/need postgresql fonts
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --quiet $(ARGS)
+
+django6: $(DJANGO6)/stamp ## Install Django 6 and a Python for it, for its tests; needs micromamba
 
 bench: .venv/dev.stamp ## Time every interface beside the peers; needs Node.js 22 and an idle machine
 	@DATABASE_URL= scripts/need postgresql
@@ -50,6 +54,15 @@ $(BIN)/pip:
 $(BIOME): | $(BIN)/pip
 	npm install --silent --prefix $(BIOME_HOME) --no-package-lock --ignore-scripts \
 		@biomejs/biome@$(BIOME_VERSION)
+
+$(DJANGO6)/stamp: pyproject.toml constraints.txt | $(BIN)/pip
+	test -x $(DJANGO6)/bin/python || \
+		micromamba create --quiet --yes --prefix $(abspath $(DJANGO6)) --channel conda-forge python=3.13
+	grep -v '^Django==' constraints.txt > $(DJANGO6)/constraints.txt
+	$(DJANGO6)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile \
+		--root-user-action ignore --constraint $(DJANGO6)/constraints.txt --editable . \
+		'django==$(DJANGO6_VERSION)' 'psycopg[binary,pool]' pytest-django
+	@touch $@
 
 .venv/run.stamp: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --editable .

@@ -30,17 +30,22 @@ def build_commands() -> click.Group:
 def main() -> None:
     # Or the interpreter's last collections walk every module, a tenth of a short command.
     atexit.register(gc.freeze)
-    arguments = sys.argv[1:] or ["help"]
+    sys.exit(run_command(sys.argv[1:], "postbox"))
+
+
+def run_command(arguments: list[str], program: str) -> int:
+    """Returns the exit status."""
+    arguments = arguments or ["help"]
     if arguments[0] == "help":
         arguments = [*arguments[1:], "--help"]
     try:
-        status = build_commands().main(arguments, "postbox", standalone_mode=False)
+        status = build_commands().main(arguments, program, standalone_mode=False)
     except click.ClickException as error:
         click.echo(f"Error: {_one_line(error)}", err=True)
         status = error.exit_code
     except click.Abort:
         status = 130
-    sys.exit(status if isinstance(status, int) else 0)
+    return status if isinstance(status, int) else 0
 
 
 def _one_line(error: click.ClickException) -> str:

@@ -33,12 +33,10 @@ def listen_with_supervisors(**_: object) -> None:
 
 def _reload(command: str) -> None:
     own_name = click.get_current_context().info_name
-    arguments = [command if word == own_name else word for word in sys.argv[1:]]
+    arguments = [command if word == own_name else word for word in sys.orig_argv[1:]]
 
     async def watch() -> None:
-        await rerun_on_change(
-            [sys.executable, "-m", "postbox", *arguments], stop_on_signals(), (0, OUT_OF_MEMORY)
-        )
+        await rerun_on_change([sys.executable, *arguments], stop_on_signals(), (0, OUT_OF_MEMORY))
 
     with locate_database(load_settings()):  # keeps a private server up between workers
         run(watch())

@@ -11,6 +11,7 @@ from typing import Any, ParamSpec, TypeVar, Unpack, cast, overload
 
 import asyncpg
 
+from postbox.queues import frameworks
 from postbox.queues.dispatch.dispatcher import holds
 from postbox.queues.dispatch.plans import Options
 from postbox.queues.errors import Duration
@@ -115,6 +116,8 @@ class BlockingContext(BlockingSteps):
         self, work: Work, *, connection: BlockingDatabase | None = None, **options: Unpack[Options]
     ) -> int:
         """Queue a job, chain or batch, and return its id. It joins an open `transaction()`."""
+        if connection is None and (ids := _join_framework([work], options)):
+            return ids[0]
         return cast(int, self._call("dispatch", work, connection=connection, **options))
 
     def dispatch_many(
@@ -125,7 +128,10 @@ class BlockingContext(BlockingSteps):
         **options: Unpack[Options],
     ) -> list[int]:
         """Queue all of it or none, and return the ids in order."""
-        ids = self._call("dispatch_many", list(work), connection=connection, **options)
+        items = list(work)
+        if connection is None and (ids := _join_framework(items, options)):
+            return ids
+        ids = self._call("dispatch_many", items, connection=connection, **options)
         return cast("list[int]", ids)
 
     def dispatch_if(
@@ -138,6 +144,8 @@ class BlockingContext(BlockingSteps):
     ) -> int | None:
         """`condition` is a value, or a function that is given the job."""
         wanted = holds(condition, work)
+        if wanted:
+            return self.dispatch(work, connection=connection, **options)
         job_id = self._call("dispatch_if", wanted, work, connection=connection, **options)
         return cast("int | None", job_id)
 
@@ -192,3 +200,11 @@ class BlockingContext(BlockingSteps):
     def add(self, *work: Work) -> list[int]:
         """Add members to the nearest batch around this job, or else to the end of its chain."""
         return cast("list[int]", self._call("add", *work))
+
+
+def _join_framework(work: list[Work], options: Options) -> list[int] | None:
+    """Queue the work in a transaction of this thread's, such as Django's atomic(), if any."""
+    for framework in frameworks.installed:
+        if ids := framework.dispatch_in_transaction(work, options):
+            return ids
+    return None

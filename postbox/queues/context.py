@@ -153,8 +153,7 @@ class Context(Dispatcher, Steps, msgspec.Struct, eq=False):
             if complete and is_committing:
                 self._guard_writes()
         if complete:
-            self.completed = True
-            self.writes = None
+            self._note_completed()
         if self.added_to:
             await self._apply_additions()
 
@@ -312,6 +311,19 @@ class Context(Dispatcher, Steps, msgspec.Struct, eq=False):
         transaction = self.database and self.database.innermost
         if transaction:
             transaction.undos.append(partial(_remove_last, collected, item))
+
+    def _completing_statement(self) -> str | None:
+        """For a transaction of another driver's, which then calls `_note_completed`."""
+        refuse_inside_step(self.id, "Completing the job")
+        if self.writes:
+            raise RuntimeError(
+                "ctx.on_success cannot join this transaction. Write and dispatch inside it instead."
+            )
+        return None if self.claim.process is None else self._fence(complete=True)
+
+    def _note_completed(self) -> None:
+        self.completed = True
+        self.writes = None
 
     def _guard_writes(self) -> None:
         """If a completing commit ran them but its answer was lost, they must not run again."""

@@ -11,7 +11,7 @@ from postbox.queues.box import Postbox
 from postbox.queues.errors import Duration, to_seconds
 from postbox.queues.flows import Flow
 from postbox.queues.job import Job
-from postbox.testing.records import Dispatched, Pattern, describe, matches, read, sql
+from postbox.testing.records import Dispatched, Pattern, Records, describe, matches, read, sql
 
 __tracebackhide__ = True  # pytest then shows the test's own line
 MOST_JUMPS = 1_000
@@ -89,7 +89,7 @@ class Harness(BlockingPostbox):
             )
         if job is None and "where" in conditions:
             raise TypeError("where= needs a job class")
-        jobs, _ = self.call(read)
+        jobs, _ = self._read()
         return [
             each
             for each in jobs
@@ -108,7 +108,7 @@ class Harness(BlockingPostbox):
         elif conditions:
             raise TypeError("Conditions apply to jobs, not to a chain or batch")
         else:
-            count = sum(matches(pattern, flow) for flow in self.call(read)[1])
+            count = sum(matches(pattern, flow) for flow in self._read()[1])
         is_met = count > 0 if times is None else count == times
         if not is_met:
             asked = "".join(f", {name}={value!r}" for name, value in conditions.items())
@@ -125,6 +125,9 @@ class Harness(BlockingPostbox):
         if listing := self._listing():
             raise AssertionError(f"Expected no jobs.{listing}")
 
+    def _read(self) -> Records:
+        return self.call(read)
+
     def _in_error(self) -> dict[tuple[int, int], Dispatched]:
         return {
             (job.id, job.attempts): job
@@ -133,7 +136,7 @@ class Harness(BlockingPostbox):
         }
 
     def _listing(self) -> str:
-        jobs, flows = self.call(read)
+        jobs, flows = self._read()
         lines = [f"{flow!s:.300}" for flow in flows if not flow.parent]
         lines += [_line(job) for job in jobs]
         more = [f"and {len(lines) - SHOWN} more"] if len(lines) > SHOWN else []

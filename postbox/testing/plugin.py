@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -56,31 +58,38 @@ def postbox_options(pytestconfig: pytest.Config) -> ConnectOptions:
     from contextlib import chdir
 
     from postbox.config import load_settings
-    from postbox.config.composing import without_built_in
-    from postbox.outbound.deps import Deps
-    from postbox.service.inventory import take_inventory
+    from postbox.testing.setup import options_from
 
+    django = _django_support()
     with chdir(pytestconfig.rootpath):
-        settings = without_built_in(load_settings())  # their jobs would call outside services
-        options: ConnectOptions = {"jobs": take_inventory(settings).registry()}
-    if settings.installed:
-        options["deps"] = Deps(settings)
-    return options
+        is_djangos = django and django.is_installed()
+        return options_from(django.project_settings() if is_djangos else load_settings())
 
 
 @pytest.fixture
-def postbox(postbox_url: str, postbox_options: ConnectOptions) -> Iterator[Harness]:
-    """A blocking client on a throwaway database, which drains, moves time and checks dispatches."""
-    from postbox.outbound.deps import Deps
-    from postbox.service.storage import migrate_database
-    from postbox.testing.harness import Harness
+def postbox(request: pytest.FixtureRequest, postbox_options: ConnectOptions) -> Iterator[Harness]:
+    """A blocking client on a throwaway database, which drains, moves time and checks dispatches.
 
-    deps = postbox_options.get("deps")
-    with Harness(postbox_url, **postbox_options) as harness:
-        harness.migrate()
-        if isinstance(deps, Deps):
-            harness.call(lambda _: migrate_database(postbox_url, deps.settings))
-        harness.call(lambda box: box.record())
+    In a Django project that has Postbox among its apps, it is on Django's test database.
+    """
+    from postbox.testing.harness import Harness
+    from postbox.testing.setup import prepared
+
+    django = _django_support()
+    if django and django.is_installed():
+        if {"db", "transactional_db", "live_server"}.intersection(request.fixturenames):
+            request.getfixturevalue("db")  # it may stand later among the test's arguments
+        opening = django.open_harness(postbox_options)
+    else:
+        cls = django.OutsideHarness if django else Harness
+        opening = prepared(cls, request.getfixturevalue("postbox_url"), postbox_options)
+    with opening as harness:
         yield harness
-        if isinstance(deps, Deps):
-            harness.call(lambda _: deps.aclose())
+
+
+def _django_support() -> Any:
+    """Our module for Django's tests, if this process has set Django up."""
+    registry = sys.modules.get("django.apps")
+    if registry is None or not registry.apps.ready:
+        return None
+    return import_module("postbox.contrib.django.testing")  # by name, as it stands above us

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -63,10 +64,17 @@ class DispatchedFlow:
         return f"{self.kind}({', '.join([*map(str, self.members), *callbacks])})"
 
 
-async def read(box: Postbox) -> tuple[list[Dispatched], list[DispatchedFlow]]:
+Records = tuple[list[Dispatched], list[DispatchedFlow]]
+
+
+async def read(box: Postbox) -> Records:
     async with box.db.acquire() as connection, connection.transaction(isolation="repeatable_read"):
         job_rows = await connection.fetch(sql.jobs)
         flow_rows = await connection.fetch(sql.flows)
+    return from_rows(job_rows, flow_rows)
+
+
+def from_rows(job_rows: Sequence[Any], flow_rows: Sequence[Any]) -> Records:
     jobs = [
         Dispatched(**{**row, "result": msgspec.json.decode(row["result"] or "null")})
         for row in job_rows

@@ -12,7 +12,18 @@ from tests.guides.pages import DOCS, blocks
 
 GUIDES = [
     DOCS / f"{name}.md"
-    for name in ("jobs", "flows", "steps", "limits", "workers", "testing", "laravel", "first-steps")
+    for name in (
+        "jobs",
+        "flows",
+        "steps",
+        "limits",
+        "workers",
+        "testing",
+        "laravel",
+        "celery",
+        "django",
+        "first-steps",
+    )
 ]
 
 

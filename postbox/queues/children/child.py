@@ -59,9 +59,11 @@ def serve(descriptor: int) -> NoReturn:
             line.send(answer)
 
 
-def load(module: str, main: dict[str, Any]) -> None:
+def load(module: str, main: dict[str, Any], setups: list[Callable[[], None]]) -> None:
     """Imports a job's module. The worker's main script is loaded as `multiprocessing` does it."""
     sys.argv = main.pop("sys_argv")
+    for set_up in setups:
+        set_up()
     if module == "__main__":
         multiprocessing.spawn.prepare(main)
     else:

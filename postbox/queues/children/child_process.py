@@ -15,6 +15,7 @@ from typing import Any
 
 import anyio
 
+from postbox.queues import frameworks
 from postbox.queues.children import child, messages
 from postbox.queues.context import Context
 from postbox.queues.errors import Suspended
@@ -59,7 +60,8 @@ class ChildProcess:
     async def load(self, module: str) -> None:
         if not self._writer:
             self._reader, self._writer = await asyncio.open_unix_connection(sock=self._line)
-        await self.call(messages.pack(child.load, (module, _main_script()), None))
+        setups = [framework.child_setup() for framework in frameworks.installed]
+        await self.call(messages.pack(child.load, (module, _main_script(), setups), None))
         self.modules.add(module)
 
     async def call(self, request: bytes, ctx: Context | None = None) -> Any:

@@ -23,6 +23,8 @@ def is_model(cls: object) -> bool:
 
 def encode_other(value: Any) -> Any:
     """msgspec's `enc_hook`."""
+    if isinstance(value, str):  # a subclass, such as a template that Django has rendered
+        return str.__str__(value)
     if is_model(type(value)):
         return value.model_dump(mode="json", by_alias=True, round_trip=True)
     raise TypeError(f"Encoding objects of type {type(value).__name__} is unsupported")

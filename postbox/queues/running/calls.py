@@ -11,6 +11,7 @@ from typing import Any
 
 import anyio
 
+from postbox.queues import frameworks
 from postbox.queues.children.children import Children
 from postbox.queues.context import Context
 from postbox.queues.definition.spec import JobSpec
@@ -26,20 +27,34 @@ def call_for(spec: JobSpec, middleware: Sequence[Middleware]) -> Call:
     """For a chunked job, the call takes the list of jobs."""
     cls: Any = spec.cls
     handler = cls.handle_many if cls.chunk else cls.handle
-    call: Call = handler
-    if not inspect.iscoroutinefunction(handler):
-        call = partial(_in_child if cls.process else _in_thread, handler)
-    for outer in reversed([*middleware, *cls.middleware]):
-        call = partial(_through, outer, call)
-    return call
+    return _wrapped(handler, [*middleware, *cls.middleware], in_child=cls.process)
 
 
 async def call_hook(job: Any, ctx: Context, error: str) -> None:
     """Calls the job's `failed`."""
-    if inspect.iscoroutinefunction(job.failed):
-        await job.failed(ctx, error)
-    else:
-        await _in_thread(_call_blocking_hook, (job, error), ctx)
+    is_async = inspect.iscoroutinefunction(job.failed)
+    call = _wrapped(_call_async_hook if is_async else _call_blocking_hook, ())
+    await call((job, error), ctx)
+
+
+def _wrapped(handler: Any, middleware: Sequence[Middleware], *, in_child: bool = False) -> Call:
+    call: Call = handler
+    is_async = inspect.iscoroutinefunction(handler)
+    if not is_async:
+        for framework in frameworks.installed:
+            call = framework.wrap_blocking(call)
+        call = partial(_in_child if in_child else _in_thread, call)
+    for outer in reversed(middleware):
+        call = partial(_through, outer, call)
+    if is_async or middleware:
+        for framework in frameworks.installed:
+            call = framework.wrap_async(call)
+    return call
+
+
+async def _call_async_hook(failure: tuple[Any, str], ctx: Context) -> None:
+    job, error = failure
+    await job.failed(ctx, error)
 
 
 def _call_blocking_hook(failure: tuple[Any, str], ctx: ThreadContext) -> Any:

@@ -104,6 +104,8 @@ class ThreadContext(BlockingContext):
     def _wait(self, call: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         if self._on_loop():
             raise RuntimeError("ctx.wait would block the event loop here. Use await.")
+        if getattr(call, "__self__", None) is self:
+            return call(*args, **kwargs)  # in this thread, so that a dispatch joins its transaction
         return self._start(partial(call, *args, **kwargs)).result()
 
     def _start(self, call: Callable[[], Any]) -> futures.Future[Any]:

@@ -1,0 +1,1 @@
+"""There are no models, but Django tells only apps that have this module of migrations."""

@@ -1,0 +1,1 @@
+"""The backend for django.tasks, which came with Django 6."""

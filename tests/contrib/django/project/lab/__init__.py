@@ -1,0 +1,1 @@
+"""Models, jobs and tasks to try Postbox with."""

@@ -1,0 +1,4 @@
+import json
+import os
+
+DATABASES = {"default": json.loads(os.environ["LAB_DATABASE"])}

@@ -1,4 +1,6 @@
-"""Committed dispatches a second through Python and SQL, singly and in bulk, with small and large arguments."""
+"""Committed dispatches a second through Python and SQL, singly and in bulk, with small and large
+arguments.
+"""
 
 import asyncio
 import random
@@ -15,7 +17,8 @@ import psycopg
 from postbox import BlockingPostbox, Job, Postbox
 from postbox.database.private import PrivateServer
 
-CALLERS, ROUNDS = 8, 3
+CALLERS = 8
+ROUNDS = 3
 LOADS = {  # calls, jobs in each, and bytes of text in each job
     "single": (1_600, 1, 0),
     "single, 20 KB": (400, 1, 20_000),
@@ -80,7 +83,8 @@ def ways_to_dispatch(client, connection, threads):
 
 def main(client, connection, threads):
     client.call(Postbox.migrate)
-    ways, rates = ways_to_dispatch(client, connection, threads), defaultdict(list)
+    ways = ways_to_dispatch(client, connection, threads)
+    rates = defaultdict(list)
     for _ in range(ROUNDS):
         for load, (calls, size, length) in LOADS.items():
             text = random.Random(1).randbytes(length // 2).hex()

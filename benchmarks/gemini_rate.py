@@ -1,4 +1,5 @@
-"""Two processes, 2,000 profiles waiting: the most and fewest requests that the Gemini stand-in sees in any minute.
+"""Two processes, 2,000 profiles waiting: the most and fewest requests that the Gemini stand-in sees
+in any minute.
 
 Run `python -m benchmarks.gemini_rate [SECONDS]`. It watches for three minutes by default.
 """
@@ -48,7 +49,8 @@ async def watch(project, url, seconds):
         sum(start < at <= start + 60 for at in times) for start in times if start + 60 <= times[-1]
     )
     print(
-        f"{len(times)} requests and {detected} profiles in {seconds} s; {fewest} to {most} in any sliding minute"
+        f"{len(times)} requests and {detected} profiles in {seconds} s; "
+        f"{fewest} to {most} in any sliding minute"
     )
 
 

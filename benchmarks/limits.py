@@ -1,6 +1,8 @@
-"""Tries each stated limit just under and far over, against a real `postbox serve` with a cap on its memory.
+"""Tries each stated limit just under and far over, against a real `postbox serve` with a cap on its
+memory.
 
-Run `python -m benchmarks.limits` on Linux. It exits with 1 if an answer is wrong, or a refusal is slow.
+Run `python -m benchmarks.limits` on Linux. It exits with 1 if an answer is wrong, or a refusal is
+slow.
 """
 
 import gzip
@@ -66,12 +68,10 @@ def upload(content: object) -> dict[str, Any]:
 
 
 def cases() -> Iterator[Case]:
-    jobs, imports, push, result = (
-        "/api/jobs",
-        "/api/imports",
-        "/websub/unknown",
-        "/api/collector/jobs/1/complete",
-    )
+    jobs = "/api/jobs"
+    imports = "/api/imports"
+    push = "/websub/unknown"
+    result = "/api/collector/jobs/1/complete"
     yield Case("arguments just under 1 MiB", jobs, (201,), job(f'"{"a" * (MIB - 20)}"'))
     yield Case("arguments 64 levels deep", jobs, (201,), job("[" * 63 + "]" * 63))
     yield Case("arguments 65 levels deep", jobs, (422,), job("[" * 64 + "]" * 64))
@@ -116,7 +116,8 @@ async def try_all(url: str, token: str, database_url: str) -> bool:
             took = time.perf_counter() - start
             passed &= (right := response.status in case.statuses and took < case.patience)
             print(
-                f"{'ok ' if right else 'BAD'} {took:6.2f} s  {case.title}: {response.status} {detail[:90]}"
+                f"{'ok ' if right else 'BAD'} {took:6.2f} s  {case.title}: "
+                f"{response.status} {detail[:90]}"
             )
     async with Postbox.connect(database_url) as box:
         for members in (1_000_000, 10_000_000):
@@ -127,7 +128,8 @@ async def try_all(url: str, token: str, database_url: str) -> bool:
                 outcome = str(error)
             passed &= (right := outcome.startswith("queued") == (members == 1_000_000))
             print(
-                f"{'ok ' if right else 'BAD'} {time.perf_counter() - start:6.2f} s  a batch of {members:,}: {outcome}"
+                f"{'ok ' if right else 'BAD'} {time.perf_counter() - start:6.2f} s "
+                f" a batch of {members:,}: {outcome}"
             )
     return passed
 

@@ -1,8 +1,10 @@
-"""The nightly pipeline: its time and memory by size, and how HTTP answers while it runs and images render.
+"""The nightly pipeline: its time and memory by size, and how HTTP answers while it runs and images
+render.
 
-Run `python -m benchmarks.pipeline [seed] [scale] [memory] [load] [--data FOLDER]` on Linux. Every profile is watched,
-and has 35 days of counts and three posts with daily statistics. PostgreSQL has its default, durable settings. Seeding
-takes a minute and 3 GB of disk; `--data` keeps it for the next run.
+Run `python -m benchmarks.pipeline [seed] [scale] [memory] [load] [--data FOLDER]` on Linux. Every
+profile is watched, and has 35 days of counts and three posts with daily statistics. PostgreSQL has
+its default, durable settings. Seeding takes a minute and 3 GB of disk; `--data` keeps it for the
+next run.
 """
 
 import argparse
@@ -32,7 +34,8 @@ from tests.project import Project, free_port
 
 sql = Queries(__file__)
 
-SMALL, LARGE = 10_000, 100_000
+SMALL = 10_000
+LARGE = 100_000
 IMAGES = 1000
 
 
@@ -94,7 +97,9 @@ def own_memory(pid):
 async def time_pipeline(server, size):
     async with running(server, size) as (project, db, _):
         host = project.serve()
-        started, service_peak, backend_peak = time.perf_counter(), 0, 0
+        started = time.perf_counter()
+        service_peak = 0
+        backend_peak = 0
         command = asyncio.create_task(asyncio.to_thread(project.output, "pipeline:run"))
         while not command.done():
             service_peak = max(service_peak, own_memory(host.process.pid))
@@ -105,7 +110,8 @@ async def time_pipeline(server, size):
         scores = (await db.fetchrow(sql.counts))["scores"]
     print(
         f"{size:,} profiles: {seconds:.1f} s, {scores:,} scores;"
-        f" peak memory {service_peak:.0f} MB in the service, {backend_peak:.0f} MB in one PostgreSQL process"
+        f" peak memory {service_peak:.0f} MB in the service, "
+        f"{backend_peak:.0f} MB in one PostgreSQL process"
     )
     return seconds
 
@@ -116,7 +122,9 @@ async def scale(server):
 
 
 async def memory(server):
-    """The first batch of each kind, alone and on new connections, so that no earlier job's memory is counted."""
+    """The first batch of each kind, alone and on new connections, so that no earlier job's
+    memory is counted.
+    """
     day = datetime.now(UTC).date() - timedelta(days=1)
     for size in (SMALL, LARGE):
         async with running(server, size) as (_, db, _):
@@ -134,7 +142,8 @@ async def memory(server):
                     settings, db, job(day=day, first_id=first, last_id=last)
                 )
                 print(
-                    f"{size:,} profiles, {job.__name__}: {python:.2f} MB in Python, {backend:.1f} MB in PostgreSQL"
+                    f"{size:,} profiles, {job.__name__}: {python:.2f} MB in Python, "
+                    f"{backend:.1f} MB in PostgreSQL"
                 )
 
 
@@ -143,7 +152,8 @@ async def peak_memory(settings, db, job):
         await service.box.record()
         job_id = await service.box.dispatch(job)
         tracemalloc.start()
-        drain, backend_peak = asyncio.create_task(service.box.drain(["pipeline"])), 0
+        drain = asyncio.create_task(service.box.drain(["pipeline"]))
+        backend_peak = 0
         while not drain.done():
             backend_peak = max(backend_peak, *map(own_memory, await db.fetchval(sql.backend_pids)))
             await asyncio.wait([drain], timeout=0.003)

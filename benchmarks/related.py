@@ -1,4 +1,6 @@
-"""Finding one profile's relations among 200,000 profiles may take at most twice as long as among 20,000."""
+"""Finding one profile's relations among 200,000 profiles may take at most twice as long as among
+20,000.
+"""
 
 import statistics
 import tempfile
@@ -21,7 +23,8 @@ PROBES = range(1, 201)
 
 async def measure(db: Database) -> tuple[float, float]:
     """Return the median milliseconds of a search, and the mean number of relations found."""
-    seconds, found = [], []
+    seconds = []
+    found = []
     for profile_id in (*PROBES, *PROBES):  # the first pass warms caches
         started = time.perf_counter()
         found.append(await find_related(db, DiscoverySettings(), profile_id, "instagram"))

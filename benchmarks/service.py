@@ -1,7 +1,8 @@
-"""The service's own costs: command start-up, idling, dispatch over HTTP, and start-up with a long backlog.
+"""The service's own costs: command start-up, idling, dispatch over HTTP, and start-up with a long
+backlog.
 
-Run `python -m benchmarks.service [commands] [idle] [http] [backlog]` on Linux. It uses a private database in a
-temporary folder, with default settings and the built-in jobs.
+Run `python -m benchmarks.service [commands] [idle] [http] [backlog]` on Linux. It uses a private
+database in a temporary folder, with default settings and the built-in jobs.
 """
 
 import asyncio
@@ -24,7 +25,8 @@ from postbox.database.private import PrivateServer
 from tests.project import COMMAND, Host, Project
 
 IDLE_SECONDS = 20
-HTTP_CLIENTS, HTTP_SECONDS = 50, 3
+HTTP_CLIENTS = 50
+HTTP_SECONDS = 3
 
 
 def commands(project: Project, host: Host) -> None:
@@ -69,10 +71,12 @@ def idle(project: Project, host: Host) -> None:
     backends = Path(f"/proc/{postmaster}/task/{postmaster}/children").read_text().split()
     before = cpu_seconds(host.process.pid), cpu_seconds(*backends)
     time.sleep(IDLE_SECONDS)
-    own, database = cpu_seconds(host.process.pid) - before[0], cpu_seconds(*backends) - before[1]
+    own = cpu_seconds(host.process.pid) - before[0]
+    database = cpu_seconds(*backends) - before[1]
     resident = int(re.findall(r"VmRSS:\s+(\d+)", (process / "status").read_text())[0]) * 1024 / 1e6
     print(
-        f"idle: {resident:.0f} MB, {own / IDLE_SECONDS:.2%} of a core (and PostgreSQL {database / IDLE_SECONDS:.2%})"
+        f"idle: {resident:.0f} MB, {own / IDLE_SECONDS:.2%} of a core (and "
+        f"PostgreSQL {database / IDLE_SECONDS:.2%})"
     )
 
 

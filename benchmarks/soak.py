@@ -21,7 +21,10 @@ from postbox import Postbox
 from postbox.database.private import PrivateServer
 
 CALLS_A_SECOND = 20
-SIZES = "select pg_total_relation_size('postbox.live') / 1e6, pg_database_size(current_database()) / 1e6"
+SIZES = (
+    "select pg_total_relation_size('postbox.live') / 1e6, "
+    "pg_database_size(current_database()) / 1e6"
+)
 DELAY = "select date_part('epoch', started_at - created_at) from postbox.history where id = any($1)"
 
 
@@ -38,7 +41,8 @@ async def soak(server, rate, minutes):
             try:
                 await box.result(await box.dispatch(Empty(n=0)))
                 print(
-                    "minute   jobs/s  worker MB  descriptors  live MB  database MB  delay p50 ms  p95 ms"
+                    "minute   jobs/s  worker MB  descriptors  live MB  "
+                    "database MB  delay p50 ms  p95 ms"
                 )
                 for minute in range(1, minutes + 1):
                     began = time.monotonic()
@@ -65,11 +69,9 @@ async def soak(server, rate, minutes):
 
 
 async def produce_for_a_minute(box, rate):
-    began, jobs, last_ids = (
-        time.monotonic(),
-        [Empty(n=n) for n in range(rate // CALLS_A_SECOND)],
-        [],
-    )
+    began = time.monotonic()
+    jobs = [Empty(n=n) for n in range(rate // CALLS_A_SECOND)]
+    last_ids = []
     for call in range(60 * CALLS_A_SECOND):
         last_ids.append((await box.dispatch_many(jobs))[-1])
         await asyncio.sleep(began + (call + 1) / CALLS_A_SECOND - time.monotonic())

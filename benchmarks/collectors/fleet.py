@@ -1,4 +1,6 @@
-"""200 collectors scrape 20,000 profiles, and a tenth of the profiles' first leases are abandoned."""
+"""200 collectors scrape 20,000 profiles, and a tenth of the profiles' first leases are
+abandoned.
+"""
 
 import argparse
 import statistics
@@ -82,7 +84,8 @@ async def main(profiles: int, posts: int) -> None:
         f"user{number}": made_up_account(number, posts) for number in range(1, profiles + 1)
     }
     async with running_server(f"[collectors]\npace = 0\nlease = {LEASE.seconds}") as server:
-        collectors, run = await server.collectors(COLLECTORS, accounts), Run(profiles)
+        collectors = await server.collectors(COLLECTORS, accounts)
+        run = Run(profiles)
         await server.db.execute(sql.seed, profiles)
         await server.db.execute("select postbox.dispatch('QueueInstagramDailyScrapes')")
         started = time.perf_counter()
@@ -102,7 +105,8 @@ async def main(profiles: int, posts: int) -> None:
     print(f"{profiles / seconds:.0f} scrapes a second, of {posts} posts each")
     print(f"p95: lease {lease:.0f} ms, completion {answer:.0f} ms")
     print(
-        f"{len(run.abandoned)} leases abandoned, whose late results got {late}; {run.overlaps()} overlapping leases"
+        f"{len(run.abandoned)} leases abandoned, whose late results got {late}; "
+        f"{run.overlaps()} overlapping leases"
     )
     print(f"stored: {dict(stored)}")
     assert (tuple(stored), late, run.overlaps()) == (

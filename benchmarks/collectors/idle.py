@@ -38,7 +38,8 @@ async def jobs_a_second(server: Server, box: Postbox) -> float:
 async def measure(label: str, server: Server, box: Postbox) -> float:
     rates = [await jobs_a_second(server, box) for _ in range(ROUNDS)]
     print(
-        f"{label}: {statistics.median(rates):,.0f} jobs a second ({min(rates):,.0f} to {max(rates):,.0f}), "
+        f"{label}: {statistics.median(rates):,.0f} jobs a second "
+        f"({min(rates):,.0f} to {max(rates):,.0f}), "
         f"{await server.db.fetchval(sql.connections)} database connections"
     )
     return statistics.median(rates)

@@ -1,9 +1,10 @@
-"""The dashboard with 5 million finished jobs, 1 million waiting, 100,000 failed and 100,000 profiles.
+"""The dashboard with 5 million finished jobs, 1 million waiting, 100,000 failed and 100,000
+profiles.
 
     python -m benchmarks.dashboard [--folder DIR] [pages] [searches] [backlog] [drain] [retry]
 
-Seeding takes a few minutes and 3 GB. With --folder, the database is kept there and seeded only once.
-`backlog` queues the jobs for `drain` ahead of time.
+Seeding takes a few minutes and 3 GB. With --folder, the database is kept there and seeded only
+once. `backlog` queues the jobs for `drain` ahead of time.
 """
 
 import argparse

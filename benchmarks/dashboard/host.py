@@ -1,4 +1,7 @@
-"""A process that serves HTTP and works the benchmark's own queues. It runs no built-in job and no schedule."""
+"""A process that serves HTTP and works the benchmark's own queues.
+
+It runs no built-in job and no schedule.
+"""
 
 import asyncio
 import subprocess

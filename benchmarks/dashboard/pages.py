@@ -12,7 +12,8 @@ from postbox.http.paging import cursor_for
 sql = Queries(__file__)
 REPEATS = 20
 JOBS = "/api/jobs?limit=50"
-# /metrics takes the same survey as /api/overview, but never shares it, so it stands for the overview's worst case.
+# /metrics takes the same survey as /api/overview, but never shares it, so it stands for the
+# overview's worst case.
 PAGES = {
     "frame of a page": ["/jobs"],
     "overview": ["/metrics", "/api/metrics"],
@@ -89,13 +90,15 @@ async def time_pages(host: Host) -> None:
         )
         p95 = sorted(later)[int(0.95 * REPEATS) - 1]
         print(
-            f"  {title:28} first {first:4.0f}  median {statistics.median(later):4.0f}  p95 {p95:4.0f} ms"
+            f"  {title:28} first {first:4.0f}  median "
+            f"{statistics.median(later):4.0f}  p95 {p95:4.0f} ms"
         )
 
 
 async def time_searches(host: Host) -> None:
     print(
-        "Time to the first result or the end, following `next` as the dashboard does (target: within 1 s)"
+        "Time to the first result or the end, "
+        "following `next` as the dashboard does (target: within 1 s)"
     )
     for title, filters in SEARCHES.items():
         await _time_search(title, partial(_until_found, host, filters))

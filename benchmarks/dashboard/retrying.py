@@ -12,7 +12,9 @@ sql = Queries(__file__)
 
 
 async def retry_all(host: Host) -> None:
-    """A probe job is queued and awaited over and over, on the same worker that gets the retried jobs."""
+    """A probe job is queued and awaited over and over, on the same worker that gets the retried
+    jobs.
+    """
     waits: list[float] = []
 
     async def probe() -> None:
@@ -27,14 +29,17 @@ async def retry_all(host: Host) -> None:
     await host.box.queues.resume("drain")
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(probe)
-        began, body = perf_counter(), {"action": "retry", "matching": {"state": ["failed"]}}
+        began = perf_counter()
+        body = {"action": "retry", "matching": {"state": ["failed"]}}
         async with host.browser.post("/api/job-actions", json=body) as response:
-            retried, took = (await response.json())["jobs"], perf_counter() - began
+            retried = (await response.json())["jobs"]
+            took = perf_counter() - began
         tasks.cancel_scope.cancel()
     left = await host.box.db.fetchval(sql.left)
     print(f"retried {retried:,} jobs in {took:.1f} s, by when {retried - left:,} of them had run")
     print(
-        f"{len(waits)} probes meanwhile: median {statistics.median(waits):.0f} ms, slowest {max(waits):.0f} ms"
+        f"{len(waits)} probes meanwhile: median {statistics.median(waits):.0f} ms, "
+        f"slowest {max(waits):.0f} ms"
     )
     while await host.box.db.fetchval(sql.left):
         await anyio.sleep(0.2)

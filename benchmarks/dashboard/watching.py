@@ -1,8 +1,8 @@
 """What ten open dashboards cost the drain rate.
 
-Two drains differ by far more than 5%, so it compares moments within one. The dashboards refresh at their real pace, but
-in step: each turn begins with the requests that are due, and has none after its busy window. A turn's cost is how far
-it falls short of the rate in its own quiet window.
+Two drains differ by far more than 5%, so it compares moments within one. The dashboards refresh at
+their real pace, but in step: each turn begins with the requests that are due, and has none after
+its busy window. A turn's cost is how far it falls short of the rate in its own quiet window.
 """
 
 import asyncio
@@ -44,9 +44,8 @@ async def time_drain(host: Host) -> None:
     counts = await host.box.db.fetchval(sql.finished_between, edges)
     seconds = [(end - start).total_seconds() for start, end in itertools.pairwise(edges)]
     windows = list(zip(counts, seconds, strict=True))
-    turns = list(zip(windows[::2], windows[1::2], strict=True))[
-        1:-1
-    ]  # the first warms up, and the last runs dry
+    # The first warms up, and the last runs dry.
+    turns = list(zip(windows[::2], windows[1::2], strict=True))[1:-1]
     rate = sum(jobs for _, (jobs, _) in turns) / sum(length for _, (_, length) in turns)
     costs = [
         (quiet_jobs / quiet * busy - busy_jobs) / (rate * TURN)
@@ -58,7 +57,8 @@ async def time_drain(host: Host) -> None:
         *(f"{cost:.1%}" for cost in costs),
     )
     print(
-        f"Ten dashboards cost {statistics.mean(costs):.1%}, with a standard error of {error:.1%} (target: under 5%)"
+        f"Ten dashboards cost {statistics.mean(costs):.1%}, "
+        f"with a standard error of {error:.1%} (target: under 5%)"
     )
 
 

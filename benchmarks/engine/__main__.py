@@ -1,4 +1,7 @@
-"""The engine under each kind of load. Figures are medians of the rounds; memory and recoveries are measured once."""
+"""The engine under each kind of load.
+
+Figures are medians of the rounds; memory and recoveries are measured once.
+"""
 
 import argparse
 import logging

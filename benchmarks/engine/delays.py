@@ -55,7 +55,10 @@ class Long(Noop):
 
 
 async def behind_long_jobs(server):
-    """A worker that has claimed ahead turns to long jobs. How long until an idle one has the rest?"""
+    """A worker that has claimed ahead turns to long jobs.
+
+    How long until an idle one has the rest?
+    """
     async with fresh_box(server, Long) as box:
         await box.dispatch_many(Long(n=n) for n in [*range(20_000), *range(-20, 100)])
         busy = asyncio.create_task(box.work(concurrency=20))

@@ -1,4 +1,6 @@
-"""PostgreSQL's own CPU time for a job: one connection runs the engine's statements in turn, with no worker."""
+"""PostgreSQL's own CPU time for a job: one connection runs the engine's statements in turn, with
+no worker.
+"""
 
 import random
 from datetime import UTC, datetime
@@ -24,10 +26,8 @@ async def cpu_per_job(server, statement, size, at_once):
         await db.execute(
             "insert into postbox.processes (id, host, expires_at) values (1, 'floor', 'infinity')"
         )
-        backend, spent = (
-            Path(f"/proc/{db.get_server_pid()}/schedstat"),
-            dict.fromkeys([ADD, CLAIM, SUCCEED], 0),
-        )
+        backend = Path(f"/proc/{db.get_server_pid()}/schedstat")
+        spent = dict.fromkeys([ADD, CLAIM, SUCCEED], 0)
 
         async def timed(query, *args):
             spent[query] -= int(backend.read_text().split()[0])

@@ -1,4 +1,6 @@
-"""Real worker processes: the drain rate of several and of `postbox serve`, and how soon work resumes after a fault."""
+"""Real worker processes: the drain rate of several and of `postbox serve`, and how soon work
+resumes after a fault.
+"""
 
 import asyncio
 import os
@@ -93,7 +95,10 @@ async def drained(box):
 
 
 async def rate_in_history(box):
-    span = "select date_part('epoch', max(finished_at) - min(started_at)) from postbox.history where name = 'Empty'"
+    span = (
+        "select date_part('epoch', "
+        "max(finished_at) - min(started_at)) from postbox.history where name = 'Empty'"
+    )
     return JOBS / await box.db.fetchval(span)
 
 
@@ -106,7 +111,8 @@ async def after_a_kill(server):
                 await until(box, "select count(*) = 2 from postbox.processes")
                 await until(
                     box,
-                    "select seen_at > clock_timestamp() - interval '0.1 s' from postbox.processes where id = $1",
+                    "select seen_at > clock_timestamp() - interval '0.1 s' from "
+                    "postbox.processes where id = $1",
                     holder,
                 )
                 victim.kill()
@@ -129,7 +135,10 @@ async def after_an_outage(server):
 
 
 async def oldest_heartbeat(server):
-    """The greatest age that a worker's stored heartbeat reaches while it drains at full speed. Its lease is 10 s."""
+    """The greatest age that a worker's stored heartbeat reaches while it drains at full speed.
+
+    Its lease is 10 s.
+    """
     async with fresh_box(server) as box:
         await fill(box, lambda n: Empty(n=n), 4 * JOBS)
         ages = []

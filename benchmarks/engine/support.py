@@ -10,8 +10,10 @@ SLOTS = 2_000
 SUCCEEDED = "select count(*) from postbox.history where id >= $1"
 HISTORY = """
     insert into postbox.history
-        (id, created_at, started_at, finished_at, process, priority, attempts, part, name, queue, args)
-    select nextval('postbox.ids'), now(), now(), now(), 1, 0, 1, 0, 'Noop', 'default', format('{"n":%s}', n)
+        (id, created_at, started_at, finished_at, process, priority, attempts, part,
+         name, queue, args)
+    select nextval('postbox.ids'), now(), now(), now(), 1, 0, 1, 0, 'Noop', 'default',
+        format('{"n":%s}', n)
     from generate_series(1, $1) n"""
 
 
@@ -71,6 +73,7 @@ async def rate_when_done(box, first_id, count=JOBS):
     while len(box.deps) < count:
         await asyncio.sleep(0.005)
     while True:
-        seconds, done = time.monotonic() - box.deps[0], await box.db.fetchval(SUCCEEDED, first_id)
+        seconds = time.monotonic() - box.deps[0]
+        done = await box.db.fetchval(SUCCEEDED, first_id)
         if done >= count:
             return done / seconds

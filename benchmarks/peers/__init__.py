@@ -1,1 +1,3 @@
-"""Postbox beside the fastest Postgres queues that we know: graphile-worker, and in Python pgqueuer."""
+"""Postbox beside the fastest Postgres queues that we know: graphile-worker, and in Python
+pgqueuer.
+"""

@@ -1,4 +1,5 @@
-"""The queues take turns on one durable PostgreSQL server with stock settings, each on a fresh database.
+"""The queues take turns on one durable PostgreSQL server with stock settings, each on a fresh
+database.
 
 The first run installs the peers into .peers, and needs Node.js 22 or later with npm.
 """
@@ -83,7 +84,10 @@ def fresh_database(server):
 
 
 def drain(name, server, jobs, slots, wait, holds):
-    """The rates of bulk dispatch, single dispatch and draining. A slow drain is timed over its first seconds."""
+    """The rates of bulk dispatch, single dispatch and draining.
+
+    A slow drain is timed over its first seconds.
+    """
     url = fresh_database(server)
     with (
         entrant(name, url) as order,
@@ -100,7 +104,8 @@ def drain(name, server, jobs, slots, wait, holds):
         while order("handled") < jobs and time.monotonic() < first + PATIENCE:
             time.sleep(0.01)
         while True:
-            seconds, (left,) = time.monotonic() - first, db.execute(UNFINISHED[name]).fetchone()
+            seconds = time.monotonic() - first
+            (left,) = db.execute(UNFINISHED[name]).fetchone()
             if not left or seconds > PATIENCE:
                 break
         assert not order("repeats"), f"{name} ran a job twice"

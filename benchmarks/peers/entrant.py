@@ -1,12 +1,11 @@
-"""A Python queue's side of the comparison: entrant.py QUEUE URL. graphile.mjs answers the same orders.
+"""A Python queue's side of the comparison: entrant.py QUEUE URL. graphile.mjs answers the same
+orders.
 
-It reads one order a line, and answers each with one number:
-  bulk N, single N  queue N jobs; the seconds that took
-  work SLOTS WAIT   start a worker; the time at which it handled its first job
-  handled, repeats  how many jobs it has handled, and how many of them again
-  listen SLOTS      start a worker that notes when it handles each job
-  ping N            queue N jobs that carry the time, with pauses
-  delay SHARE       that quantile of the pings' delays, in seconds
+It reads one order a line, and answers each with one number: bulk N, single N queue N jobs; the
+seconds that took work SLOTS WAIT start a worker; the time at which it handled its first job
+handled, repeats how many jobs it has handled, and how many of them again listen SLOTS start a
+worker that notes when it handles each job ping N queue N jobs that carry the time, with pauses
+delay SHARE that quantile of the pings' delays, in seconds
 """
 
 import asyncio
@@ -20,7 +19,8 @@ from functools import partial
 import uvloop
 
 BULK = 5_000
-handled, stamps = [], []
+handled = []
+stamps = []
 plan = {"wait": 0, "listening": False}
 
 
@@ -76,7 +76,9 @@ async def pgqueuer(url, stack):
 
 class Orders:
     def __init__(self, add, add_many, work):
-        self.add, self.add_many, self.run = add, add_many, work
+        self.add = add
+        self.add_many = add_many
+        self.run = work
 
     async def bulk(self, count):
         for first in range(0, count, BULK):

@@ -1,7 +1,7 @@
 """Jobs a second for each workload, as the median of the rounds. The entrants take turns.
 
-PostgreSQL has its stock, durable settings. Redis has its own, so it does not wait for the disk.
-The peers need redis-server, and Node.js 22 or later with npm. The first run installs them in .peers.
+PostgreSQL has its stock, durable settings. Redis has its own, so it does not wait for the disk. The
+peers need redis-server, and Node.js 22 or later with npm. The first run installs them in .peers.
 """
 
 import argparse
@@ -61,7 +61,9 @@ def running(command, **options):
 
 @contextmanager
 def at_a_distance(url):
-    """Gives the URL of the same database behind the proxy, and a function that counts round trips."""
+    """Gives the URL of the same database behind the proxy, and a function that counts round
+    trips.
+    """
     parts = urlsplit(url)
     query = parse_qs(parts.query)
     path = f"{query['host'][0]}/.s.PGSQL.{query.get('port', [5432])[0]}"

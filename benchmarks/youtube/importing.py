@@ -1,4 +1,6 @@
-"""Turning 10,000 channel ids into watched profiles must cost at most 250 units and take under 30 s."""
+"""Turning 10,000 channel ids into watched profiles must cost at most 250 units and take under 30
+s.
+"""
 
 import time
 
@@ -11,7 +13,10 @@ from postbox.handlers.youtube.standin import YouTubeStandIn
 from postbox.testing.servers import serve
 
 CHANNELS = 10_000
-ABOUT = "Weekly videos on topic{0} and subject{1}, filmed in town{2}. Also at https://instagram.com/creator{0}"
+ABOUT = (
+    "Weekly videos on topic{0} and subject{1}, filmed in town{2}. "
+    "Also at https://instagram.com/creator{0}"
+)
 
 
 async def main() -> None:
@@ -37,12 +42,14 @@ async def main() -> None:
                 await anyio.sleep(0.1)
                 async with server.session.get(f"{server.url}/api/imports/{run['id']}") as response:
                     run = await response.json()
-            seconds, units = time.perf_counter() - started, youtube.api.units()
+            seconds = time.perf_counter() - started
+            units = youtube.api.units()
             tracked = await server.db.fetchval(
                 "select count(*) from creators.profiles where tracked"
             )
     print(
-        f"{tracked:,} of {CHANNELS:,} watched after {seconds:.1f} s (target: 30), for {units} units (target: 250)"
+        f"{tracked:,} of {CHANNELS:,} watched after {seconds:.1f} s (target: 30), "
+        f"for {units} units (target: 250)"
     )
 
 

@@ -29,7 +29,9 @@ def best_seconds(header: str, row: str, count: int) -> float:
 
 if __name__ == "__main__":
     for name, layout in LAYOUTS.items():
-        small, large = best_seconds(*layout, 50_000), best_seconds(*layout, 500_000)
+        small = best_seconds(*layout, 50_000)
+        large = best_seconds(*layout, 500_000)
         print(
-            f"{name}: 50,000 rows {small:.2f} s, 500,000 rows {large:.2f} s, {large / small:.1f}x (target: 12)"
+            f"{name}: 50,000 rows {small:.2f} s, 500,000 rows {large:.2f} s, "
+            f"{large / small:.1f}x (target: 12)"
         )

@@ -37,7 +37,8 @@ async def with_bare_socket(url: str, requests: Iterable[Request]) -> None:
     for method, path, headers, body in requests:
         fields = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
         writer.write(
-            f"{method} {path} HTTP/1.1\r\nHost: a\r\nContent-Length: {len(body)}\r\n{fields}\r\n".encode()
+            f"{method} {path} HTTP/1.1\r\nHost: a\r\nContent-Length: "
+            f"{len(body)}\r\n{fields}\r\n".encode()
             + body
         )
         reply = await reader.readuntil(b"\r\n\r\n" if body else b"}")
@@ -49,16 +50,15 @@ async def main() -> None:
     youtube = YouTubeStandIn()
     channels = [youtube.add_channel(f"creator{n}") for n in range(CHANNELS)]
     async with running_server(
-        '[youtube]\nsite_url = "http://127.0.0.1:1"\n[schedules.ScheduleYouTubeFeedPolls]\nenabled = false'
+        '[youtube]\nsite_url = "http://127.0.0.1:1"\n'
+        "[schedules.ScheduleYouTubeFeedPolls]\nenabled = false"
     ) as server:
         await seed(server.db, channels, youtube.now())
 
         def push(number: int) -> Request:
             channel = channels[number % CHANNELS]
-            body, subscription = (
-                documents.push(youtube.add_video(channel)),
-                subscription_of(channel, ""),
-            )
+            body = documents.push(youtube.add_video(channel))
+            subscription = subscription_of(channel, "")
             return "POST", subscription.callback, subscription.sign(body), body
 
         for client in (with_aiohttp, with_bare_socket):
@@ -73,7 +73,8 @@ async def main() -> None:
             )
             health, pushes = rates
             print(
-                f"{client.__name__}: /healthz {health:,.0f}/s, pushes {pushes:,.0f}/s, {pushes / health:.0%}"
+                f"{client.__name__}: /healthz {health:,.0f}/s, pushes {pushes:,.0f}/s, "
+                f"{pushes / health:.0%}"
             )
 
 

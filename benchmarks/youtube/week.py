@@ -1,8 +1,10 @@
-"""A simulated week on one default key: 50,000 channels that post twice a week, and 5,000 more imported on day 3.
+"""A simulated week on one default key: 50,000 channels that post twice a week, and 5,000 more
+imported on day 3.
 
-Run `python -m benchmarks.youtube.week [CHANNELS]`; the full size takes about half an hour. The real jobs run against
-the stand-in, which counts quota itself, while the clock moves a minute at a time. Daily budgets have their defaults.
-Rates are lifted, and routine feed polls and renewals, which cost no quota, are left out.
+Run `python -m benchmarks.youtube.week [CHANNELS]`; the full size takes about half an hour. The real
+jobs run against the stand-in, which counts quota itself, while the clock moves a minute at a time.
+Daily budgets have their defaults. Rates are lifted, and routine feed polls and renewals, which cost
+no quota, are left out.
 """
 
 import asyncio
@@ -47,7 +49,9 @@ RESEARCH_QUEUES = ["cross-platform-related", "youtube-related-channels"]
 
 class Week:
     def __init__(self, service: Service, youtube: YouTubeStandIn, size: int) -> None:
-        self.service, self.youtube, self.size = service, youtube, size
+        self.service = service
+        self.youtube = youtube
+        self.size = size
         self.start = datetime.now(UTC).replace(
             hour=0, minute=0, second=0, microsecond=0
         ) + timedelta(days=1)
@@ -94,26 +98,32 @@ class Week:
             await box.drain(["default"], concurrency=1)
 
     async def report(self, days_run: int) -> None:
-        db, api, end = self.service.db, self.youtube.api, self.start + timedelta(days=days_run)
+        db = self.service.db
+        api = self.youtube.api
+        end = self.start + timedelta(days=days_run)
         days = sorted({day for day, _ in api.spent})
         print("Pacific day   data  stats  search  (the first and last are part days)")
         for day in days:
             print(
-                f"{day}  {api.spent[day, 'data']:6,} {api.spent[day, 'stats']:6,} {api.spent[day, 'search']:7,}"
+                f"{day}  {api.spent[day, 'data']:6,} "
+                f"{api.spent[day, 'stats']:6,} {api.spent[day, 'search']:7,}"
             )
         print(
             f"requests over quota: {api.over_quota}; failed jobs: {await db.fetchval(sql.failed)}"
         )
         print(f"videos stored at their push: {self.stored_at_push:,} of {self.pushed:,}")
         print(
-            f"channel days without metrics: {await db.fetchval(sql.missing_metrics, self.start, end):,}"
+            "channel days without metrics: "
+            f"{await db.fetchval(sql.missing_metrics, self.start, end):,}"
         )
         print(
-            f"video days without statistics: {await db.fetchval(sql.missing_statistics, self.start, end):,}"
+            "video days without statistics: "
+            f"{await db.fetchval(sql.missing_statistics, self.start, end):,}"
         )
         for done, finished_at in await db.fetch(sql.import_run):
             print(
-                f"import: {done:,} done, ended on day {finished_at and (finished_at - self.start).days + 1}"
+                f"import: {done:,} done, "
+                f"ended on day {finished_at and (finished_at - self.start).days + 1}"
             )
         # Not from the units spent: the last count of young videos takes whatever is left.
         counted = await self.service.db.fetchval(sql.counted_on, days[-2])
@@ -132,10 +142,8 @@ class Week:
         video = self.youtube.add_video(channel)
         if channel.id not in self.tracked:
             return video.id if await self.youtube.announce(video) else None
-        subscription, body = (
-            subscription_of(channel, self.service.settings.http.public_url),
-            documents.push(video),
-        )
+        subscription = subscription_of(channel, self.service.settings.http.public_url)
+        body = documents.push(video)
         async with self.service.deps.session.post(
             subscription.callback, data=body, headers=subscription.sign(body)
         ):

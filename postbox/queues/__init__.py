@@ -1,1 +1,1 @@
-"""The engine: jobs, flows, limits and workers. It knows nothing of creators, mail or HTTP."""
+"""The engine: jobs, flows, limits and workers. It knows nothing of apps, mail or HTTP."""

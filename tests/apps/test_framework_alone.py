@@ -27,7 +27,6 @@ def test_outside_handlers_one_line_names_creators_and_none_names_a_platform():
         for line in file.read_text().splitlines()
         if re.search("creator|youtube|instagram", line, re.IGNORECASE)
     ]
-    found = [(name, line) for name, line in found if "knows nothing of creators" not in line]
     assert found == [("config/apps.py", 'BUILT_IN = {"creators": "handlers"}')]
 
 

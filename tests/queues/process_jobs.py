@@ -1,4 +1,6 @@
-"""Jobs that leave a trace in the database, and a worker process for them: process_jobs.py URL OPTIONS."""
+"""Jobs that leave a trace in the database, and a worker process for them: process_jobs.py URL
+OPTIONS.
+"""
 
 import asyncio
 import json

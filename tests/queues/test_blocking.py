@@ -154,7 +154,8 @@ def test_results_and_conditions(box):
         box.dispatch_if(False, Echo()) is None
         and box.dispatch_unless(lambda job: job.text, Echo(text="x")) is None
     )
-    good, bad = box.dispatch_if(True, Echo(text="hi")), box.dispatch_unless(0, Echo(text="fail"))
+    good = box.dispatch_if(True, Echo(text="hi"))
+    bad = box.dispatch_unless(0, Echo(text="fail"))
     with pytest.raises(TimeoutError):
         box.result(good, timeout=0.01)
     box.call(Postbox.drain)
@@ -194,7 +195,8 @@ def test_it_connects_again_after_the_server_has_hung_up(box):
 
 
 def test_a_client_that_is_dropped_leaves_no_thread(database_url):
-    before, box = set(threading.enumerate()), BlockingPostbox(database_url)
+    before = set(threading.enumerate())
+    box = BlockingPostbox(database_url)
     box.dispatch(Echo())
     (thread,) = set(threading.enumerate()) - before
     del box
@@ -210,7 +212,8 @@ class Echo(Job):
     pass
 
 box = BlockingPostbox(sys.argv[1])
-query = "select array_agg(pid) from pg_stat_activity where datname = current_database() and usename = current_user"
+query = "select array_agg(pid) from pg_stat_activity"
+query += " where datname = current_database() and usename = current_user"
 backends = lambda: set(box.call(lambda box: box.db.fetchval(query)))
 box.dispatch(Echo())
 parents = backends()

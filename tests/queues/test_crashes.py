@@ -1,4 +1,7 @@
-"""Real worker processes that are killed, frozen and stopped. Their lease is one second by default."""
+"""Real worker processes that are killed, frozen and stopped.
+
+Their lease is one second by default.
+"""
 
 import asyncio
 import signal
@@ -52,10 +55,8 @@ async def test_long_jobs_keep_their_claim_even_while_they_block_the_loop(box, wo
 
 
 async def test_sigterm_lets_a_job_finish_past_the_lease_and_claims_no_more(box, workers):
-    leaving, other = (
-        workers.start(box.url, concurrency=1, lease=2),
-        workers.start(box.url, queues=["elsewhere"]),
-    )
+    leaving = workers.start(box.url, concurrency=1, lease=2)
+    other = workers.start(box.url, queues=["elsewhere"])
     await until(lambda: box.db.fetchval("select count(*) = 2 from postbox.processes"))
     await box.dispatch_many([jobs.Sleeps(seconds=3), jobs.Sleeps(seconds=0)])
     await runs(box, 1)

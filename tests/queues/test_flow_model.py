@@ -1,4 +1,6 @@
-"""Random nested flows, run among failures, cancellations and killed workers, and checked against a plain model."""
+"""Random nested flows, run among failures, cancellations and killed workers, and checked against
+a plain model.
+"""
 
 import asyncio
 import itertools
@@ -22,13 +24,12 @@ class Node:
     def work(self):
         if self.kind == "job":
             return Member(label=self.label)
-        members, catch = (
-            [member.work() for member in self.members],
-            Member(label=f"{self.label}.catch"),
-        )
+        members = [member.work() for member in self.members]
+        catch = Member(label=f"{self.label}.catch")
         if self.kind == "chain":
             return chain(*members, catch=catch, name=self.label)
-        then, finally_ = Member(label=f"{self.label}.then"), Member(label=f"{self.label}.finally")
+        then = Member(label=f"{self.label}.then")
+        finally_ = Member(label=f"{self.label}.finally")
         return batch(
             *members,
             then=then,
@@ -51,15 +52,18 @@ def grow(rng, labels, depth=0):
 
 
 def check(node, jobs, flows, *, first_round):
-    """The node's outcome as the model derives it from its jobs' states. Asserts that the engine agrees."""
+    """The node's outcome as the model derives it from its jobs' states.
+
+    Asserts that the engine agrees.
+    """
     if node.kind == "job":
         (job,) = jobs[node.label]
         return job["state"]
     outcomes = [check(member, jobs, flows, first_round=first_round) for member in node.members]
-    flow, called = (
-        flows[node.label],
-        {name: len(jobs.get(f"{node.label}.{name}", ())) for name in ("then", "catch", "finally")},
-    )
+    flow = flows[node.label]
+    called = {
+        name: len(jobs.get(f"{node.label}.{name}", ())) for name in ("then", "catch", "finally")
+    }
     started = flow["started_at"] is not None
     assert [flow[state] for state in ("succeeded", "failed", "cancelled")] == [
         outcomes.count(state) for state in ("succeeded", "failed", "cancelled")
@@ -105,7 +109,8 @@ async def check_all(box, roots, **options):
 
 @pytest.mark.parametrize("seed", [1, 2])
 async def test_random_flows_settle_as_the_model_says(open_box, workers, database_url, seed):
-    rng, labels = random.Random(seed), (f"n{n}" for n in itertools.count())
+    rng = random.Random(seed)
+    labels = (f"n{n}" for n in itertools.count())
     roots = [grow(rng, labels) for _ in range(60)]
     leaves = [node.label for root in roots for node in root.nodes() if node.kind == "job"]
     box = await open_box(Member)
@@ -116,15 +121,12 @@ async def test_random_flows_settle_as_the_model_says(open_box, workers, database
     await box.dispatch_many([root.work() for root in roots])
     ids = [job_id for (job_id,) in await box.db.fetch("select id from postbox.live order by id")]
     doomed = rng.sample(ids, len(ids) // 20)
-    await box.jobs.cancel(
-        JobFilter(ids=doomed[::2])
-    )  # the rest race the workers, and may all come too late
+    # The rest race the workers, and may all come too late.
+    await box.jobs.cancel(JobFilter(ids=doomed[::2]))
 
     await box.queues.pause("default")  # or the first to start may leave nothing to the other
-    victim, _ = (
-        workers.start(database_url, concurrency=8),
-        workers.start(database_url, concurrency=4),
-    )
+    victim = workers.start(database_url, concurrency=8)
+    _ = workers.start(database_url, concurrency=4)
     await until(lambda: box.db.fetchval("select count(*) = 2 from postbox.processes"))
     await box.queues.resume("default")
     await until(lambda: box.db.fetchval("select count(*) from runs where pid = $1", victim.pid))

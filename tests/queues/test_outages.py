@@ -30,7 +30,8 @@ async def proxy(database_url):
 
 
 async def test_a_database_crash_spends_no_try_keeps_outcomes_and_restores_all_slots(tmp_path, work):
-    go, running = asyncio.Event(), set()
+    go = asyncio.Event()
+    running = set()
 
     class Waits(Job):
         queries: bool
@@ -71,7 +72,8 @@ async def test_a_database_crash_spends_no_try_keeps_outcomes_and_restores_all_sl
 
 
 async def test_jobs_stop_before_the_lease_ends_when_it_cannot_be_renewed(open_box, proxy, work):
-    started, stopped = asyncio.Event(), asyncio.Event()
+    started = asyncio.Event()
+    stopped = asyncio.Event()
 
     class Endless(Job):
         async def handle(self, ctx):
@@ -82,7 +84,8 @@ async def test_jobs_stop_before_the_lease_ends_when_it_cannot_be_renewed(open_bo
                 finally:
                     stopped.set()
 
-    direct, box = await open_box(), await open_box(Endless, url=proxy.url)
+    direct = await open_box()
+    box = await open_box(Endless, url=proxy.url)
     job_id = await direct.dispatch(Endless())
     work(box, lease=3)
     await started.wait()
@@ -95,7 +98,8 @@ async def test_jobs_stop_before_the_lease_ends_when_it_cannot_be_renewed(open_bo
 
 
 async def test_a_claim_whose_answer_is_lost_is_made_good(open_box, proxy, work):
-    direct, box = await open_box(), await open_box(Counts, url=proxy.url, deps=[])
+    direct = await open_box()
+    box = await open_box(Counts, url=proxy.url, deps=[])
     work(box, ["default", "marked"])
     await direct.result(await direct.dispatch(Counts()), timeout=10)
     await until(lambda: direct.db.fetchval("select count(*) from postbox.waiters"))
@@ -111,7 +115,8 @@ async def test_a_claim_whose_answer_is_lost_is_made_good(open_box, proxy, work):
 
 
 async def test_an_outcome_whose_answer_is_lost_is_recorded_once(open_box, proxy, work):
-    direct, box = await open_box(), await open_box(Counts, url=proxy.url, deps=[])
+    direct = await open_box()
+    box = await open_box(Counts, url=proxy.url, deps=[])
     proxy.lose_reply_to = b'"the result"]'
     await direct.dispatch_many([Counts(text="the result"), Counts()])
     work(box, concurrency=1)
@@ -123,7 +128,8 @@ async def test_polling_delivers_while_the_listener_is_stalled_and_then_listening
     open_box, proxy, work, monkeypatch
 ):
     monkeypatch.setattr(listener, "PROBE_EVERY", 0.3)
-    box, hints = await open_box(Counts, deps=[], listen_url=proxy.url), []
+    box = await open_box(Counts, deps=[], listen_url=proxy.url)
+    hints = []
     box.listener.subscribe(hints.append, ["default"])
     work(box, poll=0.05)
     await until(lambda: box.db.fetchval("select count(*) from postbox.waiters"))
@@ -141,9 +147,8 @@ async def test_polling_delivers_while_the_listener_is_stalled_and_then_listening
 
 
 async def test_a_worker_can_stop_while_the_network_is_frozen(open_box, proxy, work, monkeypatch):
-    monkeypatch.setattr(
-        "postbox.queues.worker.shutdown.FLUSH_TIMEOUT", 2
-    )  # a job that is slower to stop ends pytest
+    # A job that is slower to stop ends pytest.
+    monkeypatch.setattr("postbox.queues.worker.shutdown.FLUSH_TIMEOUT", 2)
 
     class Queries(Job):
         async def handle(self, ctx):
@@ -151,14 +156,15 @@ async def test_a_worker_can_stop_while_the_network_is_frozen(open_box, proxy, wo
             async with ctx.transaction():
                 await ctx.db.execute("select pg_sleep(30)")
 
-    direct, box, stop = (
-        await open_box(),
-        await open_box(Queries, url=proxy.url, deps=[]),
-        asyncio.Event(),
-    )
+    direct = await open_box()
+    box = await open_box(Queries, url=proxy.url, deps=[])
+    stop = asyncio.Event()
     await direct.dispatch(Queries())
     worker = work(box, stop=stop, grace=0.1, lease=4)
-    sleeping = "select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'"
+    sleeping = (
+        "select count(*) from pg_stat_activity where datname = "
+        "current_database() and wait_event = 'PgSleep'"
+    )
     await until(lambda: direct.db.fetchval(sleeping))
     proxy.flowing.clear()
     stop.set()
@@ -199,7 +205,8 @@ async def test_one_blocked_outcome_does_not_hold_up_the_rest(open_box, work):
 async def test_an_exhausted_connection_limit_pauses_work_says_why_and_resumes(
     open_box, database_url, work, caplog
 ):
-    admin, role = await open_box(), f"few_{uuid.uuid4().hex}"
+    admin = await open_box()
+    role = f"few_{uuid.uuid4().hex}"
     await admin.db.execute(f"create role {role} login in role pg_read_all_data, pg_write_all_data")
     box = await open_box(Counts, url=database_url.replace("postbox@", f"{role}@"), deps=[])
     work(box, poll=0.05)

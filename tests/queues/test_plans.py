@@ -1,4 +1,6 @@
-"""The work that a claim does must not grow with what it leaves alone, whatever the planner's statistics say."""
+"""The work that a claim does must not grow with what it leaves alone, whatever the planner's
+statistics say.
+"""
 
 import json
 
@@ -13,7 +15,8 @@ class Plain(Job):
 
 CLAIM = """
     explain (analyze, buffers, format json) select * from postbox.claim(
-        1, 0, 10, '{default}', array[postbox.lane('default', 'Plain', false)], '{0}', '{-infinity}', '{0}')
+        1, 0, 10, '{default}', array[postbox.lane('default', 'Plain', false)], '{0}',
+        '{-infinity}', '{0}')
 """
 FINISH = """
     explain (analyze, buffers, format json) select postbox.succeed(1, '{"%s"}', '{%s}', '{%s}')

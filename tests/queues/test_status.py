@@ -60,7 +60,8 @@ async def test_a_long_queue_is_estimated_and_a_short_one_beside_it_is_exact(open
     assert ((await status(box)).ready, (await status(box)).estimated) == (20_000, False)
 
     monkeypatch.setattr(queues, "SAMPLED_PAGES", 300)
-    long, short = await status(box), await status(box, "short")
+    long = await status(box)
+    short = await status(box, "short")
     assert long.estimated and long.ready == pytest.approx(20_000, rel=0.2)
     assert (short.ready, short.estimated) == (7, False)
 
@@ -88,12 +89,12 @@ async def test_live_processes_give_their_queues_slots(open_box, work):
 async def test_the_wait_follows_run_times_until_the_backlog_has_a_pace_of_its_own(
     open_box, work, monkeypatch
 ):
-    monkeypatch.setattr(
-        "postbox.queues.worker.upkeep.STORE_EVERY", 600
-    )  # so that only the figures below count
+    # So that only the figures below count.
+    monkeypatch.setattr("postbox.queues.worker.upkeep.STORE_EVERY", 600)
     box = await open_box(Stuck)
     record = """insert into postbox.runs
-        values ('1 minute', postbox.now() - $1 * interval '1 s', 'host', 'default', 'Stuck', $2, $2, 0, 0, $3, 0)"""
+        values ('1 minute', postbox.now() - $1 * interval '1 s', 'host', 'default', 'Stuck',
+            $2, $2, 0, 0, $3, 0)"""
     await box.dispatch_many([Stuck()] * 12)
     assert (await status(box)).expected_wait is None
 

@@ -1,10 +1,10 @@
 """Checks on the names and numbers that people give the engine."""
 
-import difflib
 from collections.abc import Iterable
 from zoneinfo import ZoneInfo
 
 from postbox.queues.errors import DefinitionError
+from postbox.spelling import did_you_mean, nearest
 
 MAX_NAME = 200
 MAX_INT = 2**31 - 1
@@ -42,6 +42,5 @@ def check_timezone(name: str) -> ZoneInfo:
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> str:
-    nearest = difflib.get_close_matches(name[:MAX_NAME], list(known), n=1)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    return f"Unknown {what} {name[:MAX_NAME]!r}.{hint}"
+    meant = nearest(name[:MAX_NAME], known)
+    return f"Unknown {what} {name[:MAX_NAME]!r}.{did_you_mean(meant and repr(meant))}"

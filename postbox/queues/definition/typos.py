@@ -1,9 +1,9 @@
 """Finds typos in a job class that Python accepts, and that would show late or never."""
 
-import difflib
 import inspect
 
 from postbox.queues.errors import DefinitionError
+from postbox.spelling import nearest
 
 # What other job systems call our settings, where the spelling is too far off to be found.
 MEANT = {
@@ -49,5 +49,4 @@ def _is_plain_attribute(job: type, name: str) -> bool:
 def _setting_like(name: str, settings: list[str]) -> str | None:
     if name in MEANT:
         return MEANT[name]
-    nearest = difflib.get_close_matches(name, settings, n=1, cutoff=0.82)
-    return nearest[0] if nearest else None
+    return nearest(name, settings, cutoff=0.82)

@@ -32,6 +32,9 @@ class DatabaseSettings(Section):
     listen_url: Annotated[
         Secret, Meta(description="A direct connection for LISTEN, when url is a pooler's.")
     ] = ""
+    schema: Annotated[
+        str, Meta(description="Another name keeps this installation apart from others there.")
+    ] = "postbox"
     pool_size: Annotated[
         int,
         Meta(

@@ -9,7 +9,7 @@ from postbox.database.connections import (
     create_pool,
 )
 from postbox.database.errors import DatabaseSetupError, SchemaTooNew
-from postbox.database.migrations import migrate, pending_migrations
+from postbox.database.migrations import migrate, pending_migrations, schema_name
 from postbox.database.queries import Queries
 from postbox.database.text import clean_text, to_json
 
@@ -26,5 +26,6 @@ __all__ = [
     "create_pool",
     "migrate",
     "pending_migrations",
+    "schema_name",
     "to_json",
 ]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 import asyncpg
 
 from postbox.database.hosts import connect_to_url
+from postbox.database.installations import DEFAULT_SCHEMA, renaming_class, schema_of
 
 if TYPE_CHECKING:
     Connection: TypeAlias = (
@@ -69,6 +70,10 @@ async def connect(url: str, **options: Any) -> asyncpg.Connection[asyncpg.Record
 
 
 async def _open(url: str, options: dict[str, Any]) -> asyncpg.Connection[asyncpg.Record]:
+    schema = schema_of(url)
+    if schema != DEFAULT_SCHEMA:
+        base = options.get("connection_class", asyncpg.Connection)
+        options = options | {"connection_class": renaming_class(base, schema)}
     try:
         connection = await connect_to_url(url, **options)
     except asyncpg.ObjectNotInPrerequisiteStateError as error:  # closed for maintenance

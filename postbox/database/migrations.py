@@ -18,6 +18,7 @@ import asyncpg
 from postbox.database.connections import Connection, Database
 from postbox.database.errors import DatabaseSetupError, SchemaTooNew
 from postbox.database.functions import has_newer_functions, replace_functions
+from postbox.database.installations import marked, real_name
 from postbox.database.queries import Queries
 
 sql = Queries(__file__)
@@ -55,14 +56,24 @@ class KnownMigrations:
 
     async def refuse_newer_schema(self, db: Reader) -> None:
         """Raises SchemaTooNew if a later release has applied a breaking migration."""
-        for schema, names in self._names.items():
+        for written, names in self._names.items():
+            schema = await schema_name(db, written)
             _refuse_unknown(schema, await _applied(db, schema), names)
+
+
+async def schema_name(db: Reader, written: str) -> str:
+    """What the installation behind `db` calls a schema, for a name outside of SQL's text."""
+    ((installation, is_keyword),) = await db.fetch(sql.installation)
+    if is_keyword:
+        raise DatabaseSetupError(f"schema cannot be {installation!r}: that is a keyword of SQL")
+    return real_name(written, installation)
 
 
 async def migrate(connection: Connection, schema: str, folder: Path | str) -> list[str]:
     """Create `schema` and apply what it lacks, all or nothing. Returns the steps that ran."""
     if not await pending_migrations(connection, schema, folder):
         return []
+    schema = await schema_name(connection, schema)
     reported = None
     while True:
         try:
@@ -77,6 +88,7 @@ async def migrate(connection: Connection, schema: str, folder: Path | str) -> li
 
 async def pending_migrations(db: Database, schema: str, folder: Path | str) -> list[Step]:
     """The steps that `migrate` would run. Raises SchemaTooNew if this release cannot use it."""
+    schema = await schema_name(db, schema)
     applied = await _applied(db, schema)
     migrations = _read(Path(folder, "migrations"))
     known = {step.name for step in migrations}
@@ -106,7 +118,7 @@ async def _try_migrating(connection: Connection, schema: str, folder: Path | str
         await _create_ledger(connection, schema)
         for step in steps:
             # asyncpg cannot run a script that holds only comments.
-            script = f"{step.script}\n;select"
+            script = marked(f"{step.script}\n;select", Path(folder))
             if step.name == FUNCTIONS:
                 await replace_functions(connection, schema, script)
             else:

@@ -2,6 +2,10 @@
 -- Held by the transaction and not the session, so that it works through a pooler.
 select pg_advisory_xact_lock(hashtextextended('postbox migrations', 0));
 
+-- name: installation
+-- Its connection replaces this name with the installation's.
+select 'postbox', quote_ident('postbox') <> 'postbox';
+
 -- name: presence
 select exists (select from pg_namespace where nspname = $1) as has_schema,
        exists (select from pg_tables where schemaname = $1 and tablename = 'migrations')

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from postbox.database.installations import marked
+
 _HEADING = re.compile(r"^-- name: (\w+)[ \t]*$", re.MULTILINE)
 
 
@@ -15,7 +17,7 @@ class Queries:
         for name, text in zip(parts[::2], parts[1::2], strict=True):
             if name in vars(self):
                 raise ValueError(f"{self._file} has two queries named {name}")
-            setattr(self, name, text.strip())
+            setattr(self, name, marked(text.strip(), self._file))
 
     def __getattr__(self, name: str) -> str:
         raise AttributeError(f"{vars(self).get('_file')} has no query named {name}")

@@ -47,6 +47,9 @@ VARIABLES = {
 }
 """The environment variable that stands in for each option."""
 
+SCHEMA_OPTION = "postbox_schema"
+"""Names the installation. It is for Postbox alone, and never reaches the server."""
+
 _SSL_FLAGS = {"true": "require", "1": "require", "0": "prefer"}
 _TLS_VERSIONS = ("TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3")
 _CHOICES = {
@@ -97,6 +100,7 @@ _PASSED_OVER = {
     "sslcompression",
     "max_protocol_version",
     "prepared_statement_cache_size",
+    SCHEMA_OPTION,
 }
 _VERIFY_INSTEAD = "sslmode=verify-full&sslrootcert=system (or the path of your CA's file)"
 _URL = re.compile(

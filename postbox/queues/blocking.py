@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import Any, Self, TypedDict, TypeVar, Unpack, overload
 from weakref import WeakSet
 
+from postbox.database.installations import schema_of, with_schema
 from postbox.queues.blocking_schedules import BlockingSchedules
 from postbox.queues.box import Postbox
 from postbox.queues.definition.registry import Registry
@@ -39,6 +40,7 @@ class ConnectOptions(TypedDict, total=False):
     sync: bool
     listen_url: str | None
     pool_size: int
+    schema: str | None
 
 
 class BlockingPostbox:
@@ -50,7 +52,9 @@ class BlockingPostbox:
     _portal: Portal | None = None
 
     def __init__(self, url: str, **options: Unpack[ConnectOptions]) -> None:
-        self.url = url
+        schema = options.get("schema")
+        self.url = url if schema is None else with_schema(url, schema)
+        self.schema = schema_of(self.url)
         self._options = options
         self._opening = threading.Lock()
         _clients.add(self)
@@ -85,7 +89,7 @@ class BlockingPostbox:
         statement = Plan(**options).statement(items)
         if connection is None:
             return self.call(lambda box: box._store(statement, items, None))
-        return list(run_on(connection, statement))
+        return list(run_on(connection, statement, self.schema))
 
     def dispatch_if(
         self, condition: object, work: Work, *, connection: Any = None, **options: Unpack[Options]
@@ -121,7 +125,8 @@ class BlockingPostbox:
         if connection is None:
             self.call(lambda box: box.send(job_id, topic, body))
         else:
-            check_sent(run_on(connection, Message.checked(job_id, topic, body).statement()))
+            statement = Message.checked(job_id, topic, body).statement()
+            check_sent(run_on(connection, statement, self.schema))
 
     @overload
     def result(
@@ -145,7 +150,7 @@ class BlockingPostbox:
 
     @property
     def schedules(self) -> BlockingSchedules:
-        return BlockingSchedules(self.call)
+        return BlockingSchedules(self.call, self.schema)
 
     def migrate(self) -> list[str]:
         return self.call(Postbox.migrate)

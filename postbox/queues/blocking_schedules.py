@@ -16,8 +16,11 @@ from postbox.queues.options import Schedule
 class BlockingSchedules:
     """As `Postbox.schedules`. `connection` is what `BlockingPostbox.dispatch` takes."""
 
-    def __init__(self, call: Callable[[Callable[[Postbox], Awaitable[Any]]], Any]) -> None:
+    def __init__(
+        self, call: Callable[[Callable[[Postbox], Awaitable[Any]]], Any], schema: str
+    ) -> None:
         self._call = call
+        self._schema = schema
 
     def put(
         self,
@@ -40,10 +43,10 @@ class BlockingSchedules:
             when = Schedule(cron, timezone, queue=queue)
             return putting(name, job, when, await box.schedules.now(), box.registry)
 
-        check_put(name, run_on(connection, self._call(prepare)))
+        check_put(name, run_on(connection, self._call(prepare), self._schema))
 
     def delete(self, name: str, *, connection: Any = None) -> bool:
         """Delete a schedule that `put` made. Returns whether there was one."""
         if connection is None:
             return bool(self._call(lambda box: box.schedules.delete(name)))
-        return was_deleted(name, run_on(connection, deleting(name)))
+        return was_deleted(name, run_on(connection, deleting(name), self._schema))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
 
 from postbox.database import Pool, Queries, migrate, to_json
+from postbox.database.installations import schema_of, with_schema
 from postbox.database.migrations import KnownMigrations
 from postbox.masking import Masker
 from postbox.queues.definition.checks import check_names
@@ -74,6 +75,7 @@ class Postbox(Dispatcher):
         self, url: str, listen_url: str, pool: Pool, registry: Registry, background: Background
     ) -> None:
         self.url = url
+        self.schema = schema_of(url)
         self.registry = registry
         self.deps: Any = None
         self.deps_by_job: dict[type[Job], Any] = {}
@@ -116,15 +118,22 @@ class Postbox(Dispatcher):
         sync: bool = False,
         listen_url: str | None = None,
         pool_size: int = 10,
+        schema: str | None = None,
     ) -> AsyncIterator[Postbox]:
-        """Connections open when first needed. With `sync`, dispatching runs jobs inline."""
+        """Connections open when first needed. With `sync`, dispatching runs jobs inline.
+
+        `schema` names one of several installations in the database.
+        """
+        if schema is not None:
+            url = with_schema(url, schema)
+        listen_url = with_schema(listen_url or url, schema_of(url))
         if not isinstance(jobs, Registry):
             jobs = Registry(jobs, limits=limits, queues=queues, schedules=schedules)
         pool = await create_handler_pool(url, pool_size)
         async with AsyncExitStack() as stack:
             stack.callback(pool.terminate)
             background = await stack.enter_async_context(open_background())
-            box = cls(url, listen_url or url, pool, jobs, background)
+            box = cls(url, listen_url, pool, jobs, background)
             stack.push_async_callback(box._close)
             box.deps = deps
             box.middleware = middleware
@@ -224,7 +233,7 @@ class Postbox(Dispatcher):
         if connection is None:
             check_sent(await self._services.steps.send(message))
         else:
-            await message.send_on(connection)
+            await message.send_on(connection, self.schema)
 
     def on(self, event: EventName, listener: Callable[[Event], Any]) -> None:
         self.events.on(event, listener)
@@ -337,7 +346,7 @@ class Postbox(Dispatcher):
             return self._inline().run_all(work)
         if connection is None:
             return self._services.store.submit(statement)
-        return store_on(connection, statement)
+        return store_on(connection, statement, self.schema)
 
     def _inline(self) -> InlineRunner:
         from postbox.queues.running.inline import InlineRunner

@@ -244,7 +244,7 @@ class Context(Dispatcher, Steps, msgspec.Struct, eq=False):
                 raise DispatchError(str(error)) from None
             self.added_to = flow
             statement = Plan().addition(list(work), flow, is_chain=kind == "chain")
-            ids: list[int] = await store_on(connection, statement)
+            ids: list[int] = await store_on(connection, statement, self.box.schema)
             return ids
 
     def wait(
@@ -287,7 +287,7 @@ class Context(Dispatcher, Steps, msgspec.Struct, eq=False):
 
     async def _store_in_transaction(self, statement: Statement, db: Database) -> list[int]:
         try:
-            ids: list[int] = await store_on(db, statement)
+            ids: list[int] = await store_on(db, statement, self.box.schema)
         except CONTENTION as error:
             self.conflict = error
             raise

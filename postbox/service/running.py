@@ -18,7 +18,7 @@ import anyio.to_thread
 from postbox.config import ConfigError, Settings
 from postbox.config.keys import secrets_of
 from postbox.config.modules import resolve
-from postbox.database import Database, DatabaseSetupError
+from postbox.database import Database, DatabaseSetupError, Queries
 from postbox.database.migrations import KnownMigrations
 from postbox.database.private import PrivateServer
 from postbox.masking import Masker
@@ -37,6 +37,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 LINGER = 0.25
 
+sql = Queries(__file__)
+
 
 @dataclass
 class Service:
@@ -52,7 +54,7 @@ class Service:
 
     async def now(self) -> datetime:
         """The database's time, which tests can move."""
-        now: datetime = await self.db.fetchval("select postbox.now()")
+        now: datetime = await self.db.fetchval(sql.now)
         return now
 
     async def serve(

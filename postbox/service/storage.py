@@ -9,6 +9,7 @@ from postbox import database
 from postbox.config import ConfigError, Settings
 from postbox.config.modules import PACKAGE
 from postbox.database import Database, DatabaseSetupError
+from postbox.database.installations import with_schema
 from postbox.database.private import PrivateServer
 from postbox.database.reaching import reach
 
@@ -52,6 +53,7 @@ async def open_storage(
 ) -> AsyncIterator[Storage]:
     """A database that this release can use. Only with `migrate` is anything created or changed."""
     with locate_database(settings, create=migrate, folder=folder) as (url, server):
+        url = with_schema(url, settings.database.schema)
         applied = []
         if migrate:
             applied = await migrate_database(url, settings)
@@ -62,7 +64,7 @@ async def open_storage(
 
 async def migrate_database(url: str, settings: Settings) -> list[str]:
     """Brings every schema in use up to date, and returns the steps that ran."""
-    connection = await reach(url)
+    connection = await reach(with_schema(url, settings.database.schema))
     try:
         return [
             f"{schema}/{step}"

@@ -7,18 +7,20 @@ from typing import get_args
 
 from postbox import Postbox
 from postbox.config import Settings
+from postbox.database import Queries
 from postbox.handlers.instagram.settings import CollectorAlertSettings
 from postbox.handlers.instagram.store.fleet import Collector, FailureCode, list_collectors
 from postbox.monitoring.attention import Alert, Gauge, Monitor, Report, in_words
 
 SIGNED_OUT_PAGES = 3  # in a row, so that one odd page raises no alert
+sql = Queries(__file__)
 KINDS = ("collector_silent", "collector_signed_out", "collector_failing", "pages_unreadable")
 
 
 async def _read(box: Postbox, settings: Settings) -> Report:
     rules = settings.alerts
     assert isinstance(rules, CollectorAlertSettings)
-    now = await box.db.fetchval("select postbox.now()")
+    now = await box.db.fetchval(sql.now)
     collectors = [one for one in await list_collectors(box.db) if not one.revoked]
     return Report(
         alerts=[*_failing(collectors, rules), *_silent(collectors, rules, now)],

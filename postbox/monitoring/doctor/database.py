@@ -9,6 +9,7 @@ from datetime import timedelta
 from postbox.config import Settings
 from postbox.database import Connection, DatabaseSetupError, Queries
 from postbox.database.connections import is_pooled
+from postbox.database.installations import real_name, with_schema
 from postbox.database.reaching import place_of, reach
 from postbox.monitoring.doctor.findings import Finding
 from postbox.service.storage import locate_database, pending_steps, schemas_in_use
@@ -18,11 +19,12 @@ LONG_TRANSACTION = timedelta(minutes=5)
 
 
 async def check_database(settings: Settings) -> AsyncIterator[Finding]:
-    schemas = list(schemas_in_use(settings))
+    installation = settings.database.schema
+    schemas = [real_name(written, installation) for written in schemas_in_use(settings)]
     async with AsyncExitStack() as stack:
         try:
             url, server = stack.enter_context(locate_database(settings))
-            connection = await reach(url)
+            connection = await reach(with_schema(url, installation))
             stack.push_async_callback(connection.close)
             place = str(server.data) if server else place_of(url)
             async for finding in _check_server(connection, place, schemas):

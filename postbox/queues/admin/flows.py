@@ -65,7 +65,7 @@ class Flows:
         self._jobs = jobs
 
     async def get(self, flow_id: int, *, connection: Database | None = None) -> FlowInfo:
-        db = connection or self._pool
+        db = self._db.borrow(connection) if connection else self._pool
         rows = await db.fetch(sql.get, flow_id) if 0 < flow_id < 2**63 else None
         if not rows:
             raise UnknownId(f"There is no chain or batch {flow_id}.")

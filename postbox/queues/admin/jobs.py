@@ -124,7 +124,8 @@ class Jobs:
         if "unique_ignores" not in spec.keys:
             raise DefinitionError(f"{spec.name} is not unique, so it has no key")
         key = (spec.name, encode_lines(spec, [job]), spec.keys["unique_ignores"])
-        holder: int | None = await (connection or self._pool).fetchval(sql.holder, *key)
+        db = self._db.borrow(connection) if connection else self._pool
+        holder: int | None = await db.fetchval(sql.holder, *key)
         return holder
 
     async def search(

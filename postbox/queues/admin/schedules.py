@@ -45,7 +45,7 @@ class ScheduleInfo(msgspec.Struct):
 
 
 class Schedules:
-    def __init__(self, pool: EnginePool, db: Database, registry: Registry) -> None:
+    def __init__(self, pool: EnginePool, db: EngineDatabase, registry: Registry) -> None:
         self._db = db
         self._brief = EngineDatabase(pool, BRIEF, silence=15)
         self._registry = registry
@@ -84,7 +84,7 @@ class Schedules:
 
         On `connection`, it joins that transaction.
         """
-        db = connection or self._db
+        db = self._db.borrow(connection) if connection else self._db
         now = await db.fetchval(sql.now)
         statement = putting(name, job, Schedule(cron, timezone, queue=queue), now, self._registry)
         check_put(name, await db.fetchval(statement.query, *statement.params))
@@ -92,7 +92,7 @@ class Schedules:
     async def delete(self, name: str, *, connection: Database | None = None) -> bool:
         """Delete a schedule that `put` made. Returns whether there was one."""
         statement = deleting(name)
-        db = connection or self._db
+        db = self._db.borrow(connection) if connection else self._db
         return was_deleted(name, await db.fetchval(statement.query, *statement.params))
 
     async def now(self) -> datetime:

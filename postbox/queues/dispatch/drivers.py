@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+from postbox.database.installations import renamed
 from postbox.queues.dispatch.statements import Statement
 from postbox.queues.errors import DispatchConflict, DispatchError
 
@@ -29,16 +30,17 @@ def explaining_deadlocks() -> Iterator[None]:
         ) from error
 
 
-async def store_on(connection: Any, statement: Statement) -> Any:
+async def store_on(connection: Any, statement: Statement, schema: str) -> Any:
     """As `run_on`, for asyncpg, async psycopg, and SQLAlchemy's async session or connection."""
+    query = renamed(statement.query, schema)
     with explaining_deadlocks():
         if hasattr(connection, "fetchval"):
-            return await connection.fetchval(statement.query, *statement.params)
+            return await connection.fetchval(query, *statement.params)
         if _is_async(connection) and hasattr(connection, "scalar"):
-            return await connection.scalar(_for_sqlalchemy(statement.query), _named(statement))
+            return await connection.scalar(_for_sqlalchemy(query), _named(statement))
         if _is_async(connection) and hasattr(connection, "cursor"):
             async with connection.cursor() as cursor:
-                await cursor.execute(_for_dbapi(statement.query), _named(statement))
+                await cursor.execute(_for_dbapi(query), _named(statement))
                 return _value_in(await cursor.fetchone())
     raise DispatchError(
         "connection must be asyncpg's, psycopg's async one, or SQLAlchemy's async session or "
@@ -47,18 +49,19 @@ async def store_on(connection: Any, statement: Statement) -> Any:
 
 
 @explaining_deadlocks()
-def run_on(connection: Any, statement: Statement) -> Any:
+def run_on(connection: Any, statement: Statement, schema: str) -> Any:
     """Gives the statement's one value: an array of ids, or a text."""
+    query = renamed(statement.query, schema)
     params = _named(statement)
     if _is_async(connection):
         raise DispatchError(
             f"This {type(connection).__name__} is async. Give it to the async client, Postbox."
         )
     if hasattr(connection, "scalar"):
-        return connection.scalar(_for_sqlalchemy(statement.query), params)
+        return connection.scalar(_for_sqlalchemy(query), params)
     if hasattr(connection, "cursor"):
         with connection.cursor() as cursor:
-            cursor.execute(_for_dbapi(statement.query), params)
+            cursor.execute(_for_dbapi(query), params)
             return _value_in(cursor.fetchone())
     raise DispatchError(
         "connection must be a psycopg or Django connection, or a SQLAlchemy session or connection, "

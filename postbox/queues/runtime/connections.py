@@ -15,8 +15,9 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import asyncpg
 
-from postbox.database import UNREACHABLE, Queries, connect
+from postbox.database import UNREACHABLE, Database, Queries, connect
 from postbox.database.connections import is_behind_pooler, is_read_only
+from postbox.database.installations import Borrowed, schema_of
 from postbox.queues.errors import DatabaseAway
 
 sql = Queries(__file__)
@@ -99,6 +100,7 @@ class EnginePool:
 
     def __init__(self, url: str) -> None:
         self.url = url
+        self.schema = schema_of(url)
         self.trouble_at = 0.0
         """When a connection was last lost or refused."""
         self._open: set[EngineConnection] = set()
@@ -240,6 +242,11 @@ class EnginePool:
         self._released.set()
 
 
+def execute(connection: RawConnection, query: str, *args: Any) -> Awaitable[str]:
+    """Not `asyncpg.Connection.execute`, which would pass over a subclass's."""
+    return connection.execute(query, *args)
+
+
 class EngineDatabase:
     """Runs statements on the pool, each in a transaction of its own.
 
@@ -262,8 +269,12 @@ class EngineDatabase:
             return self._run_in_turn(self._turns, work, args, atomic)
         return self._pool.run(work, args, self.timeouts, self._silence, atomic)
 
+    def borrow(self, connection: Database) -> Database:
+        """A caller's own connection, fit for this installation's statements."""
+        return Borrowed(connection, self._pool.schema)
+
     async def execute(self, query: str, /, *args: Any) -> str:
-        return await self.run(asyncpg.Connection.execute, query, *args)
+        return await self.run(execute, query, *args)
 
     async def fetch(self, query: str, /, *args: Any) -> list[asyncpg.Record]:
         return await self.run(asyncpg.Connection.fetch, query, *args)

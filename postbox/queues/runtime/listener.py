@@ -14,6 +14,7 @@ import orjson
 
 from postbox.database import Queries, connect
 from postbox.database.connections import is_behind_pooler
+from postbox.database.installations import schema_of
 from postbox.queues.runtime.background import Background
 from postbox.queues.runtime.connections import ANY_TROUBLE
 
@@ -78,7 +79,7 @@ class Listener:
             self._changed.clear()
             wanted = frozenset[str]().union(*self._subscribers.values())
             timer = asyncio.get_running_loop().call_later(PROBE_EVERY, connection.terminate)
-            await connection.add_listener("postbox", self._hear)
+            await connection.add_listener(schema_of(self._url), self._hear)
             await connection.execute(sql.wait_on, self._id, list(wanted))
             timer.cancel()
             if waiting_on is None or wanted - waiting_on:

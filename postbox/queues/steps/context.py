@@ -10,6 +10,7 @@ from typing import Any, NoReturn, ParamSpec, TypeVar, Unpack, cast, overload
 import msgspec
 
 from postbox.database import Database
+from postbox.database.installations import Borrowed
 from postbox.queues.definition.checks import check_name
 from postbox.queues.dispatch.plans import Options, Plan
 from postbox.queues.errors import Duration, JobFailed, to_seconds
@@ -214,17 +215,18 @@ async def _wait(job: RunningJob, kind: Kind, name: str, argument: Any) -> Step:
 async def _send(job: RunningJob, step: Step, message: Message, connection: Database | None) -> None:
     """The message and its step commit together."""
     services = job.claim.services
+    schema = services.engine.schema
     transaction = recording.open_transaction(job)
     if connection is job.database or connection is services.pool:
         connection = None
     if job.claim.inline:
-        await message.send_on(connection or job.database or services.pool)
+        await message.send_on(connection or job.database or services.pool, schema)
     elif job.database and transaction and connection in (None, transaction.connection):
-        await message.send_on(job.database)
+        await message.send_on(job.database, schema)
         transaction.steps.append(step)
     elif connection:
-        await message.send_on(connection)
-        await store_in_transaction(connection, [step])
+        await message.send_on(connection, schema)
+        await store_in_transaction(Borrowed(connection, schema), [step])
     else:
         check_sent(await recording.persist(job, services.steps.send_once, step, message))
         job._journal().note_stored(step)

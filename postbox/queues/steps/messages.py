@@ -37,8 +37,8 @@ class Message(NamedTuple):
     def statement(self, *, may_lock: bool = False) -> Statement:
         return Statement(sql.send, (*self, may_lock))
 
-    async def send_on(self, connection: Any) -> None:
-        check_sent(await store_on(connection, self.statement()))
+    async def send_on(self, connection: Any, schema: str) -> None:
+        check_sent(await store_on(connection, self.statement(), schema))
 
 
 def check_sent(answer: str) -> None:

@@ -14,7 +14,7 @@ import asyncpg
 
 from postbox.database import Queries, to_json
 from postbox.queues.runtime.alarm import Alarm
-from postbox.queues.runtime.connections import PATIENT, EngineDatabase, EnginePool
+from postbox.queues.runtime.connections import PATIENT, EngineDatabase, EnginePool, execute
 from postbox.queues.worker.lanes import Lane
 from postbox.queues.worker.status import DatabaseStatus
 
@@ -83,7 +83,7 @@ class Upkeep:
             if claimed() - vacuumed >= VACUUM_AFTER_JOBS:
                 vacuumed = claimed()
                 with self._status.reporting("the queue was not vacuumed"):
-                    await self._db.run(asyncpg.Connection.execute, sql.vacuum, atomic=None)
+                    await self._db.run(execute, sql.vacuum, atomic=None)
             took = monotonic() - began
 
     async def _store_counts(self) -> None:

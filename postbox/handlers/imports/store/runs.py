@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from postbox.database import Connection, Database, Queries, clean_text
+from postbox.database import Connection, Database, Queries, clean_text, schema_name
 from postbox.handlers.imports.files.findings import Finding, Item, Problem
 from postbox.handlers.imports.files.reading import ImportList
 from postbox.handlers.owners.store.watchers import watch
@@ -64,8 +64,9 @@ async def create_run(
         len(found.skipped),
     )
     records = (_record(run_id, finding) for finding in found.findings)
+    schema = await schema_name(connection, "creators")
     await connection.copy_records_to_table(
-        "import_items", schema_name="creators", columns=ITEM_COLUMNS, records=records
+        "import_items", schema_name=schema, columns=ITEM_COLUMNS, records=records
     )
     return run_id
 

@@ -16,6 +16,7 @@ from postbox.config import Settings, build_settings
 from postbox.config.keys import Key, keys_of
 from postbox.handlers.queues import QUEUES
 from postbox.http.tables import find_routes
+from scripts.python_reference import python_page
 
 ROOT = Path(__file__).parent.parent
 DEFAULTS = build_settings({})
@@ -30,7 +31,12 @@ EXAMPLES = {
 
 
 def generated_files() -> dict[Path, str]:
-    pages = {"settings": _settings_page(), "commands": _commands_page(), "api": _api_page()}
+    pages = {
+        "settings": _settings_page(),
+        "commands": _commands_page(),
+        "api": _api_page(),
+        "python": python_page(),
+    }
     files = {ROOT / "config.toml": "\n".join(_config_lines()) + "\n"}
     files[ROOT / "postbox/handlers/keys.txt"] = "\n".join(_built_in_keys()) + "\n"
     for name, blocks in pages.items():

@@ -17,7 +17,10 @@ Client = TypeVar("Client", bound=Harness)
 
 def options_from(settings: Settings) -> ConnectOptions:
     settings = without_built_in(settings)  # their jobs would call outside services
-    options: ConnectOptions = {"jobs": take_inventory(settings).registry()}
+    options: ConnectOptions = {
+        "jobs": take_inventory(settings).registry(),
+        "schema": settings.database.schema,
+    }
     if settings.installed:
         options["deps"] = Deps(settings)
     return options

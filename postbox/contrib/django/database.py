@@ -1,11 +1,16 @@
 """The project's default database, in which Postbox keeps its tables."""
 
+import os
 import sys
+from functools import cache
 from typing import Any
 from urllib.parse import quote, urlencode
 
 from django.core.exceptions import ImproperlyConfigured
 from django.db import DEFAULT_DB_ALIAS, connections
+
+from postbox.config.sources import Variable, read_values
+from postbox.database.installations import DEFAULT_SCHEMA, renamed
 
 # What Django or psycopg reads from OPTIONS, and libpq does not know.
 _NOT_FOR_LIBPQ = {
@@ -52,10 +57,19 @@ def database_url() -> str:
     return f"postgresql://{login}@/{name}?{urlencode(values, quote_via=quote)}"
 
 
+@cache
+def project_schema() -> str:
+    """`database.schema`. No other setting is loaded, since a web process needs none."""
+    schema: str | Variable = (
+        read_values(None, os.environ).get("database", {}).get("schema", DEFAULT_SCHEMA)
+    )
+    return schema.text if isinstance(schema, Variable) else schema
+
+
 def fetch(query: str, *params: object, alias: str = DEFAULT_DB_ALIAS) -> list[dict[str, Any]]:
     """The rows of a query on Django's connection."""
     with connections[alias].cursor() as cursor:
-        cursor.execute(query, params or None)
+        cursor.execute(renamed(query, project_schema()), params or None)
         names = [column[0] for column in cursor.description]
         return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
 

@@ -10,7 +10,7 @@ import django
 from django.apps import apps
 from django.utils.module_loading import module_has_submodule
 
-from postbox.contrib.django.database import database_url
+from postbox.contrib.django.database import database_url, project_schema
 from postbox.queues.blocking import BlockingPostbox, ConnectOptions
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ APP = "postbox.contrib.django"
 
 def connect(**options: Unpack[ConnectOptions]) -> BlockingPostbox:
     """A client with connections of its own, for results and all else. Use it in a `with`."""
+    options.setdefault("schema", project_schema())
     return BlockingPostbox(database_url(), **options)
 
 
@@ -33,6 +34,7 @@ def variables(file: Path | None = None) -> dict[str, str]:
     if "enabled" not in read_values(file, os.environ).get("creators", {}):
         found["POSTBOX_CREATORS__ENABLED"] = "false"
     own = load_settings(file, os.environ | found)
+    found["POSTBOX_DATABASE__SCHEMA"] = own.database.schema  # `file` may not be config.toml
     jobs = [*own.jobs, *modules_named("jobs")]
     if task_backends():
         jobs.append(f"{APP}.tasks.discovery")  # last, to find the tasks of the others too

@@ -10,7 +10,7 @@ from django.apps import apps
 from django.db import DEFAULT_DB_ALIAS, connections
 
 from postbox.contrib.django import tables
-from postbox.contrib.django.database import database_url, fetch
+from postbox.contrib.django.database import database_url, fetch, project_schema
 from postbox.contrib.django.project import APP, project_settings
 from postbox.database import Queries
 from postbox.queues.blocking import ConnectOptions
@@ -86,6 +86,7 @@ def open_harness(options: ConnectOptions | None = None) -> Iterator[DjangoHarnes
     connection.cursor().close()  # raises if this test may not use the database
     if options is None:
         options = options_from(project_settings())
+    options = {"schema": project_schema(), **options}
     with prepared(DjangoHarness, database_url(), options) as harness:
         try:
             yield harness

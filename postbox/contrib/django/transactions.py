@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 from asgiref.sync import sync_to_async
 from django.db import DEFAULT_DB_ALIAS, DatabaseError, connections, transaction
 
-from postbox.contrib.django.database import sqlstate_of
+from postbox.contrib.django.database import project_schema, sqlstate_of
+from postbox.database.installations import renamed
 from postbox.queues.blocking import BlockingPostbox
 from postbox.queues.blocking_context import BlockingContext
 from postbox.queues.context import CLAIM_IS_GONE, Context
@@ -64,7 +65,7 @@ def completing(ctx: BlockingContext | Context) -> Iterator[None]:
 def _run_fence(statement: str) -> None:
     try:
         with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
-            cursor.execute(statement)
+            cursor.execute(renamed(statement, project_schema()))
     except DatabaseError as error:
         if sqlstate_of(error) == CLAIM_IS_GONE:
             raise LeaseLost(str(error).splitlines()[0]) from None
@@ -78,4 +79,4 @@ def _call(ctx: BlockingContext | Context, method: str) -> Any:
 @cache
 def _client() -> BlockingPostbox:
     """It is always given a connection, so it opens none and needs no URL."""
-    return BlockingPostbox("")
+    return BlockingPostbox("", schema=project_schema())

@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 SHOP = Path(__file__).parents[3] / "examples/django_shop"
 PLACE_ORDER = """
 from django.core.management import call_command
@@ -14,11 +16,11 @@ call_command("postbox", "queue:work", "--stop-when-empty")
 """
 
 
-def run(url, *arguments):
+def run(url, *arguments, schema="postbox"):
     result = subprocess.run(
         [sys.executable, *arguments],
         cwd=SHOP,
-        env={"DATABASE_URL": url},
+        env={"DATABASE_URL": url, "POSTBOX_DATABASE__SCHEMA": schema},
         capture_output=True,
         text=True,
         timeout=100,
@@ -27,8 +29,10 @@ def run(url, *arguments):
     return result.stdout
 
 
-def test_an_order_is_charged_and_its_receipt_is_sent(postgres, database):
-    output = run(postgres.url(database["NAME"]), "manage.py", "shell", "--command", PLACE_ORDER)
+@pytest.mark.parametrize("schema", ["postbox", "sales"])
+def test_an_order_is_charged_and_its_receipt_is_sent(postgres, database, schema):
+    url = postgres.url(database["NAME"])
+    output = run(url, "manage.py", "shell", "--command", PLACE_ORDER, schema=schema)
     assert output.count("Order 1 is paid: 1250 cents") == 1
 
 

@@ -3,11 +3,12 @@
 import json
 import logging
 import sys
+from contextlib import suppress
 
 import anyio
 import uvloop
 
-from postbox import Fail, Job, JobFailed, Postbox, batch
+from postbox import DatabaseAway, Fail, Job, JobFailed, Postbox, batch
 
 TABLES = """
     create table calls (job bigint, place int, was_stored boolean);
@@ -96,7 +97,10 @@ class Process(Job):
 
 async def main(url, options):
     async with Postbox.connect(url, jobs=[Process, Child], pool_size=3) as box:
-        await box.work(**options)
+        while True:
+            with suppress(DatabaseAway):  # it was started just as the database crashed
+                await box.work(**options)
+            await anyio.sleep(0.1)
 
 
 if __name__ == "__main__":

@@ -49,9 +49,8 @@ async def send_words(box, chance, scripts):
                 await box.db.execute("select postbox.send($1, 'word', $2)", job_id, str(place))
 
 
-async def are_busy(box):
-    before = await box.db.fetchval(STEPS)
-    await until(lambda: box.db.fetchval(f"select ({STEPS}) > $1", before + 30), patience=60)
+async def have_stored(box, steps):
+    await until(lambda: box.db.fetchval(f"select ({STEPS}) >= $1", steps), patience=60)
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("STEP_SEEDS", "1"))))
@@ -65,13 +64,15 @@ async def test_every_process_ends_as_if_nothing_had_happened(server, workers, se
         await box.db.execute(TABLES)
         running = [start_worker() for _ in range(2)]
         for number in range(ROUNDS):
+            steps_before = await box.db.fetchval(STEPS)
             new = [chance.choices(ACTIONS, k=8) for _ in range(PROCESSES // ROUNDS)]
             ids = await box.dispatch_many(
                 Process(account=chance.randrange(ACCOUNTS), script=script) for script in new
             )
             new = dict(zip(ids, new, strict=True))
             scripts |= new
-            await are_busy(box)
+            await have_stored(box, steps_before + 25)
+            assert [worker.poll() for worker in running] == [None, None]
             running.pop(chance.randrange(2)).kill()
             running.append(start_worker())
             await send_words(box, chance, new)

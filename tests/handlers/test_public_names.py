@@ -10,8 +10,6 @@ DOCUMENTED = {"jobs", "dispatch", "dispatch_many", "send", "now"}
 ALLOWED = {
     # A released migration, whose trigger a later one drops.
     "migrations/0002_discovery.sql: postbox.stopped",
-    # Nothing public tells an application of a dispatch that was dropped as a duplicate.
-    "migrations/0008_outside.sql: postbox.live",
 }
 NAMES_IN_SCHEMA = """
     select relname from pg_class where relnamespace = 'postbox'::regnamespace

@@ -5,7 +5,7 @@ import click
 from postbox.cli.listing import json_option, print_listing
 from postbox.cli.support import ID, queue_jobs, with_service
 from postbox.handlers.youtube.jobs.channels import RefreshSocialProfile
-from postbox.handlers.youtube.jobs.statistics import SyncYouTubeVideoStats
+from postbox.handlers.youtube.jobs.statistics import sync_jobs
 from postbox.handlers.youtube.store.channels import channel_ids
 from postbox.handlers.youtube.store.polls import coverage
 from postbox.service.running import Service
@@ -31,9 +31,7 @@ async def refresh_channels(service: Service, profile_ids: tuple[int, ...]) -> No
 async def sync_videos(service: Service, profile_ids: tuple[int, ...], full: bool) -> None:
     """Store the statistics of these profiles' recent videos."""
     await _require_channels(service, profile_ids)
-    await queue_jobs(
-        service, *(SyncYouTubeVideoStats(profile_id=id, full=full) for id in profile_ids)
-    )
+    await queue_jobs(service, *await sync_jobs(service.db, profile_ids, full))
 
 
 @click.command("youtube:status")

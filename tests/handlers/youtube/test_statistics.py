@@ -157,7 +157,9 @@ async def test_a_channel_has_one_sync_at_a_time_and_a_full_one_is_not_lost(tube,
 
 
 @pytest.mark.parametrize("source", ["python", "sql"])
-async def test_a_full_sync_that_a_program_dispatches_joins_the_routine_one(tube, source):
+async def test_a_full_sync_that_a_program_dispatches_is_not_swallowed_by_the_routine_one(
+    tube, source
+):
     profile_id = await tube.track(channel := tube.add_channel("tea"))
     old = tube.add_video(channel, published_at=tube.now() - timedelta(days=400))
     box = tube.service.box
@@ -171,7 +173,7 @@ async def test_a_full_sync_that_a_program_dispatches_joins_the_routine_one(tube,
             profile_id,
         )
     await tube.service.drain()
-    assert full == routine
+    assert full != routine
     assert old.id in await tube.stored_videos()
 
 
@@ -182,6 +184,7 @@ async def test_a_cancelled_full_sync_does_not_come_back(tube):
     await client.post(f"/api/profiles/{profile_id}/sync", json={"full": True})
     [job] = await tube.jobs("SyncYouTubeVideoStats")
     assert (await client.post(f"/api/jobs/{job['id']}/cancel")).ok
+    await tube.service.drain()
     await hourly_after(tube, hours=1)
     assert old.id not in await tube.stored_videos()
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Self
 
-from postbox import Context, Fail, Held, Hold, Release
+from postbox import Context, Fail, Held, Hold, Job, Release
+from postbox.database import Database
 from postbox.handlers.owners.store.owners import RecordId
 from postbox.handlers.profiles.store.videos import store_statistics, store_videos_with_statistics
 from postbox.handlers.youtube.client.api import StalePageToken
@@ -33,8 +34,7 @@ class SyncYouTubeVideoStats(YouTubeApiJob):
     tries = 5
     timeout = 600
     retry_for = timedelta(hours=24)
-    unique = True
-    unique_by = ("profile_id",)
+    unique = True  # with `full` in the key, or a routine job would swallow a program's request
     chunk = CHANNELS_PER_CHUNK
     chunk_wait = 1
 
@@ -54,6 +54,13 @@ class SyncYouTubeVideoStats(YouTubeApiJob):
         """End the channel's full sync, or the next hour's schedule would queue it again."""
         if not await ctx.box.jobs.holder(self):
             await full_syncs.finish(ctx.db, self.profile_id)
+
+
+async def sync_jobs(db: Database, profile_ids: Sequence[int], full: bool) -> list[Job]:
+    """The jobs to dispatch. A full sync is noted first, so it joins a channel's routine job."""
+    if full:
+        await full_syncs.request(db, profile_ids)
+    return [SyncYouTubeVideoStats(profile_id=profile_id) for profile_id in profile_ids]
 
 
 async def _count_recent(ctx: Context, profile_ids: Sequence[int]) -> dict[int, Exception]:

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from postbox.database import Queries
 from postbox.handlers.profiles.routes.profiles import QueuedForProfile
 from postbox.handlers.profiles.store.listings import get_profile
-from postbox.handlers.youtube.jobs.statistics import SyncYouTubeVideoStats
+from postbox.handlers.youtube.jobs.statistics import sync_jobs
 from postbox.handlers.youtube.store.polls import Coverage, coverage
 from postbox.http.paging import Page, PageQuery, from_rows, page
 from postbox.http.routing import Call, Id, Problem, Routes
@@ -44,9 +44,8 @@ async def sync_videos(call: Call, id: Id, body: SyncRequest) -> QueuedForProfile
     """Store the statistics of a YouTube channel's recent videos, or of all of them."""
     if (await get_profile(call.db, id)).platform != "youtube":
         raise Problem(409, f"Profile {id} is not a YouTube channel.")
-    return QueuedForProfile(
-        await call.box.dispatch(SyncYouTubeVideoStats(profile_id=id, full=body.full))
-    )
+    (job,) = await sync_jobs(call.db, [id], body.full)
+    return QueuedForProfile(await call.box.dispatch(job))
 
 
 @routes.get("/api/youtube", scope="read")

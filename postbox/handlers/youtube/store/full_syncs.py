@@ -1,11 +1,17 @@
 """The channels whose full sync was asked for and has not ended.
 
-A channel has one sync job at a time, so a trigger keeps the request for whichever job runs next.
+The request is kept here, so that it can go to the sync job that a channel has already.
 """
+
+from collections.abc import Sequence
 
 from postbox.database import Database, Queries
 
 sql = Queries(__file__)
+
+
+async def request(db: Database, profile_ids: Sequence[int]) -> None:
+    await db.execute(sql.request, profile_ids)
 
 
 async def wanted(db: Database) -> set[int]:

@@ -43,6 +43,13 @@ class InThread(Job):
         return tenant.get()
 
 
+class InChild(Job):
+    process = True
+
+    def handle(self, ctx):
+        ctx.dispatch(Whose())
+
+
 class Adds(Job):
     async def handle(self, ctx):
         await ctx.add(chain(Whose()))
@@ -66,13 +73,14 @@ class Chunked(Job):
 
 
 async def test_context_reaches_all_that_follows_from_a_dispatch_and_nothing_else(open_box, endings):
-    box = await open_box(Whose, InThread, Adds, Fails)
+    box = await open_box(Whose, InThread, InChild, Adds, Fails)
     with as_tenant("ada"):
         in_thread = await box.dispatch(InThread())
+        await box.dispatch(InChild())
         await box.dispatch(chain(batch(Adds(), then=Whose()), Fails(), catch=Whose()))
     await box.drain(concurrency=1)
     assert await box.result(in_thread) == "ada"
-    names = ["Adds", "Fails", "Fails.failed", "InThread", *["Whose"] * 5]
+    names = ["Adds", "Fails", "Fails.failed", "InChild", "InThread", *["Whose"] * 6]
     assert sorted((name, whose) for name, _, _, whose in endings) == [(n, "ada") for n in names]
 
     with as_tenant("bo"):

@@ -13,6 +13,7 @@ class Line(BaseModel):
     model_config = ConfigDict(strict=True, frozen=True)
 
     due_on: date = Field(alias="dueOn")
+    item_count: int = Field(0, serialization_alias="itemCount")
 
 
 class Special(Line):
@@ -34,7 +35,7 @@ class Total:
     last: date
 
 
-LINE = Line(dueOn=date(2030, 1, 2))
+LINE = Line(dueOn=date(2030, 1, 2), item_count=3)
 
 
 class Sum(Job):

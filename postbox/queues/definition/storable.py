@@ -26,7 +26,8 @@ def encode_other(value: Any) -> Any:
     if isinstance(value, str):  # a subclass, such as a template that Django has rendered
         return str.__str__(value)
     if is_model(type(value)):
-        return value.model_dump(mode="json", by_alias=True, round_trip=True)
+        # By field name, since a model may write one alias and read another.
+        return value.model_dump(mode="json", by_alias=False, round_trip=True)
     raise TypeError(f"Encoding objects of type {type(value).__name__} is unsupported")
 
 
@@ -35,7 +36,7 @@ def decode_other(cls: Any, stored: Any) -> Any:
     if not is_model(cls):
         return stored
     try:
-        return cls.model_validate_json(msgspec.json.encode(stored))
+        return cls.model_validate_json(msgspec.json.encode(stored), by_name=True)
     except ValueError as error:
         raise ValueError(_without_values(cls, error)) from None
 

@@ -173,6 +173,11 @@ class BlockingPostbox:
             return self._portal
 
 
+def connected_clients() -> list[BlockingPostbox]:
+    """This process's clients that have been used, and not closed since."""
+    return [client for client in _clients if client._portal]
+
+
 def _start_afresh_in_child() -> None:
     for client in _clients:
         if client._portal:

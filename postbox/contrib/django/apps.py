@@ -3,13 +3,16 @@
 from typing import Any
 
 from django.apps import AppConfig
+from django.core.management import CommandError
 from django.db import DEFAULT_DB_ALIAS
 from django.db.models.signals import post_migrate, pre_migrate
 
+from postbox.config.errors import ConfigError
 from postbox.contrib.django import tables
 from postbox.contrib.django.database import is_under_test
 from postbox.contrib.django.framework import Django
 from postbox.contrib.django.project import APP, connect
+from postbox.database import DatabaseSetupError
 from postbox.queues import frameworks
 
 _framework = Django()
@@ -30,7 +33,10 @@ def _migrate(using: str, verbosity: int, stdout: Any = None, **_: Any) -> None:
     """Ahead of Django's own migrations, so that those can dispatch."""
     if using != DEFAULT_DB_ALIAS:
         return
-    applied = tables.migrate()
+    try:
+        applied = tables.migrate()
+    except (ConfigError, DatabaseSetupError) as error:
+        raise CommandError(f"Postbox: {error}") from error
     if applied and verbosity and stdout:
         stdout.write(f"Postbox applied {', '.join(applied)}.\n")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.conf import settings
 from django.core.cache import close_caches
-from django.db import Error, InterfaceError, OperationalError, connections
+from django.db import Error, OperationalError, connections
 from django.urls import set_script_prefix
 
 from postbox.contrib.django.database import fetch, is_under_test, sqlstate_of
@@ -47,7 +47,7 @@ def after_job() -> list[str]:
 
 def is_outage(error: BaseException) -> bool:
     """Whether Django raised it because PostgreSQL could not be reached or has hung up."""
-    if not isinstance(error, OperationalError | InterfaceError):
+    if not isinstance(error, OperationalError):
         return False
     if state := sqlstate_of(error):
         return state.startswith(OUTAGE_STATES)

@@ -10,7 +10,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import DEFAULT_DB_ALIAS, connections
 
 from postbox.config.sources import Variable, read_values
-from postbox.database.installations import DEFAULT_SCHEMA, renamed
+from postbox.database.installations import DEFAULT_SCHEMA, renamed, with_schema
 
 # What Django or psycopg reads from OPTIONS, and libpq does not know.
 _NOT_FOR_LIBPQ = {
@@ -27,7 +27,12 @@ _NOT_FOR_LIBPQ = {
 
 
 def database_url() -> str:
-    """The URL of the default database. Once tests have begun, that is the test database."""
+    """The URL for a client of Postbox's. Once tests have begun, it is the test database's."""
+    return with_schema(default_url(), project_schema())
+
+
+def default_url() -> str:
+    """The default database, as a URL."""
     connection = connections[DEFAULT_DB_ALIAS]
     if connection.vendor != "postgresql":
         raise ImproperlyConfigured(

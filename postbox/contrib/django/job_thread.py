@@ -6,6 +6,7 @@ Left alone, asgiref would run those of all jobs in one thread, on one connection
 from __future__ import annotations
 
 import asyncio
+import os
 from collections.abc import Callable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -17,6 +18,7 @@ from postbox.contrib.django.connections import after_job, before_job
 
 Result = TypeVar("Result")
 _idle: list[ThreadPoolExecutor] = []  # one thread each, with the connections that it has kept
+os.register_at_fork(after_in_child=_idle.clear)
 
 
 class JobThread(Executor):

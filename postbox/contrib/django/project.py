@@ -10,7 +10,7 @@ import django
 from django.apps import apps
 from django.utils.module_loading import module_has_submodule
 
-from postbox.contrib.django.database import database_url, project_schema
+from postbox.contrib.django.database import database_url, default_url
 from postbox.queues.blocking import BlockingPostbox, ConnectOptions
 
 if TYPE_CHECKING:
@@ -21,7 +21,6 @@ APP = "postbox.contrib.django"
 
 def connect(**options: Unpack[ConnectOptions]) -> BlockingPostbox:
     """A client with connections of its own, for results and all else. Use it in a `with`."""
-    options.setdefault("schema", project_schema())
     return BlockingPostbox(database_url(), **options)
 
 
@@ -30,7 +29,7 @@ def variables(file: Path | None = None) -> dict[str, str]:
     from postbox.config import load_settings
     from postbox.config.sources import read_values
 
-    found = {"POSTBOX_DATABASE__URL": database_url(), "POSTBOX_DATABASE__URL_FILE": ""}
+    found = {"POSTBOX_DATABASE__URL": default_url(), "POSTBOX_DATABASE__URL_FILE": ""}
     if "enabled" not in read_values(file, os.environ).get("creators", {}):
         found["POSTBOX_CREATORS__ENABLED"] = "false"
     own = load_settings(file, os.environ | found)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Unpack
@@ -10,10 +11,11 @@ from django.apps import apps
 from django.db import DEFAULT_DB_ALIAS, connections
 
 from postbox.contrib.django import tables
-from postbox.contrib.django.database import database_url, fetch, project_schema
+from postbox.contrib.django.database import database_url, fetch
 from postbox.contrib.django.project import APP, project_settings
 from postbox.database import Queries
-from postbox.queues.blocking import ConnectOptions
+from postbox.database.urls import parse_url
+from postbox.queues.blocking import ConnectOptions, connected_clients
 from postbox.testing import records
 from postbox.testing.harness import Conditions, Harness
 from postbox.testing.setup import options_from, prepared
@@ -41,6 +43,7 @@ class DjangoHarness(Harness):
         super().assert_dispatched(_as_pattern(pattern), **conditions)
 
     def _read(self) -> records.Records:
+        _refuse_clients_of_real_database()
         return records.from_rows(fetch(records.sql.jobs), fetch(records.sql.flows))
 
 
@@ -86,12 +89,23 @@ def open_harness(options: ConnectOptions | None = None) -> Iterator[DjangoHarnes
     connection.cursor().close()  # raises if this test may not use the database
     if options is None:
         options = options_from(project_settings())
-    options = {"schema": project_schema(), **options}
     with prepared(DjangoHarness, database_url(), options) as harness:
         try:
             yield harness
         finally:
             harness.call(tables.empty)
+
+
+def _refuse_clients_of_real_database() -> None:
+    """One that was made at import has kept the URL that the project has outside tests."""
+    test_name = connections[DEFAULT_DB_ALIAS].settings_dict["NAME"]
+    for client in connected_clients():
+        name = parse_url(client.url).options.get("dbname", "")
+        if re.fullmatch(rf"test_{re.escape(name)}(_(gw)?\d+)?", test_name):  # also in parallel
+            raise AssertionError(
+                f"A BlockingPostbox is using the database {name}, whose jobs a test cannot see. "
+                f"Use dispatch() or connect() of {APP}."
+            )
 
 
 def _as_pattern(given: Any) -> Any:

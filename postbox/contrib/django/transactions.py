@@ -4,22 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cache, partial
-from typing import TYPE_CHECKING, Any, Unpack
+from functools import partial
+from typing import Any, Unpack
 
 from asgiref.sync import sync_to_async
 from django.db import DEFAULT_DB_ALIAS, DatabaseError, connections, transaction
 
-from postbox.contrib.django.database import project_schema, sqlstate_of
-from postbox.database.installations import renamed
-from postbox.queues.blocking import BlockingPostbox
+from postbox.contrib.django.database import fetch, project_schema, sqlstate_of
 from postbox.queues.blocking_context import BlockingContext
 from postbox.queues.context import CLAIM_IS_GONE, Context
+from postbox.queues.dispatch.drivers import run_on
+from postbox.queues.dispatch.plans import Options, Plan
 from postbox.queues.errors import LeaseLost
-
-if TYPE_CHECKING:
-    from postbox.queues.dispatch.plans import Options
-    from postbox.queues.flows import Work
+from postbox.queues.flows import Work
 
 
 def dispatch(work: Work, **options: Unpack[Options]) -> int:
@@ -32,7 +29,8 @@ def dispatch_many(work: Iterable[Work], **options: Unpack[Options]) -> list[int]
     items = list(work)
     if not items:
         return []
-    return _client().dispatch_many(items, connection=connections[DEFAULT_DB_ALIAS], **options)
+    statement = Plan(**options).statement(items)
+    return list(run_on(connections[DEFAULT_DB_ALIAS], statement, project_schema()))
 
 
 async def adispatch(work: Work, **options: Unpack[Options]) -> int:
@@ -64,8 +62,7 @@ def completing(ctx: BlockingContext | Context) -> Iterator[None]:
 
 def _run_fence(statement: str) -> None:
     try:
-        with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
-            cursor.execute(renamed(statement, project_schema()))
+        fetch(statement)
     except DatabaseError as error:
         if sqlstate_of(error) == CLAIM_IS_GONE:
             raise LeaseLost(str(error).splitlines()[0]) from None
@@ -74,9 +71,3 @@ def _run_fence(statement: str) -> None:
 
 def _call(ctx: BlockingContext | Context, method: str) -> Any:
     return ctx._call(method) if isinstance(ctx, BlockingContext) else getattr(ctx, method)()
-
-
-@cache
-def _client() -> BlockingPostbox:
-    """It is always given a connection, so it opens none and needs no URL."""
-    return BlockingPostbox("", schema=project_schema())

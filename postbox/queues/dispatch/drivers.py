@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -16,24 +15,28 @@ from postbox.queues.errors import DispatchConflict, DispatchError
 DEADLOCK = "40P01"
 
 
-@contextmanager
-def explaining_deadlocks() -> Iterator[None]:
-    """For any driver: Django and SQLAlchemy raise their own error from psycopg's."""
-    try:
-        yield
-    except Exception as error:
-        if all(getattr(each, "sqlstate", None) != DEADLOCK for each in (error, error.__cause__)):
-            raise
-        raise DispatchConflict(
-            "Two open transactions each waited for a unique job of the other's, so PostgreSQL "
-            "ended this one. Run it again. Jobs that one dispatch_many queues cannot deadlock."
-        ) from error
+class _ExplainingDeadlocks:
+    """For any driver: Django and SQLAlchemy raise their own error from psycopg's.
+
+    It is no generator, which would slow every dispatch.
+    """
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, traceback: object) -> None:
+        causes = (error, error.__cause__) if error else ()
+        if DEADLOCK in [getattr(cause, "sqlstate", None) for cause in causes]:
+            raise DispatchConflict(
+                "Two open transactions each waited for a unique job of the other's, so PostgreSQL "
+                "ended this one. Run it again. Jobs that one dispatch_many queues cannot deadlock."
+            ) from error
 
 
 async def store_on(connection: Any, statement: Statement, schema: str) -> Any:
     """As `run_on`, for asyncpg, async psycopg, and SQLAlchemy's async session or connection."""
     query = renamed(statement.query, schema)
-    with explaining_deadlocks():
+    with _ExplainingDeadlocks():
         if hasattr(connection, "fetchval"):
             return await connection.fetchval(query, *statement.params)
         if _is_async(connection) and hasattr(connection, "scalar"):
@@ -48,7 +51,6 @@ async def store_on(connection: Any, statement: Statement, schema: str) -> Any:
     )
 
 
-@explaining_deadlocks()
 def run_on(connection: Any, statement: Statement, schema: str) -> Any:
     """Gives the statement's one value: an array of ids, or a text."""
     query = renamed(statement.query, schema)
@@ -57,12 +59,13 @@ def run_on(connection: Any, statement: Statement, schema: str) -> Any:
         raise DispatchError(
             f"This {type(connection).__name__} is async. Give it to the async client, Postbox."
         )
-    if hasattr(connection, "scalar"):
-        return connection.scalar(_for_sqlalchemy(query), params)
-    if hasattr(connection, "cursor"):
-        with connection.cursor() as cursor:
-            cursor.execute(_for_dbapi(query), params)
-            return _value_in(cursor.fetchone())
+    with _ExplainingDeadlocks():
+        if hasattr(connection, "scalar"):
+            return connection.scalar(_for_sqlalchemy(query), params)
+        if hasattr(connection, "cursor"):
+            with connection.cursor() as cursor:
+                cursor.execute(_for_dbapi(query), params)
+                return _value_in(cursor.fetchone())
     raise DispatchError(
         "connection must be a psycopg or Django connection, or a SQLAlchemy session or connection, "
         f"not a {type(connection).__name__}"
@@ -70,7 +73,7 @@ def run_on(connection: Any, statement: Statement, schema: str) -> Any:
 
 
 def _is_async(connection: Any) -> bool:
-    return inspect.iscoroutinefunction(getattr(connection, "execute", None))
+    return hasattr(connection, "execute") and inspect.iscoroutinefunction(connection.execute)
 
 
 def _named(statement: Statement) -> dict[str, Any]:

@@ -95,6 +95,9 @@ class Plan:
         tags = spec.tags + self.tags
         lines = _within_limit(encode_lines(spec, jobs))
         route = (spec.name, queue, priority, tags, self.delay, self.at)
+        if not tags and not self.delay and self.at is None:
+            bare = (spec.name, queue, priority, lines)  # each parameter costs a driver time
+            return Statement(sql.bare, bare, spec.name, len(lines), route, len(jobs))
         params = (spec.name, queue, priority, list(tags) or None, self.delay, self.at, lines)
         return Statement(sql.plain, params, spec.name, len(lines), route, len(jobs))
 

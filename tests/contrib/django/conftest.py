@@ -44,12 +44,12 @@ def database(postgres, database_url):
 def run(python, database):
     """Gives a function that runs Python in a project's folder, and returns all that it printed."""
 
-    def run(*arguments, folder="project", status=0):
+    def run(*arguments, folder="project", status=0, **variables):
         environ = {"PATH": os.environ["PATH"], "LAB_DATABASE": json.dumps(database)}
         result = subprocess.run(
             [python, *arguments],
             cwd=HERE / folder,
-            env=environ,
+            env=environ | variables,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

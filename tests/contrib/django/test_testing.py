@@ -15,8 +15,9 @@ def test_jobs_and_tasks_under_pytest_django(run, postgres, database):
     assert_test_database_is_gone(postgres, database)
 
 
-def test_djangos_own_runner(run, postgres, database):
-    assert "Ran 3 tests" in run("manage.py", "test", "lab", "--noinput")
+def test_djangos_own_runner_and_a_schema_of_ones_own(run, postgres, database):
+    output = run("manage.py", "test", "lab", "--noinput", POSTBOX_DATABASE__SCHEMA="crm")
+    assert "Ran 3 tests" in output
     assert_test_database_is_gone(postgres, database)
 
 

@@ -8,7 +8,7 @@ from lab import jobs
 from lab.jobs import Mail
 from lab.models import Note
 
-from postbox import chain
+from postbox import BlockingPostbox, chain
 from postbox.contrib.django import adispatch, connect, dispatch, dispatch_many
 
 committing = pytest.mark.django_db(transaction=True)
@@ -33,6 +33,14 @@ def test_assertions_see_into_the_tests_transaction(postbox, db, turn):
         postbox.assert_not_dispatched(Mail)
     with pytest.raises(AssertionError, match="transaction=True"):
         postbox.drain()
+
+
+def test_an_assertion_fails_beside_a_client_of_the_real_database(postbox, db):
+    with BlockingPostbox(postbox.url.replace("/test_", "/", 1)) as real:
+        real.migrate()
+        real.dispatch(Mail())
+        with pytest.raises(AssertionError, match="cannot see"):
+            postbox.assert_not_dispatched(Mail)
 
 
 def test_a_test_without_the_database_gets_no_client(request):

@@ -42,10 +42,11 @@ class Command(BaseCommand):
         except (ConfigError, ImproperlyConfigured) as error:
             self.stderr.write(f"Error: {error}")
             return 1
-        before = dict(os.environ)
+        before = {name: os.environ[name] for name in added if name in os.environ}
         os.environ.update(added)
         try:
             return run_command(arguments, "manage.py postbox")
         finally:
-            os.environ.clear()
+            for name in added:
+                del os.environ[name]
             os.environ.update(before)

@@ -2,7 +2,8 @@
 
 from django.test import TestCase, TransactionTestCase
 
-from lab.jobs import InThread, Mail, OnLoop
+from lab import tasks
+from lab.jobs import ChargeOnLoop, InThread, Mail
 from lab.models import Note
 from postbox.contrib.django import dispatch
 from postbox.contrib.django.testing import PostboxMixin
@@ -21,8 +22,10 @@ class Committing(PostboxMixin, TransactionTestCase):
     def test_jobs_run(self):
         self.postbox.assert_nothing_dispatched()
         dispatch(InThread())
-        dispatch(OnLoop())
+        dispatch(ChargeOnLoop())
+        result = tasks.note.enqueue("a")
         self.postbox.drain()
-        self.assertEqual(Note.objects.count(), 2)
+        self.assertEqual(Note.objects.count(), 3)
+        self.assertEqual(tasks.note.get_result(result.id).return_value, ["a", 1])
 
     test_jobs_run_again = test_jobs_run

@@ -1,0 +1,1 @@
+"""The Django project that benchmarks/django_jobs.py runs."""

@@ -11,8 +11,8 @@ from pathlib import Path
 import uvloop
 
 from benchmarks.engine.delays import pickup
-from benchmarks.engine.support import drain_rate, fill, fresh_box, rate_when_done, working
-from postbox import Job
+from benchmarks.engine.support import Noop, drain_rate, fill, fresh_box, rate_when_done, working
+from postbox import Job, Postbox
 from postbox.database import Queries
 from postbox.database.private import PrivateServer
 
@@ -88,27 +88,35 @@ async def long_jobs(server):
         return short, await seconds(10_000)
 
 
+async def plain_rate(box):
+    box.deps.clear()
+    await box.db.execute("vacuum postbox.live")
+    await box.db.execute("checkpoint")
+    first_id = await box.db.fetchval(sql.next_id)
+    await fill(box, count=PLAIN_JOBS)
+    async with working(box):
+        return await rate_when_done(box, first_id, PLAIN_JOBS)
+
+
 async def beside_sleepers(server, sleepers):
-    """Plain jobs a second and this process's MiB, before and after the sleepers are there."""
-    async with fresh_box(server, Sleeps) as box:
+    """Plain jobs a second without and with the sleepers, and the MiB that these cost the worker.
 
-        async def plain_rate():
-            box.deps.clear()
+    Two databases take turns, so that both meet the same state of the disk.
+    """
+    async with fresh_box(server) as alone:
+        await alone.db.execute("create database sleepers")
+        async with Postbox.connect(server.url("sleepers"), jobs=[Noop, Sleeps], deps=[]) as box:
+            await box.migrate()
+            for each in (alone, box):
+                await plain_rate(each)
+            memory = resident_mib()
+            job_id = await box.dispatch(Sleeps())
+            await box.drain()
+            await box.db.execute(sql.copy_sleeper, job_id, sleepers - 1)
             await box.db.execute("vacuum")
-            await box.db.execute("checkpoint")
-            first_id = await box.db.fetchval(sql.next_id)
-            await fill(box, count=PLAIN_JOBS)
-            async with working(box):
-                return await rate_when_done(box, first_id, PLAIN_JOBS)
-
-        async def measure():
-            return statistics.median([await plain_rate() for _ in range(ROUNDS)]), resident_mib()
-
-        before = await measure()
-        job_id = await box.dispatch(Sleeps())
-        await box.drain()
-        await box.db.execute(sql.copy_sleeper, job_id, sleepers - 1)
-        return before, await measure()
+            rates = [(await plain_rate(alone), await plain_rate(box)) for _ in range(7)]
+    without, beside = map(statistics.median, zip(*rates, strict=True))
+    return without, beside, resident_mib() - memory
 
 
 def resident_mib():
@@ -137,12 +145,10 @@ async def main(server, sleepers):
     short, long = await long_jobs(server)
     print(f"a job of 1,000 steps: {short:.2f} s; of 10,000: {long:.2f} s, {long / short:.1f} times")
 
-    (alone, memory), (beside, later_memory) = await beside_sleepers(server, sleepers)
-    print(f"plain jobs a second: {alone:,.0f}, with the worker at {memory:.0f} MiB")
-    print(
-        f"beside {sleepers:,} sleeping jobs: {beside:,.0f} ({beside / alone:.0%}), "
-        f"with the worker at {later_memory:.0f} MiB"
-    )
+    alone, beside, memory = await beside_sleepers(server, sleepers)
+    print(f"plain jobs a second: {alone:,.0f}")
+    print(f"beside {sleepers:,} sleeping jobs: {beside:,.0f}, or {beside / alone:.0%}")
+    print(f"the worker's memory for them: {memory:+.1f} MiB")
 
 
 if __name__ == "__main__":

@@ -27,11 +27,14 @@ def connect(**options: Unpack[ConnectOptions]) -> BlockingPostbox:
 def variables(file: Path | None = None) -> dict[str, str]:
     """The environment variables that give a command the project's database and jobs."""
     from postbox.config import load_settings
+    from postbox.config.apps import BUILT_IN
     from postbox.config.sources import read_values
 
     found = {"POSTBOX_DATABASE__URL": default_url(), "POSTBOX_DATABASE__URL_FILE": ""}
-    if "enabled" not in read_values(file, os.environ).get("creators", {}):
-        found["POSTBOX_CREATORS__ENABLED"] = "false"
+    values = read_values(file, os.environ)
+    for name in BUILT_IN:
+        if "enabled" not in values.get(name, {}):
+            found[f"POSTBOX_{name.upper()}__ENABLED"] = "false"
     own = load_settings(file, os.environ | found)
     found["POSTBOX_DATABASE__SCHEMA"] = own.database.schema  # `file` may not be config.toml
     jobs = [*own.jobs, *modules_named("jobs")]

@@ -61,7 +61,7 @@ class Service:
         self, listener: socket.socket, stop: anyio.Event, *, ready: Callable[[], None]
     ) -> None:
         """Run HTTP, every queue and the scheduler, until `stop` is set and the grace is over."""
-        application = self.web_application()  # first, so that no job starts if routes clash
+        application = self.web_application()
         # Requests need the limits, and may come before the worker has started.
         await self.box.record()
         async with self.lifespan(), anyio.create_task_group() as tasks:

@@ -12,6 +12,7 @@ from postbox.database import Database, DatabaseSetupError
 from postbox.database.installations import with_schema
 from postbox.database.private import PrivateServer
 from postbox.database.reaching import reach
+from postbox.service.clashes import refuse_clashes
 
 PRIVATE_FOLDER = Path(".postbox")
 OWN_SCHEMAS = {
@@ -52,6 +53,8 @@ async def open_storage(
     settings: Settings, *, migrate: bool = False, folder: Path = PRIVATE_FOLDER
 ) -> AsyncIterator[Storage]:
     """A database that this release can use. Only with `migrate` is anything created or changed."""
+    if migrate:
+        refuse_clashes(settings)
     with locate_database(settings, create=migrate, folder=folder) as (url, server):
         url = with_schema(url, settings.database.schema)
         applied = []

@@ -203,15 +203,25 @@ app = App("rival", {})
             "commands={'rival': {'migrate': ''}}",
             "Both Postbox and app rival have the command migrate.",
         ),
+        ("scopes=['read']", "Both Postbox and app rival have the token scope read."),
         ("jobs='rival'", "jobs is a list: write ['rival']"),
     ],
 )
-def test_serve_stops_with_that_line(project, database_url, part, expected):
+def test_serve_stops_with_that_line_before_it_makes_a_database(project, part, expected):
     (project.folder / "rival.py").write_text(RIVAL.format(part))
-    result = project.run("serve", "--port=0", POSTBOX_APPS="rival", DATABASE_URL=database_url)
+    result = project.run("serve", "--port=0", POSTBOX_APPS="rival", DATABASE_URL="")
+    assert not (project.folder / ".postbox").exists()
     (line,) = result.stderr.splitlines()[-1:]
     assert result.returncode == 1 and "Traceback" not in result.stderr
     assert line.startswith("Error: ") and expected in line
+
+
+@pytest.mark.parametrize("command", ["migrate", "doctor"])
+def test_migrate_and_doctor_name_a_clash_too(project, command):
+    (project.folder / "rival.py").write_text(RIVAL.format("routes=[routes]"))
+    result = project.run(command, POSTBOX_APPS="rival", DATABASE_URL="")
+    assert result.returncode == 1 and not (project.folder / ".postbox").exists()
+    assert "app rival have the route GET /healthz" in result.stdout + result.stderr
 
 
 def test_help_still_works_when_an_app_cannot_be_imported(project):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from postbox.config import ConfigError, Settings
 from postbox.monitoring.doctor.findings import Finding
 from postbox.queues.errors import DefinitionError
+from postbox.service.clashes import refuse_clashes
 from postbox.service.inventory import take_inventory
 from postbox.spelling import suggestion
 
@@ -13,12 +14,13 @@ def check_job_modules(settings: Settings) -> Iterator[Finding]:
     try:
         inventory = take_inventory(settings)
         registry = inventory.registry()
+        refuse_clashes(settings)
     except (ConfigError, DefinitionError) as error:
         yield Finding(
             "job modules",
             "error",
             str(error),
-            "Mend it; `postbox job:list --debug` shows the traceback.",
+            "Mend it; for a job module, `postbox job:list --debug` shows the traceback.",
         )
         return
     yield Finding("job modules", "ok", f"{len(registry.specs)} jobs")

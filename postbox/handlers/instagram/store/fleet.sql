@@ -4,7 +4,7 @@ on conflict (token_id) do update set last_seen_at = excluded.last_seen_at
 returning
     extract(epoch from greatest(next_lease_at, rest_until, last_seen_at) - last_seen_at)::float8,
     case when rest_until > last_seen_at then rest_reason end,
-    (select revoked_at is not null from access.tokens where id = $1);
+    (select revoked_at is not null from access.issued_tokens where id = $1);
 
 -- name: take_turn
 -- It also describes the leased handles, which spares each lease a round trip.
@@ -13,7 +13,7 @@ returning
 with turn as (
     update creators.collectors set next_lease_at = postbox.now() + make_interval(secs => $2)
     where token_id = $1 and greatest(next_lease_at, rest_until, '-infinity') <= postbox.now()
-        and exists (select from access.tokens where id = $1 and revoked_at is null)
+        and exists (select from access.issued_tokens where id = $1 and revoked_at is null)
     returning true
 )
 select exists (
@@ -87,6 +87,6 @@ select
     case when c.rest_until > postbox.now() then c.rest_reason end,
     coalesce(c.recent, '{}'),
     coalesce(c.signed_out_pages, 0)
-from access.tokens t left join creators.collectors c on c.token_id = t.id
+from access.issued_tokens t left join creators.collectors c on c.token_id = t.id
 where (t.scope = 'collector' or c.token_id is not null) and t.id > $1
 order by t.id limit $2;

@@ -72,6 +72,9 @@ class App:
     scopes: Sequence[str] = ()
     """Token scopes. Such a token opens only the routes that name its scope."""
 
+    secret_paths: Sequence[str] = ()
+    """Beginnings of paths, such as "/invitations/". What follows one is masked like a secret."""
+
     commands: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """For each module, its click commands' names and their lines in `--help`. "" hides one."""
 
@@ -88,7 +91,7 @@ class App:
     """Entered by processes that run jobs or serve HTTP. It yields `deps.state[NAME]`."""
 
     def __post_init__(self) -> None:
-        for part in ("jobs", "routes", "scopes", "assets", "checks", "alerts"):
+        for part in ("jobs", "routes", "scopes", "secret_paths", "assets", "checks", "alerts"):
             given = getattr(self, part)
             if isinstance(given, str):  # which would be read letter by letter
                 raise TypeError(f"An App's {part} is a list: write [{given!r}]")

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import orjson
 
 from postbox.config import Settings
-from postbox.config.keys import secrets_of
+from postbox.config.masking import masker_for
 from postbox.masking import Masker
 
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "taskName"}
@@ -57,6 +57,6 @@ def configure_logging(settings: Settings) -> None:
         settings.log.format == "auto" and not sys.stderr.isatty()
     )
     handler = logging.StreamHandler()
-    handler.setFormatter(Formatter(Masker(secrets_of(settings)), as_json=as_json))
+    handler.setFormatter(Formatter(masker_for(settings), as_json=as_json))
     logging.basicConfig(level=settings.log.level.upper(), handlers=[handler], force=True)
     logging.captureWarnings(True)

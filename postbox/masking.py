@@ -3,39 +3,42 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote
 
 MASK = "********"
 _SHORTEST_CREDENTIAL = 6  # masking a shorter one everywhere would give it away, and ruin the log
 _URL_PASSWORD = r"(?<=://)([^\s:/@]*:)([^\s/]+)(?=@)"
-_BEFORE_A_SECRET = (
-    r"[?&](?:key|api_key|token|token_auth|password|sslpassword)="
-    r"|Bearer |/(?:websub|unsubscribe)/(?!\w+\.py|\{)"
-)
-_PATTERNS = re.compile(rf"{_URL_PASSWORD}|pbx_[\w-]{{20,}}|({_BEFORE_A_SECRET})[^\s&'\"]+")
+_BEFORE_A_SECRET = r"[?&](?:key|api_key|token|token_auth|password|sslpassword)=|Bearer "
+_NO_FILE_OR_PLACEHOLDER = r"(?!\w+\.py|\{)"
 
 
 class Masker:
-    """Hides the given credentials, and whatever looks like one: tokens, and URLs' passwords."""
+    """Hides the given credentials, and whatever looks like one: tokens, and URLs' passwords.
 
-    def __init__(self, credentials: Iterable[str] = ()) -> None:
+    It also hides what follows any of `paths`, such as "/invitations/".
+    """
+
+    def __init__(self, credentials: Iterable[str] = (), paths: Iterable[str] = ()) -> None:
+        self._paths = tuple(paths)
+        self._pattern = _pattern_for(self._paths)
         secrets = [secret for credential in credentials for secret in _secrets_in(credential)]
         words = _spellings(secrets + [unquote(secret) for secret in secrets])
         self._words = _longest_first(word for word in words if len(word) >= _SHORTEST_CREDENTIAL)
 
     def including(self, values: Any) -> "Masker":
         """A masker that also hides every part of `values`, however short."""
-        masker = Masker()
+        masker = Masker(paths=self._paths)
         masker._words = _longest_first(_spellings(values).union(self._words))
         return masker
 
     def __call__(self, text: str) -> str:
         for word in self._words:
             text = text.replace(word, MASK)
-        if not _has_clue(text):
+        if not _has_clue(text, self._paths):
             return text
-        return _PATTERNS.sub(lambda found: (found[1] or found[3] or "") + MASK, text)
+        return self._pattern.sub(lambda found: (found[1] or found[3] or "") + MASK, text)
 
     def within(self, value: Any) -> Any:
         """`value` keeps its shape. A number is masked only if it is a secret as a whole."""
@@ -50,10 +53,19 @@ class Masker:
         return value if is_clean else self(str(value))
 
 
-def _has_clue(text: str) -> bool:
-    """Whether the patterns could match. This is many times faster than trying them."""
-    in_url = "://" in text or "/websub/" in text or "/unsubscribe/" in text
-    return in_url or "?" in text or "&" in text or "pbx_" in text or "Bearer " in text
+@cache
+def _pattern_for(paths: tuple[str, ...]) -> re.Pattern[str]:
+    in_paths = [re.escape(path) + _NO_FILE_OR_PLACEHOLDER for path in paths]
+    before = "|".join([_BEFORE_A_SECRET, *in_paths])
+    return re.compile(rf"{_URL_PASSWORD}|pbx_[\w-]{{20,}}|({before})[^\s&'\"]+")
+
+
+def _has_clue(text: str, paths: tuple[str, ...]) -> bool:
+    """Whether the pattern could match. This is many times faster than trying it."""
+    for path in paths:
+        if path in text:
+            return True
+    return "://" in text or "?" in text or "&" in text or "pbx_" in text or "Bearer " in text
 
 
 def _longest_first(words: Iterable[str]) -> list[str]:

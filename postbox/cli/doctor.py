@@ -9,8 +9,7 @@ from postbox.cli.listing import json_option, print_listing
 from postbox.cli.settings import load_settings
 from postbox.cli.support import run
 from postbox.config import Settings
-from postbox.config.keys import secrets_of
-from postbox.masking import Masker
+from postbox.config.masking import masker_for
 from postbox.monitoring.doctor.database import check_database
 from postbox.monitoring.doctor.findings import Finding
 from postbox.monitoring.doctor.jobs import check_job_modules
@@ -30,7 +29,7 @@ _COLOURS = {"ok": "green", "off": None, "warning": "yellow", "error": "red"}
 def doctor(try_keys: bool, as_json: bool) -> None:
     """Check the installation, and say how to mend what is wrong. Exits with 1 on an error."""
     settings = load_settings()
-    mask = Masker(secrets_of(settings))
+    mask = masker_for(settings)
 
     async def gather() -> list[Finding]:
         findings = []

@@ -5,7 +5,7 @@ import click
 
 from postbox.cli.settings import SETTINGS
 from postbox.config import ConfigError
-from postbox.config.keys import secrets_of
+from postbox.config.masking import masker_for
 from postbox.database import UNREACHABLE, DatabaseSetupError
 from postbox.masking import Masker
 
@@ -16,7 +16,8 @@ def explain(error: BaseException, context: click.Context) -> click.ClickExceptio
     if isinstance(error, click.ClickException):
         return error
     settings = context.meta.get(SETTINGS)
-    return click.ClickException(Masker(secrets_of(settings) if settings else ())(_describe(error)))
+    mask = masker_for(settings) if settings else Masker()
+    return click.ClickException(mask(_describe(error)))
 
 
 def _describe(error: BaseException) -> str:

@@ -122,6 +122,7 @@ app = App(
     migrations=FOLDER,
     routes=_modules("routes"),
     scopes=["collector"],
+    secret_paths=["/websub/", "/unsubscribe/"],
     commands={f"{PACKAGE}.{topic}.commands": names for topic, names in COMMANDS.items()},
     pages=PAGES,
     assets=[FOLDER / topic / "pages" for topic in TOPICS],

@@ -16,12 +16,11 @@ import anyio
 import anyio.to_thread
 
 from postbox.config import ConfigError, Settings
-from postbox.config.keys import secrets_of
+from postbox.config.masking import masker_for
 from postbox.config.modules import resolve
 from postbox.database import Database, DatabaseSetupError, Queries
 from postbox.database.migrations import KnownMigrations
 from postbox.database.private import PrivateServer
-from postbox.masking import Masker
 from postbox.outbound.deps import Deps
 from postbox.queues.box import Postbox
 from postbox.queues.job import Job
@@ -148,7 +147,7 @@ async def open_service(
             storage.url, jobs=registry, deps=deps, listen_url=listen_url, pool_size=pool_size
         ) as box,
     ):
-        box.mask = Masker(secrets_of(settings))
+        box.mask = masker_for(settings)
         box.migrations = KnownMigrations(schemas_in_use(settings))
         yield Service(settings, inventory, storage, box, deps)
 

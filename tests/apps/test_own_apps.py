@@ -16,6 +16,7 @@ from postbox.config.section import Section
 from postbox.handlers.app import app as creators
 from postbox.http.routing import Call, Routes
 from postbox.http.tables import find_routes
+from postbox.masking import MASK
 from postbox.monitoring.attention import Alert, Gauge, Monitor, Report
 from postbox.monitoring.doctor.findings import Finding
 from postbox.monitoring.doctor.services import check_services
@@ -67,6 +68,7 @@ SHOP = App(
     aliases=[Alias("GREETING", "shop.greeting")],
     routes=[routes],
     scopes=["till"],
+    secret_paths=["/vouchers/"],
     checks=[check_stock],
     alerts=[Monitor(["sold_out", "overstocked"], read_stock)],
     lifespan=lifespan,
@@ -109,6 +111,14 @@ async def test_its_scope_opens_only_the_routes_that_name_it(install, start_servi
     assert await (await till.get("/api/till")).json() == "open"
     assert (await till.get("/api/jobs")).status == 403
     assert (await reader.get("/api/till")).status == 403
+
+
+async def test_what_follows_each_apps_secret_paths_is_masked(install, start_service):
+    service = await start_service(apps=install(SHOP))
+    for mask in (service.box.mask, service.box.mask.including(["1234"])):
+        for path in ("/vouchers/", "/websub/", "/unsubscribe/"):
+            assert mask(f"GET {path}abc failed") == f"GET {path}{MASK} failed"
+        assert mask("shop/vouchers/routes.py") == "shop/vouchers/routes.py"
 
 
 async def test_a_monitor_that_fails_silences_no_other(install, start_service):

@@ -9,7 +9,8 @@ from postbox.logs import Formatter
 from postbox.masking import MASK, Masker
 
 MASKER = Masker(
-    ["AIza-key/1", "https://example.com/hooks/abc", "postgresql://me:p%40ssword@db/app"]
+    ["AIza-key/1", "https://example.com/hooks/abc", "postgresql://me:p%40ssword@db/app"],
+    paths=["/invitations/"],
 )
 
 
@@ -26,7 +27,7 @@ def record(message, **fields):
         ("could not post to {}", "https://example.com/hooks/abc"),
         ("smtp://user:{}@host", "pw"),
         ("GET /videos?id=1&key={}&part=id", "unknown-key"),
-        ("POST /websub/{}", "callback-secret"),
+        ("POST /invitations/{}", "path-secret"),
         ("token {}", new_secret()),
     ],
     ids=range(8),

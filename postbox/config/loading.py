@@ -38,10 +38,12 @@ def _without_dormant_keys(values: Mapping[str, Any], root: type[Settings]) -> di
     kept = dict(values)
     for path in dormant_keys(values):
         name, _, key = path.partition(".")
-        if key and isinstance(kept.get(name), Mapping):
-            kept[name] = {other: value for other, value in kept[name].items() if other != key}
-        elif name not in keys_of(root):  # or another app has taken the name
+        # A name that another app has taken is not dormant.
+        if name not in keys_of(root):
             kept.pop(name, None)
+        elif key and isinstance(kept.get(name), Mapping):
+            if key not in keys_of(keys_of(root)[name].type):
+                kept[name] = {other: value for other, value in kept[name].items() if other != key}
     return kept
 
 

@@ -12,7 +12,9 @@ from postbox import App, Job, Limit, QueueDefaults, Schedule
 from postbox.app import Alias, DashboardPage
 from postbox.cli.index import COMMANDS
 from postbox.config import ConfigError, build_settings, load_settings
-from postbox.config.section import Section
+from postbox.config.mail import MailSettings
+from postbox.config.masking import masker_for
+from postbox.config.section import Secret, Section
 from postbox.handlers.app import app as creators
 from postbox.http.routing import Call, Routes
 from postbox.http.tables import find_routes
@@ -145,6 +147,41 @@ def test_the_settings_win_over_its_defaults_key_by_key(install, tmp_path):
     assert registry.schedules["morning"] == Schedule("0 8 * * *", "Asia/Tokyo", job="Greet")
 
 
+class ShopMail(MailSettings):
+    copies: list[str] = []
+    voucher_key: Secret = ""
+
+    def __post_init__(self):
+        super().__post_init__()
+        if self.copies and not self.host:
+            raise ValueError("mail.copies needs mail.host")
+
+
+class BulkMail(MailSettings):
+    per_hour: int = 1000
+
+
+class OtherPort(MailSettings):
+    port: int = 25
+
+
+def test_several_apps_add_keys_and_checks_to_one_table(install):
+    apps = install(App("shop", settings={"mail": ShopMail}))
+    assert build_settings({"apps": apps}).mail.copies == []
+    mail = {"host": "localhost", "copies": ["a@b"], "per_hour": 3, "voucher_key": "open sesame"}
+    settings = build_settings({"apps": apps, "mail": mail})
+    assert {key: getattr(settings.mail, key) for key in mail} == mail
+    assert masker_for(settings)("open sesame") == MASK
+    with pytest.raises(ConfigError, match=r"mail\.copies needs mail\.host"):
+        build_settings({"apps": apps, "mail": {"copies": ["a@b"]}})
+
+
+def test_an_app_may_take_a_key_of_a_built_in_app_that_is_off(install):
+    apps = install(App("bulk", settings={"mail": BulkMail}))
+    settings = build_settings({"apps": apps, "creators": OFF, "mail": {"per_hour": 3}})
+    assert settings.mail.per_hour == 3
+
+
 def route(path, scope="read"):
     table = Routes()
     table.get(path, scope=scope)(open_till)
@@ -165,6 +202,8 @@ def start(modules):
         (App("Bar 2"), "cannot be named 'Bar 2'"),
         (App("bar", settings={"shop": ShopSettings}), "app shop and app bar have the table"),
         (App("bar", settings={"http": ShopSettings}), "Postbox and app bar have the table"),
+        (App("bar", settings={"mail": BulkMail}), "and app bar have the setting mail.per_hour"),
+        (App("bar", settings={"mail": OtherPort}), "Postbox and app bar have the setting mail."),
         (App("bar", settings={"bar": dict}), "[bar] of app bar must be a subclass of Section"),
         (App("bar", settings={"bar": "app_0:Gone"}), 'There is no table "app_0:Gone"'),
         (

@@ -205,6 +205,22 @@ async def test_cancelling_or_deleting_a_scrape_ends_its_import_and_a_retry_mends
     assert await service.db.fetchval("select tracked from creators.profiles")
 
 
+async def test_a_cancellation_that_the_first_release_left_queued_ends_its_import(service):
+    import_id = await start_import(service, "mira")
+    await service.box.jobs.cancel(JobFilter(name="InstagramScrape"))
+    await service.box.jobs.cancel(JobFilter(name="InstagramScrape.cancelled"))  # it had no hook
+    await service.drain()
+    assert await import_state(service, import_id) == ("running", 0, 0)
+
+    await service.db.execute(
+        "select postbox.dispatch('CloseCancelledInstagramScrape', $1::text::jsonb)",
+        '{"username": "mira"}',
+    )
+    await service.drain()
+
+    assert await import_state(service, import_id) == ("finished", 0, 1)
+
+
 async def test_a_cancellation_that_is_taken_back_at_once_fails_nothing(service):
     import_id = await start_import(service, "mira")
     [job] = await items(service, "/api/jobs", name="InstagramScrape")

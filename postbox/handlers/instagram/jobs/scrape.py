@@ -46,6 +46,15 @@ class InstagramScrape(Job):
                 await end_waiting(ctx, self.username, reason=reason)
 
 
+class CloseCancelledInstagramScrape(Job):
+    """Do what the `cancelled` hook does. Only 0.1.0 queued it, and its database may hold some."""
+
+    username: str
+
+    async def handle(self, ctx: Context) -> None:
+        await InstagramScrape(username=self.username).cancelled(ctx)
+
+
 async def queue_imports(ctx: Context, handles: Sequence[str]) -> None:
     """Put these handles' scrapes first in line. Call this inside `ctx.transaction()`."""
     while handles:

@@ -41,9 +41,10 @@ def _without_dormant_keys(values: Mapping[str, Any], root: type[Settings]) -> di
         # A name that another app has taken is not dormant.
         if name not in keys_of(root):
             kept.pop(name, None)
-        elif key and isinstance(kept.get(name), Mapping):
-            if key not in keys_of(keys_of(root)[name].type):
-                kept[name] = {other: value for other, value in kept[name].items() if other != key}
+            continue
+        is_dormant = key and key not in keys_of(keys_of(root)[name].type)
+        if is_dormant and isinstance(kept.get(name), Mapping):
+            kept[name] = {other: value for other, value in kept[name].items() if other != key}
     return kept
 
 

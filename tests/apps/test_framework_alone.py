@@ -30,15 +30,6 @@ def test_outside_handlers_one_line_names_creators_and_none_names_a_platform():
     assert found == [("config/apps.py", 'BUILT_IN = {"creators": "handlers"}')]
 
 
-def test_the_built_in_apps_sql_uses_only_public_names():
-    files = [
-        file for file in (PACKAGE / "handlers").rglob("*.sql") if file.parent.name != "migrations"
-    ]
-    text = "\n".join(file.read_text() for file in files)
-    used = set(re.findall(r"\b(?:postbox|access)\.\w+", text))
-    assert used == {"postbox.jobs", "postbox.now", "access.issued_tokens"}
-
-
 def test_help_shows_the_creators_commands_only_while_they_are_on(project):
     names = {name for summaries in creators.commands.values() for name in summaries}
 

@@ -35,5 +35,10 @@ async def test_it_names_only_the_documented_views_and_functions(db):
     assert found == ALLOWED
 
 
+def test_it_reads_tokens_only_through_their_view():
+    text = "\n".join(path.read_text() for path in sources(".sql"))
+    assert set(re.findall(r"\baccess\.\w+", text)) == {"access.issued_tokens"}
+
+
 def test_it_takes_the_engine_from_the_top_package():
     assert [path for path in sources(".py") if "postbox.queues" in path.read_text()] == []

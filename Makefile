@@ -55,7 +55,7 @@ $(BIOME): | $(BIN)/pip
 	npm install --silent --prefix $(BIOME_HOME) --no-package-lock --ignore-scripts \
 		@biomejs/biome@$(BIOME_VERSION)
 
-$(DJANGO6)/stamp: pyproject.toml constraints.txt | $(BIN)/pip
+$(DJANGO6)/stamp: pyproject.toml constraints.txt | .venv/dev.stamp
 	test -x $(DJANGO6)/bin/python || \
 		micromamba create --quiet --yes --prefix $(abspath $(DJANGO6)) --channel conda-forge python=3.13
 	grep -v '^Django==' constraints.txt > $(DJANGO6)/constraints.txt

@@ -58,7 +58,7 @@ def postbox_options(pytestconfig: pytest.Config) -> ConnectOptions:
     from contextlib import chdir
 
     from postbox.config import load_settings
-    from postbox.testing.setup import options_from
+    from postbox.testing.preparing import options_from
 
     django = _django_support()
     with chdir(pytestconfig.rootpath):
@@ -73,7 +73,7 @@ def postbox(request: pytest.FixtureRequest, postbox_options: ConnectOptions) -> 
     In a Django project that has Postbox among its apps, it is on Django's test database.
     """
     from postbox.testing.harness import Harness
-    from postbox.testing.setup import prepared
+    from postbox.testing.preparing import prepared
 
     django = _django_support()
     if django and django.is_installed():

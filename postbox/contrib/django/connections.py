@@ -32,6 +32,7 @@ def after_job() -> list[str]:
     """Returns the aliases of the databases on which uncommitted writes were rolled back."""
     lost = []
     for connection in connections.all(initialized_only=True):
+        _check_pool_after_loss(connection)
         if _is_in_transaction(connection):
             if _has_written(connection):
                 lost.append(connection.alias)
@@ -68,6 +69,13 @@ def _has_unread_message(connection: Any) -> bool:
     poll = select.poll()
     poll.register(raw.fileno(), select.POLLIN)
     return bool(poll.poll(0))
+
+
+def _check_pool_after_loss(connection: Any) -> None:
+    """The pool's other connections may be dead too, and each would interrupt a further run."""
+    raw = connection.connection if connection.vendor == "postgresql" else None
+    if raw is not None and raw.closed and connection.pool:
+        connection.pool.check()
 
 
 def _is_in_transaction(connection: Any) -> bool:

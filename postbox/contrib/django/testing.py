@@ -18,7 +18,7 @@ from postbox.database.urls import parse_url
 from postbox.queues.blocking import ConnectOptions, connected_clients
 from postbox.testing import records
 from postbox.testing.harness import Conditions, Harness
-from postbox.testing.setup import options_from, prepared
+from postbox.testing.preparing import options_from, prepared
 
 __tracebackhide__ = True
 sql = Queries(__file__)

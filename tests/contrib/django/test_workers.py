@@ -19,9 +19,9 @@ call_command("migrate", run_syncdb=True)
 def work(run, postgres, database):
     """Gives a function that migrates, runs its code and then a worker, and returns the jobs."""
 
-    def work(code, *options):
+    def work(code, *options, until="--stop-when-empty"):
         run("manage.py", "shell", "--no-imports", "--command", SCRIPT.format(code))
-        run("manage.py", "postbox", "queue:work", "--stop-when-empty", *options)
+        run("manage.py", "postbox", "queue:work", until, *options)
         with psycopg.connect(postgres.url(database["NAME"]), row_factory=dict_row) as connection:
             jobs = connection.execute("select * from postbox.job_details order by id").fetchall()
             notes = connection.execute("select text from public.lab_note").fetchall()
@@ -86,6 +86,15 @@ tasks.note.using(queue_name="emails").enqueue("task")
     )
     assert [(job["state"], job["attempts"]) for job in jobs] == [("succeeded", 1)] * 41
     assert len(notes) == 41
+
+
+def test_a_pool_of_dropped_connections_interrupts_one_run(work, database):
+    database["CONN_MAX_AGE"] = 0
+    database["OPTIONS"] |= {"pool": {"min_size": 6}, "options": "-c application_name=lab"}
+    code = 'dispatch(chain(jobs.InThread(what="fill pool"), jobs.EndConnections(), jobs.OnLoop()))'
+    jobs, _ = work(code, until="--max-jobs=4")
+    assert jobs[1]["result"] >= 6
+    assert [(job["state"], job["attempts"]) for job in jobs] == [("succeeded", 1)] * 3
 
 
 def test_another_database_than_postgresql_is_refused_in_one_line(run, database):

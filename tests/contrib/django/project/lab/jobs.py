@@ -22,6 +22,8 @@ def describe_state():
 def act(what):
     if what == "write":
         Note.objects.create(text="written")
+    elif what == "fill pool":
+        connection.pool.open(wait=True)
     elif what == "lose connection":
         connection.cursor().execute("select pg_terminate_backend(pg_backend_pid())")
     else:

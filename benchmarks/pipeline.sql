@@ -1,19 +1,25 @@
 -- name: seed
--- Rows are written a day at a time, as they are in real use, so one profile's history is spread over the table.
+-- Rows are written a day at a time, as they are in real use, so one profile's history is spread
+-- over the table.
 do $$
 declare
     size integer := current_setting('benchmark.profiles');
     yesterday date := current_date - 1;
 begin
-    set local session_replication_role = replica;  -- no foreign key checks: seeding is not what is measured
+    -- No foreign key checks: seeding is not what is measured.
+    set local session_replication_role = replica;
     perform setseed(0.5);
     perform creators.ensure_stats_month(yesterday - n) from generate_series(0, 34) n;
-    insert into creators.workspaces (id, owner_id, name) select n, 1, 'Workspace' from generate_series(2, size / 500) n;
-    insert into creators.profiles (platform, external_id, handle, title, category, followers, watched, refreshed_at)
-    select (array['youtube', 'instagram'])[1 + n % 2], 'UC' || lpad(n::text, 22, '0'), 'creator' || n, 'Creator ' || n,
+    insert into creators.workspaces (id, owner_id, name)
+    select n, 1, 'Workspace' from generate_series(2, size / 500) n;
+    insert into creators.profiles (platform, external_id, handle, title, category, followers,
+        watched, refreshed_at)
+    select (array['youtube', 'instagram'])[1 + n % 2], 'UC' || lpad(n::text, 22, '0'),
+        'creator' || n, 'Creator ' || n,
         (array['food', 'music', 'travel'])[1 + n % 3], 10 ^ (2 + 5.5 * random()), true, now()
     from generate_series(1, size) n;
-    insert into creators.watchers (workspace_id, name) select 1 + id % (size / 500), title from creators.profiles;
+    insert into creators.watchers (workspace_id, name)
+    select 1 + id % (size / 500), title from creators.profiles;
     insert into creators.watcher_profiles select id, id, yesterday - 40 from creators.profiles;
     insert into creators.videos (profile_id, external_id, title, published_at)
     select p.id, p.id || '-' || n, 'A post', yesterday + 1 - 35 * random() * interval '1 day'
@@ -34,7 +40,8 @@ begin
 end $$;
 
 -- name: backend_pids
-select array(select pid from pg_stat_activity where datname = current_database() and pid <> pg_backend_pid());
+select array(select pid from pg_stat_activity
+    where datname = current_database() and pid <> pg_backend_pid());
 
 -- name: counts
 select (select count(*) from creators.explorer where score is not null) as scores,

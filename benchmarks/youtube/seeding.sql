@@ -2,10 +2,12 @@
 -- Tracked and subscribed, and last refreshed at all hours of the day before $2.
 with channels as (
     insert into creators.profiles (platform, external_id, refreshed_at)
-    select 'youtube', id, $2::timestamptz - random() * interval '24 hours' from unnest($1::text[]) id
+    select 'youtube', id, $2::timestamptz - random() * interval '24 hours'
+    from unnest($1::text[]) id
     returning id, external_id
 ), watchers as (
-    insert into creators.watchers (workspace_id, name, made_for) select 1, external_id, id from channels
+    insert into creators.watchers (workspace_id, name, made_for)
+    select 1, external_id, id from channels
     returning id, made_for
 ), linked as (
     insert into creators.watcher_profiles (watcher_id, profile_id) select id, made_for from watchers

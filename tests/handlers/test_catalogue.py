@@ -16,18 +16,46 @@ UNIQUE = {"unique": True}
 
 # name: queue, tries, timeout, and what differs from USUAL
 CATALOGUE = {
-    "ImportWatcherFromUrl": ("imports-youtube", 3, 120, {"backoff": [30, 120, 600], "retry_for": 7 * DAY}),
+    "ImportWatcherFromUrl": (
+        "imports-youtube",
+        3,
+        120,
+        {"backoff": [30, 120, 600], "retry_for": 7 * DAY},
+    ),
     "ProcessWatcherImportRun": ("imports-youtube", 1, 300, {}),
     "SyncYouTubeVideoStats": ("default", 5, 600, UNIQUE | {"retry_for": DAY}),
-    "FindRelatedYouTubeChannels": ("youtube-related-channels", 5, 300, UNIQUE | {"unique_for": 2 * HOUR}),
+    "FindRelatedYouTubeChannels": (
+        "youtube-related-channels",
+        5,
+        300,
+        UNIQUE | {"unique_for": 2 * HOUR},
+    ),
     "ProcessPendingYouTubeImports": ("imports-youtube", 1, 120, {}),
     "RecalculateRelatedChannelScores": ("youtube-related-channels", 1, 120, {}),
-    "ResolveRelatedChannelRelationship": ("youtube-related-channels", 5, 300, {"backoff": [60, 300, 600, 1800, 3600]}),
-    "FindRelatedInstagramProfiles": ("instagram-related-profiles", 3, 60, UNIQUE | {"unique_for": HOUR}),
+    "ResolveRelatedChannelRelationship": (
+        "youtube-related-channels",
+        5,
+        300,
+        {"backoff": [60, 300, 600, 1800, 3600]},
+    ),
+    "FindRelatedInstagramProfiles": (
+        "instagram-related-profiles",
+        3,
+        60,
+        UNIQUE | {"unique_for": HOUR},
+    ),
     "RecalculateRelatedInstagramScores": ("instagram-related-profiles", 1, 120, {}),
-    "FindCrossPlatformRelatedProfiles": ("cross-platform-related", 3, 60, UNIQUE | {"unique_for": HOUR}),
+    "FindCrossPlatformRelatedProfiles": (
+        "cross-platform-related",
+        3,
+        60,
+        UNIQUE | {"unique_for": HOUR},
+    ),
     "DetectProfileLanguage": (
-        "ai-detection", 3, 60, UNIQUE | {"unique_for": DAY, "retry_for": DAY, "backoff": [60, 300, 900]}
+        "ai-detection",
+        3,
+        60,
+        UNIQUE | {"unique_for": DAY, "retry_for": DAY, "backoff": [60, 300, 900]},
     ),
     "RetryInactiveProfileScrape": ("profile-retry", 1, 60, {}),
     "RefreshSocialProfile": ("default", 3, 60, {}),
@@ -50,7 +78,7 @@ CATALOGUE = {
     "BuildGlobalLeaderboardsJob": ("pipeline", 3, 60, {}),
     "CalculateTrendingScoresBatch": ("pipeline", 3, 60, {}),
     "RunPipelinePhase3": ("pipeline", 3, 60, {}),
-}  # fmt: skip
+}
 
 RATE_LIMITS = {
     "DetectProfileLanguage": "ai-detection",
@@ -78,8 +106,9 @@ SCHEDULES = {
     r"\d+ 4 * * 0": {"SanitizeProfiles", "QueueTagConsolidation"},
 }
 COMMANDS = (
-    "ai:assess-quality ai:translate-descriptions og-images:generate pipeline:run profiles:retry-inactive"
-    " profiles:sanitize related:recalculate social:discover-from-links tags:consolidate"
+    "ai:assess-quality ai:translate-descriptions og-images:generate pipeline:run"
+    " profiles:retry-inactive profiles:sanitize related:recalculate"
+    " social:discover-from-links tags:consolidate"
 )
 
 

@@ -32,7 +32,7 @@ async def service(start_ai):
 
 @pytest.fixture
 def add_profiles(db):
-    """Gives a function that stores a profile for each bio, each with more followers than the one before."""
+    """Gives a function that stores a profile for each bio. Later ones have more followers."""
 
     async def add(*bios):
         rows = await db.fetch(

@@ -8,7 +8,8 @@ from postbox.handlers.profiles.store.videos import VideoSnapshot, store_videos
 
 AGE = """
     update creators.profiles
-    set last_post_at = now() - make_interval(days => $2), first_seen_at = now() - make_interval(days => $3)
+    set last_post_at = now() - make_interval(days => $2),
+        first_seen_at = now() - make_interval(days => $3)
     where id = $1
 """
 INACTIVE = "select handle, deactivation_reason from creators.profiles where not active"
@@ -48,7 +49,8 @@ async def test_only_a_profile_that_meets_every_condition_is_deactivated(
 async def test_a_profile_that_gained_a_watcher_after_being_queued_stays_active(
     service, db, add_silent_profile
 ):
-    wanted, _ = await add_silent_profile("wanted"), await add_silent_profile("unwanted")
+    wanted = await add_silent_profile("wanted")
+    _ = await add_silent_profile("unwanted")
     await service.box.dispatch_many(batches_of(await low_value_profiles(db, DiscoverySettings())))
 
     await watch(db, [wanted])

@@ -4,7 +4,10 @@ from postbox.handlers.discovery.words import MAX_KEYWORDS, extract_keywords, nam
 
 
 def test_keywords_leave_out_filler_numbers_and_links():
-    text = "Welcome to my #Sourdough channel, since 2019! SOURDOUGH & rye: https://shop.example/flour @mira"
+    text = (
+        "Welcome to my #Sourdough channel, since 2019! SOURDOUGH & rye: "
+        "https://shop.example/flour @mira"
+    )
     assert extract_keywords(text) == ["sourdough", "since", "rye"]
 
 

@@ -80,10 +80,12 @@ async def test_videos_are_paged_newest_first_with_undated_ones_last(tube):
             for i, t in times.items()
         ],
     )
-    seen, cursor = "", ""
+    seen = ""
+    cursor = ""
     while cursor is not None:
         page = await tube.get(f"/api/profiles/{profile_id}/videos?limit=1&cursor={cursor}")
-        seen, cursor = seen + page["items"][0]["external_id"], page["next"]
+        seen = seen + page["items"][0]["external_id"]
+        cursor = page["next"]
     assert seen == "bdca"
 
 
@@ -119,7 +121,8 @@ async def test_a_profile_that_another_connection_is_just_making_is_still_found(d
         profile_id = await store_profile(connection, seen(2))
         earlier = asyncio.create_task(store_profile(db, seen(1)))
         while not await db.fetchval(
-            "select count(*) from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'"
+            "select count(*) from pg_stat_activity"
+            " where datname = current_database() and wait_event_type = 'Lock'"
         ):
             await anyio.sleep(0.01)
     assert await earlier == profile_id

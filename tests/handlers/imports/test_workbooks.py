@@ -45,8 +45,8 @@ def ods(*sheets):
     def gap(element, unit, count):
         content = "<table:table-cell/>" if element == "row" else ""
         return (
-            f'<table:table-{element} table:number-{unit}-repeated="{count}">{content}</table:table-{element}>'
-            * bool(count)
+            f'<table:table-{element} table:number-{unit}-repeated="{count}">'
+            f"{content}</table:table-{element}>" * bool(count)
         )
 
     def table(number, cells):
@@ -59,9 +59,13 @@ def ods(*sheets):
             text += gap("row", "rows", row - last_row - 1) + "<table:table-row>"
             for before, (column, value) in zip([0, *values], values.items(), strict=False):
                 text += gap("cell", "columns", column - before - 1)
-                text += f'<table:table-cell office:value-type="string"><text:p>{value}</text:p></table:table-cell>'
+                text += (
+                    '<table:table-cell office:value-type="string">'
+                    f"<text:p>{value}</text:p></table:table-cell>"
+                )
             text, last_row = text + "</table:table-row>", row
-        return f'<table:table table:name="{number}">{text}{gap("row", "rows", 2**20 - last_row)}</table:table>'
+        rest = gap("row", "rows", 2**20 - last_row)
+        return f'<table:table table:name="{number}">{text}{rest}</table:table>'
 
     names = " ".join(f'xmlns:{name}="{ODF}:{name}:1.0"' for name in ("office", "table", "text"))
     tables = "".join(table(*each) for each in enumerate(sheets))
@@ -69,7 +73,8 @@ def ods(*sheets):
         {
             "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
             "META-INF/manifest.xml": f'<manifest:manifest xmlns:manifest="{ODF}:manifest:1.0"/>',
-            "content.xml": f"<office:document-content {names}><office:body><office:spreadsheet>{tables}"
+            "content.xml": f"<office:document-content {names}>"
+            f"<office:body><office:spreadsheet>{tables}"
             "</office:spreadsheet></office:body></office:document-content>",
         }
     )

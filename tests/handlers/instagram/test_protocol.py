@@ -91,7 +91,8 @@ async def test_results_that_arrive_together_are_each_counted_and_leave_no_lease(
     await asyncio.gather(collector.fail(failing, "error"), *answers)
 
     charted = await service.db.fetchrow(
-        "select sum(started), sum(succeeded), sum(retried) from postbox.runs where step = '1 minute'"
+        "select sum(started), sum(succeeded), sum(retried)"
+        " from postbox.runs where step = '1 minute'"
     )
     assert tuple(charted) == (12, 11, 1)
     assert await service.db.fetchval("select count(*) from postbox.processes where remote") == 0

@@ -60,7 +60,8 @@ async def test_hostile_text_is_stored_as_text(service, collector):
     )
 
     stored = await service.db.fetchrow(
-        "select p.title, description, v.title from creators.profiles p join creators.videos v on v.profile_id = p.id"
+        "select p.title, description, v.title from creators.profiles p"
+        " join creators.videos v on v.profile_id = p.id"
     )
     assert set(stored) == {"<script>alert(1)</script> '); -- \ufffd"}
 

@@ -31,7 +31,8 @@ async def mailbox():
 async def start_mail(start_service, mailbox, db):
     await db.execute("""
         update creators.owners set email = 'owner@example.org';
-        insert into creators.profiles (platform, external_id, title) values ('youtube', 'UC1', 'Mira backt');
+        insert into creators.profiles (platform, external_id, title)
+        values ('youtube', 'UC1', 'Mira backt');
         insert into creators.watchers (workspace_id, name) values (1, 'Mira');
         insert into creators.watcher_profiles values (1, 1);
     """)
@@ -205,7 +206,8 @@ async def test_a_digest_that_quiet_hours_delay_counts_toward_the_hour_in_which_i
     await announce(service, "1", "2", "3")
     await service.db.execute("""
         update creators.owners
-        set quiet_from = postbox.now() - interval '1 minute', quiet_until = postbox.now() + interval '8 hours'
+        set quiet_from = postbox.now() - interval '1 minute',
+            quiet_until = postbox.now() + interval '8 hours'
     """)
     await later(service, hours=2)
     await announce(service, "4", "5")

@@ -1,4 +1,4 @@
-"""The formulas of docs/pipeline.md in plain Python, with default settings, to check the SQL against."""
+"""The formulas of docs/pipeline.md in Python, with default settings, to check the SQL against."""
 
 from datetime import UTC, datetime, time, timedelta
 from fractions import Fraction

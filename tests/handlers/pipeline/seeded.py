@@ -1,4 +1,7 @@
-"""Made-up history with gaps, ties, zeros, hidden counts and broken rows, held in plain Python and in the database."""
+"""Made-up history with gaps, ties, zeros, hidden counts and broken rows.
+
+It is held in plain Python and in the database.
+"""
 
 import random
 from dataclasses import dataclass, field

@@ -16,7 +16,8 @@ from tests.handlers.pipeline import formulas, seeded
 from tests.handlers.pipeline.seeded import DAY, Profile, ago
 
 DERIVED = (
-    "daily_figures daily_scores daily_trends watcher_rollups leaderboard_entries trending_videos category_figures"
+    "daily_figures daily_scores daily_trends watcher_rollups leaderboard_entries"
+    " trending_videos category_figures"
     " explorer daily_counts workspace_rollups owner_rollups"
 )
 

@@ -109,8 +109,10 @@ async def test_a_card_is_served_to_anyone_and_its_old_address_outlives_a_change_
 ):
     service = await start_service(http={"public_url": "{url}"})
     await service.db.execute("""
-        insert into creators.profiles (platform, external_id, title, followers, watched, refreshed_at)
-        values ('youtube', 'UC1', 'Mira', 20, true, now()), ('youtube', 'UC2', 'Unwatched', 20, false, now());
+        insert into creators.profiles
+            (platform, external_id, title, followers, watched, refreshed_at)
+        values ('youtube', 'UC1', 'Mira', 20, true, now()),
+            ('youtube', 'UC2', 'Unwatched', 20, false, now());
         insert into creators.profile_metrics (profile_id, day, followers)
         values (1, '2026-01-01', 10), (1, '2026-01-02', null), (1, '2026-01-03', 20);
     """)

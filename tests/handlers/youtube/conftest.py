@@ -9,7 +9,10 @@ from tests.handlers.youtube.support import UNPACED, Tube
 
 @pytest.fixture
 async def start_tube(start_service, db):
-    """Gives a function that starts a service at 10:00 UTC. Calling it again starts another on the same database."""
+    """Gives a function that starts a service at 10:00 UTC.
+
+    Calling it again starts another on the same database.
+    """
     tube = Tube()
     await db.execute("update creators.owners set email = 'owner@example.org'")
     async with serve(tube.app) as url, serve_mailbox() as mailbox:

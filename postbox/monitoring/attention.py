@@ -121,7 +121,8 @@ def _remote_queues(box: Postbox) -> set[str]:
 
 def _long_waits(state: Survey, allowed: dict[str, float], usual: float) -> Iterator[Alert]:
     for queue in state.queues:
-        if not queue.paused and 0 < allowed.get(queue.name, usual) < (age := queue.oldest_age or 0):
+        age = queue.oldest_age or 0
+        if not queue.paused and 0 < allowed.get(queue.name, usual) < age:
             why = next(
                 (f": {each.reason}" for each in state.obstacles if each.queue == queue.name), ""
             )

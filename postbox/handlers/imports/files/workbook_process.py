@@ -45,7 +45,8 @@ def _rows(data: bytes) -> Iterator[tuple[int, list[str], list[Hyperlink]] | None
         last_row, last_column = sheet.end or (0, 0)
         _require((last_row + 1) * (last_column + 1) <= MAX_SHEET_CELLS)
         for index, values in enumerate(sheet.iter_rows()):
-            if any(cells := [str(value) for value in values]):
+            cells = [str(value) for value in values]
+            if any(cells):
                 yield index + 1, cells, hyperlinks.get(index, [])
         yield None
 

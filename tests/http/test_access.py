@@ -8,7 +8,8 @@ from postbox.http.tables import find_routes
 
 SCOPES = {"admin", "read", "dispatch", "collector"}
 OPEN = re.compile(
-    r"/healthz|/readyz|/openapi\.json|/login|/websub/\{token}|/unsubscribe/\{token}|/og/\{\w+}\.png|/assets/\{\w+}"
+    r"/healthz|/readyz|/openapi\.json|/login"
+    r"|/websub/\{token}|/unsubscribe/\{token}|/og/\{\w+}\.png|/assets/\{\w+}"
 )
 ROUTES = [route for routes in find_routes(build_settings({}).installed) for route in routes.table]
 

@@ -20,7 +20,8 @@ class Proxy:
     async def running(self):
         server = await asyncio.start_server(self._serve, "127.0.0.1", 0)
         user = self.target.netloc.rpartition("@")[0] or parse_qs(self.target.query)["user"][0]
-        self.url = f"postgresql://{user}@127.0.0.1:{server.sockets[0].getsockname()[1]}{self.target.path}?sslmode=disable"
+        port = server.sockets[0].getsockname()[1]
+        self.url = f"postgresql://{user}@127.0.0.1:{port}{self.target.path}?sslmode=disable"
         try:
             yield self
         finally:

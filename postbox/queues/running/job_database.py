@@ -16,7 +16,7 @@ from postbox.database import Pool
 from postbox.database.connections import is_read_only
 from postbox.queues.errors import DatabaseAway
 from postbox.queues.runtime.connections import ANY_TROUBLE, BROKEN, EnginePool, away, is_server_away
-from postbox.queues.runtime.handler_pool import LastMessage
+from postbox.queues.runtime.handler_pool import LastMessage, release_at_once
 from postbox.queues.steps.journal import Step
 
 ROLLBACK_PATIENCE = 0.2
@@ -166,6 +166,9 @@ class JobDatabase:
         """Raises the true cause of `error`, if that is trouble with the database."""
         if loan.turn:
             loan.turn.release()
+            return
+        if error is None and not _is_lost(loan.connection):
+            await release_at_once(loan.connection)
             return
         try:
             if error and not isinstance(error, Exception):

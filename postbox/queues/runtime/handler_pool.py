@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import re
+from collections.abc import Awaitable
 from typing import TYPE_CHECKING, Any
 
 import asyncpg
@@ -66,6 +67,16 @@ class HandlerConnection(_Connection):
     async def roll_back(self) -> None:
         self._top_xact = None
         await self.execute("rollback")
+
+
+def release_at_once(connection: Any) -> Awaitable[None]:
+    """`Pool.release` for a connection that is idle, and so has nothing to wait for.
+
+    That would start a task to shield, which costs a tenth of a job with a transaction.
+    """
+    connection._on_release()
+    released: Awaitable[None] = connection._holder.release(None)
+    return released
 
 
 async def create_handler_pool(url: str, size: int) -> Pool:

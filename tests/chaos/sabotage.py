@@ -12,6 +12,7 @@ from pathlib import Path
 
 from postbox import DatabaseAway, Limit
 from postbox.database import connect
+from postbox.queues.running import job_database
 from tests.chaos import jobs
 from tests.chaos.servers import eventually
 
@@ -63,6 +64,8 @@ def middleware(names):
         "isolation": update_shared_row,
         "clock": abandon,  # as a worker that does not notice that it was taken for dead
     }
+    if "connections" in names:
+        job_database.POOL_PATIENCE = 0  # or the handler would just wait for a connection
     if "thread" in names:
         jobs.ThreadOverrun.LINGER = 30  # so that the next try surely starts meanwhile
     chosen = dict(by_class[name] for name in names if name in by_class)

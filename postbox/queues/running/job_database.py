@@ -192,11 +192,16 @@ class JobDatabase:
     async def _acquire(self) -> Any:
         """At the server's connection limit, it waits for a connection that the process has."""
         give_up_at = monotonic() + POOL_PATIENCE
+        has_timed_out = False
         with self._pause_timeout(POOL_PATIENCE):
             while True:
                 try:
                     return await self._pool.acquire()
                 except BROKEN as error:
+                    # The process itself may have stood still, as when another job held the GIL.
+                    if isinstance(error, TimeoutError) and not has_timed_out:
+                        has_timed_out = True
+                        continue
                     is_full = isinstance(error, asyncpg.TooManyConnectionsError)
                     if not is_full or monotonic() > give_up_at - 1:
                         self._engine.note_trouble()

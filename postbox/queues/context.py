@@ -240,11 +240,11 @@ class Context(Dispatcher, Steps, msgspec.Struct, eq=False):
         async with self.transaction() as connection:
             try:
                 ((flow, kind),) = await connection.fetch(sql.addition_target, self.id, len(work))
+                statement = Plan().addition(list(work), flow, is_chain=kind == "chain")
+                ids: list[int] = await store_on(connection, statement, self.box.schema)
             except (asyncpg.InvalidParameterValueError, asyncpg.ProgramLimitExceededError) as error:
                 raise DispatchError(str(error)) from None
             self.added_to = flow
-            statement = Plan().addition(list(work), flow, is_chain=kind == "chain")
-            ids: list[int] = await store_on(connection, statement, self.box.schema)
             return ids
 
     def wait(

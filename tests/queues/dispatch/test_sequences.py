@@ -297,6 +297,46 @@ async def test_a_run_into_ones_own_sequence_is_refused(open_box, way):
     assert (await states(box)).keys() == {"succeeded"}
 
 
+@pytest.mark.parametrize("way", ["job", "callback", "other sequence"])
+async def test_adding_to_the_sequence_of_a_waiting_caller_is_refused(open_box, way):
+    class Child(Job):
+        async def handle(self, ctx):
+            added = {
+                "job": Parent(n=1),
+                "callback": batch(then=Parent(n=1)),
+                "other sequence": Parent(account=2, n=1),
+            }
+            try:
+                await ctx.add(added[way])
+            except DispatchError as error:
+                ctx.deps.append(str(error))
+
+    class Parent(Post):
+        async def handle(self, ctx):
+            if self.n == 0:
+                await ctx.run("inner", batch(Child()))
+
+    box = await open_box(Parent, Child, deps=[])
+    await box.dispatch(Parent(n=0))
+    await box.drain()
+    assert (await states(box)).keys() == {"succeeded"}
+    assert ["own sequence" in error for error in box.deps] == [True] * (way != "other sequence")
+
+
+async def test_a_job_may_add_to_its_own_sequence_since_it_does_not_wait(open_box):
+    class Grows(Post):
+        async def handle(self, ctx):
+            if self.n == 0:
+                await ctx.add(Grows(n=1))
+            ctx.deps.append(self.n)
+
+    box = await open_box(Grows, deps=[])
+    await box.dispatch(batch(Grows(n=0)))
+    await box.dispatch(Grows(n=2))
+    await box.drain()
+    assert box.deps == [0, 1, 2]
+
+
 async def test_remote_jobs_are_leased_in_order(open_box):
     class Scrape(Job):
         n: int

@@ -213,21 +213,27 @@ begin
     return _ids;
 end $$;
 
--- Refuses a flow of ctx.run that could never end: one with a job in the line of one of its callers,
+-- Refuses work that its callers would await for ever: a plan with a job in the line of one of them,
 -- or in that of a member of a caller's flow that has yet to start.
-create or replace function postbox.refuse_own_lines(_flow bigint, _callers bigint[])
+create or replace function postbox.refuse_own_lines(_plan jsonb, _lines text, _callers bigint[])
 returns void language plpgsql as $$
 declare
-    _flows bigint[] := array(select id from postbox.flows where root = _flow);
     _line record;
 begin
+    if _callers = '{}' or not _plan @? '$.**.turn_ignores' then
+        return;
+    end if;
     for _line in
-        select key, (select name from postbox.live where id = job) as name
-        from postbox.turns where flow = any(_flows)
-        union
-        select postbox.turn_key(value -> 'route', value ->> 'args'), value #>> '{route, name}'
-        from postbox.flows, jsonb_each(callbacks)
-        where id = any(_flows) and value -> 'route' ? 'turn_ignores'
+        select distinct postbox.turn_key(route, args) as key, route ->> 'name' as name
+        from (
+            select _plan -> 'routes' -> (number - 1) as route, args
+            from unnest((_plan ->> 'route_of')::int[], string_to_array(_lines, E'\n'))
+                job (number, args)
+            union all
+            select callback -> 'route', callback ->> 'args'
+            from jsonb_path_query(_plan, '$.flows[*].callbacks.*') callback
+        ) planned
+        where route ? 'turn_ignores'
     loop
         if exists (
             select from postbox.live caller, lateral (

@@ -36,6 +36,9 @@ declare
     _jobs bigint[] := postbox.new_ids(cardinality((_plan ->> 'route_of')::int[]));
     _flows bigint[] := postbox.new_ids(jsonb_array_length(_plan -> 'flows'));
 begin
+    perform postbox.refuse_own_lines(_plan, _lines, postbox.callers((
+        select awaited_by from postbox.flows
+        where id = (select root from postbox.flows where id = _flow))));
     _plan := _plan || jsonb_build_object(
         'parent', _flow, 'job_ids', _jobs::text, 'flow_ids', _flows::text);
     insert into postbox.additions (root, flow, plan, lines)

@@ -35,10 +35,8 @@ begin
     where job = _step.job and ordinal = _step.ordinal and error is not null;
     _run := postbox.begin_wait(_step, null);
     if _run.flow is null then
+        perform postbox.refuse_own_lines(_plan, _lines, postbox.callers(_step.job));
         _flow := (postbox.enqueue(_plan, _lines))[1];
-        if _plan @? '$.**.turn_ignores' then
-            perform postbox.refuse_own_lines(_flow, postbox.callers(_step.job));
-        end if;
         update postbox.flows set awaited_by = _step.job where id = _flow;
         update postbox.steps set flow = _flow where job = _step.job and ordinal = _step.ordinal
         returning * into _run;

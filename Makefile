@@ -23,9 +23,9 @@ test: .venv/dev.stamp ## Run the tests; pass more to pytest with ARGS="..."
 
 django6: $(DJANGO6)/stamp ## Install Django 6 and a Python for it, for its tests; needs micromamba
 
-bench: .venv/dev.stamp ## Time every interface beside the peers; needs Node.js 22 and an idle machine
+bench: .venv/dev.stamp ## Time every interface beside the peers; needs Node.js 22, Redis and an idle machine
 	@DATABASE_URL= scripts/need postgresql
-	for name in peers engine steps dispatch service; do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in workloads steps order peers engine dispatch service; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 lint: .venv/dev.stamp $(BIOME) ## Check style, types and the direction of imports; needs npm
 	$(BIN)/ruff check
